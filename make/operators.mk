@@ -10,7 +10,7 @@ weighted-layers: setup ## Run 1,000 fresh random layers of each family with weig
 	$(BIN)/pytest -n auto --timeout 0 --hypothesis-profile campaign -m "not renode" \
 		tests/ops/test_weighted_layers.py tests/ops/test_onnx_options.py tests/ops/test_detection.py
 
-corpus: setup ## Run every model in the folder NNRIG_CORPUS on every simulated board
+corpus: setup ## Run every model in the folder NNRIG_CORPUS on every simulated board, for each --optimize
 	NNRIG_EVERY_BOARD=1 $(BIN)/pytest -n auto tests/test_corpus.py
 
 compile-time: setup ## Time the compiler on models of 500 to 4,000 layers

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from nnrig.boards.board import builtin_boards
+from nnrig.compiler import CompileOptions
 from nnrig.errors import UnsupportedError
 from nnrig.harness.fit import fit_on
 from nnrig.harness.run import run_samples
@@ -20,17 +21,20 @@ from nnrig.targets import Model
 pytestmark = pytest.mark.corpus
 FILES = {path.parent.name: path for path in sorted(Path(os.environ.get("NNRIG_CORPUS", "")).glob("*/model.*"))}
 BOARDS = builtin_boards()
-# Sending a large model to a simulated board takes a minute, so `make corpus` runs every pair, and `make test` gives
-# each small model to one board.
+GOALS = ("speed", "ram", "flash")
+# Sending a large model to a simulated board takes a minute, so `make corpus` runs every combination, and `make test`
+# gives each small model to one board, compiled for one goal.
 _SMALL = [name for name, path in FILES.items() if path.stat().st_size < 64_000]
-ON_BOARDS = list(zip(_SMALL, itertools.cycle(BOARDS)))
+ON_HOST = list(itertools.product(FILES, GOALS[:1]))
+ON_BOARDS = [(name, *way) for name, way in zip(_SMALL, itertools.cycle(itertools.product(GOALS, BOARDS)))]
 if os.environ.get("NNRIG_EVERY_BOARD"):
-    ON_BOARDS = list(itertools.product(FILES, BOARDS))
+    ON_HOST = list(itertools.product(FILES, GOALS))
+    ON_BOARDS = list(itertools.product(FILES, GOALS, BOARDS))
 
 
 @cache
-def read(name):
-    model = Model.read(FILES[name])
+def read(name, goal):
+    model = Model.read(FILES[name], CompileOptions(goal))
     return model, read_samples(FILES[name].with_name("vectors.npz"), model.inputs)
 
 
@@ -46,8 +50,8 @@ def assert_matches(actual, expected, rule):
         np.testing.assert_array_equal(actual, expected)
 
 
-def assert_gives_its_recorded_outputs(name, target):
-    (model, samples), recorded = read(name), np.load(FILES[name].with_name("vectors.npz"))
+def assert_gives_its_recorded_outputs(name, goal, target):
+    (model, samples), recorded = read(name, goal), np.load(FILES[name].with_name("vectors.npz"))
     rule = tomllib.loads(FILES[name].with_name("about.toml").read_text())["match"]
 
     outputs = run_samples(target.load(model), samples).outputs
@@ -57,8 +61,8 @@ def assert_gives_its_recorded_outputs(name, target):
         assert_matches(actual, recorded[f"output_{index}"], rule)
 
 
-def assert_verifies(name, target):
-    model, samples = read(name)
+def assert_verifies(name, goal, target):
+    model, samples = read(name, goal)
     result = verify(model, target, Samples(tuple(array[:1] for array in samples.arrays)))
     assert not result.first_difference, result.summary()
 
@@ -67,22 +71,22 @@ def test_the_corpus_is_not_empty(corpus):
     assert FILES, f"{corpus} has no folder with a model"
 
 
-@pytest.mark.parametrize("name", FILES)
-def test_a_public_model_gives_its_recorded_outputs_on_the_host(targets, name):
-    assert_gives_its_recorded_outputs(name, targets("reference"))
-    assert_gives_its_recorded_outputs(name, targets("native"))
-    assert_verifies(name, targets("native"))
+@pytest.mark.parametrize(("name", "goal"), ON_HOST)
+def test_a_public_model_gives_its_recorded_outputs_on_the_host(targets, name, goal):
+    assert_gives_its_recorded_outputs(name, goal, targets("reference"))
+    assert_gives_its_recorded_outputs(name, goal, targets("native"))
+    assert_verifies(name, goal, targets("native"))
 
 
 @pytest.mark.renode
-@pytest.mark.parametrize(("name", "board"), ON_BOARDS, ids=lambda value: getattr(value, "name", value))
-def test_a_public_model_gives_them_on_a_board_or_is_refused_with_its_size(targets, board, name):
-    model, target = read(name)[0], targets(f"renode:{board.name}")
+@pytest.mark.parametrize(("name", "goal", "board"), ON_BOARDS, ids=lambda value: getattr(value, "name", value))
+def test_a_public_model_gives_them_on_a_board_or_is_refused_with_its_size(targets, board, name, goal):
+    model, target = read(name, goal)[0], targets(f"renode:{board.name}")
     fit = fit_on(model, board)
     if not fit.fits:
         lacking = fit.ram if fit.ram.spare < 0 else fit.flash
         with pytest.raises(UnsupportedError, match=f"{lacking.needed:,} bytes.*{lacking.available:,}"):
             target.load(model)
     else:
-        assert_gives_its_recorded_outputs(name, target)
-        assert_verifies(name, target)
+        assert_gives_its_recorded_outputs(name, goal, target)
+        assert_verifies(name, goal, target)
