@@ -1,61 +1,28 @@
-"""The entry point: registers the commands, and turns errors into messages and exit statuses."""
+"""The entry point: turns errors into messages and exit statuses. `commands.py` lists the commands."""
 
 import signal
 import sys
 import warnings
-from importlib.metadata import version
 from typing import Annotated
 
 from typer import Exit, Option, Typer
 
-from nnrig.cli import (
-    boards,
-    check,
-    compile,
-    eval,
-    export,
-    flash,
-    inspect,
-    matrix,
-    models,
-    profile,
-    push,
-    qualify,
-    run,
-    setup,
-    verify,
-)
-from nnrig.cli.console import err, out, printable
+from nnrig.cli.commands import Commands
 from nnrig.errors import NnrigError
 
 app = Typer(
+    cls=Commands,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    setup.setup,
-    boards.boards,
-    check.check,
-    compile.compile,
-    inspect.inspect,
-    run.run,
-    verify.verify,
-    profile.profile,
-    eval.eval,
-    matrix.matrix,
-    flash.flash,
-    push.push,
-    models.models,
-    qualify.qualify,
-    export.export,
-):
-    app.command()(command)
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        out.print(f"nnrig {version('nnrig')}")
+        from importlib.metadata import version
+
+        print(f"nnrig {version('nnrig')}")
         raise Exit
 
 
@@ -69,16 +36,18 @@ def _nnrig(
     """
 
 
-def _show_warning(message: Warning | str, *where: object, **more: object) -> None:
-    err.print(printable(f"warning: {message}"), style="yellow")
+def _say(text: str, colour: str) -> None:
+    from nnrig.cli.console import err, printable  # --help is quicker without
+
+    err.print(printable(text), style=colour)
 
 
 def main() -> None:
-    warnings.showwarning = _show_warning
+    warnings.showwarning = lambda message, *where, **more: _say(f"warning: {message}", "yellow")
     # Unwinds like Ctrl-C, so that simulators are stopped and ports are unlocked.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
-        app()
+        app(prog_name="nnrig")
     except NnrigError as error:
-        err.print(printable(f"error: {error}"), style="red")
+        _say(f"error: {error}", "red")
         sys.exit(error.exit_status)

@@ -1,7 +1,6 @@
 """A serial port by device name or pyserial URL, whose failures say what to do."""
 
 import errno
-import termios
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -12,6 +11,11 @@ from nnrig.link.noise import Noise
 from nnrig.link.wire import FIRST_BAUD
 
 _POLL_SECONDS = 0.02
+_PORT_ERRORS: tuple[type[Exception], ...] = (OSError,)
+with suppress(ImportError):
+    import termios
+
+    _PORT_ERRORS += (termios.error,)  # which pyserial lets through, on the hosts that have it
 
 
 class PortLostError(TargetError):
@@ -28,7 +32,7 @@ class Port:
         self._serial = _open(url)
 
     def close(self) -> None:
-        with suppress(OSError, termios.error):
+        with suppress(*_PORT_ERRORS):
             self._serial.close()
 
     @property
@@ -76,7 +80,7 @@ class Port:
     def _in_use(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, termios.error) as error:
+        except _PORT_ERRORS as error:
             raise PortLostError(
                 f"The port {self.url} went away. Check the cable, or that the simulated board still runs."
             ) from error
@@ -95,7 +99,7 @@ def _open(url: str) -> serial.Serial:
         raise InputError(
             f"{url!r} is not a port ({error}). Give a device, socket://HOST:PORT or rfc2217://HOST:PORT."
         ) from error
-    except (OSError, termios.error) as error:
+    except _PORT_ERRORS as error:
         raise _explain(url, error) from error
 
 

@@ -1,6 +1,5 @@
 """A simulated board that stays up between commands, with its flash in a file and its port at a fixed path."""
 
-import fcntl
 import os
 import signal
 import subprocess
@@ -14,6 +13,7 @@ from nnrig.boards.board import Board, find_board
 from nnrig.boards.firmware import Firmware, read_firmware
 from nnrig.errors import NnrigError, TargetError
 from nnrig.sim.renode import start_renode
+from nnrig.toolchain.install import check_renode_host
 from nnrig.toolchain.paths import cache_dir
 
 _READY = "ready"
@@ -38,6 +38,8 @@ class StandingBoard:
 
     def keeper(self) -> int | None:
         """The id of the process that keeps the board up. Its lock proves that the id is still its own."""
+        import fcntl  # not on Windows, where `nnrig boards` finds no simulated board to ask
+
         with suppress(FileNotFoundError), (self.folder / "keeper").open() as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -66,6 +68,7 @@ def standing_boards() -> list[StandingBoard]:
 
 def start_standing(board: Board, firmware: Firmware) -> StandingBoard:
     """Programs the firmware over whatever the flash file holds, and returns while the board runs on."""
+    check_renode_host()
     standing = StandingBoard(board.name)
     standing.stop()
     standing.folder.mkdir(parents=True, exist_ok=True)
@@ -81,6 +84,8 @@ def start_standing(board: Board, firmware: Firmware) -> StandingBoard:
 
 
 def _keep(board: Board, firmware: Firmware) -> None:
+    import fcntl
+
     standing = StandingBoard(board.name)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with (standing.folder / "keeper").open("a") as file:

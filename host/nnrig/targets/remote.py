@@ -10,6 +10,7 @@ from nnrig.errors import InputError, TargetError
 from nnrig.link.agent import TIMEOUT_SECONDS, Agent
 from nnrig.link.port import Port
 from nnrig.sim.renode import RenodeBoard, start_renode
+from nnrig.toolchain.install import check_renode_host
 
 _BOOT_SECONDS = 30
 _DEBUGGING_SECONDS = 24 * 3600
@@ -35,6 +36,7 @@ def open_renode(board: str, elf: Path | None = None, gdb_port: int | None = None
     `elf` is other firmware that links the agent. With `gdb_port`, this waits until GDB lets the board run.
     Leaving raises if the firmware did what only a simulator forgives.
     """
+    check_renode_host()
     found = find_board(board)
     firmware = read_firmware(elf) if elf else build_firmware(found)
     timeouts = (TIMEOUT_SECONDS, _BOOT_SECONDS) if gdb_port is None else (_DEBUGGING_SECONDS, _DEBUGGING_SECONDS)

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -109,6 +110,14 @@ class Renode:
     environment: dict[str, str]
 
 
+def check_renode_host() -> None:
+    if sys.platform == "win32":
+        raise TargetError(
+            "nnrig reaches Renode through a pseudo-terminal, which Windows lacks. Run it in WSL, "
+            "or use the targets native, serial:URL or http://HOST:PORT."
+        )
+
+
 def _renode_prefix() -> Path:
     return cache_dir() / f"renode-{RENODE_VERSION}"
 
@@ -130,6 +139,7 @@ def _is_suitable_renode(program: str) -> bool:
 
 def find_renode() -> Renode | None:
     """The Renode that nnrig installed, or else the same version on PATH."""
+    check_renode_host()
     prefix = _renode_prefix()
     if (prefix / ".complete").exists():
         return Renode(prefix / "bin/renode", {"CONDA_PREFIX": str(prefix), "DOTNET_ROOT": str(prefix / "lib/dotnet")})

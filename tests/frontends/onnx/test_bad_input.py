@@ -216,5 +216,5 @@ def test_an_input_of_a_type_that_no_kernel_takes_is_refused():
 
 
 def test_the_command_starts_without_loading_onnx():
-    check = "import sys, nnrig.cli.main; sys.exit('onnx' in sys.modules)"
+    check = "import sys, nnrig.cli.run; sys.exit('onnx' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0

@@ -1,0 +1,5 @@
+"""`python -m nnrig` is the `nnrig` command."""
+
+from nnrig.cli.main import main
+
+main()

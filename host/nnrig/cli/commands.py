@@ -1,0 +1,49 @@
+"""Finds the commands: NAME is the function NAME in `cli/NAME.py`, which is imported only when it is called for."""
+
+import ast
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from typer import Typer
+from typer.core import TyperCommand, TyperGroup
+from typer.main import get_command
+
+TOPICS = {
+    "Models": ("check", "inspect", "compile", "export"),
+    "Running and testing": ("run", "verify", "profile", "eval", "matrix"),
+    "Boards": ("setup", "boards", "flash", "push", "models", "qualify"),
+}
+
+
+class Commands(TyperGroup):
+    """Until one is chosen, each command is a stand-in with a summary, so that help and completion are quick."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.commands = {
+            name: TyperCommand(name, help=_summary(name), rich_help_panel=topic)
+            for topic, names in TOPICS.items()
+            for name in names
+        }
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] in self.commands:
+            self.commands[args[0]] = load_command(args[0])
+        return super().resolve_command(ctx, args)
+
+
+def load_command(name: str) -> Any:
+    """A command with commands of its own is a `Typer` in place of a function."""
+    app = found = getattr(import_module(f"nnrig.cli.{name}"), name)
+    if not isinstance(found, Typer):
+        app = Typer(add_completion=False)
+        app.command()(found)
+    return get_command(app)
+
+
+def _summary(name: str) -> str | None:
+    """The docstring of the command's function, or else of its module."""
+    module = ast.parse(Path(__file__).with_name(f"{name}.py").read_bytes())
+    functions = (each for each in module.body if isinstance(each, ast.FunctionDef) and each.name == name)
+    return ast.get_docstring(next(functions, module))
