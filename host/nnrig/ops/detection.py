@@ -85,7 +85,7 @@ def _corners(options: DetectionOptions, encoded: Array, anchors: Array) -> Array
     return np.hstack([centres - halves, centres + halves])
 
 
-def _overlaps(box: Array, others: Array) -> Array:
+def overlaps(box: Array, others: Array) -> Array:
     """Intersection over union."""
     area, areas = np.prod(box[2:] - box[:2]), np.prod(others[:, 2:] - others[:, :2], axis=1)
     shared = np.prod(np.fmax(np.fmin(box[2:], others[:, 2:]) - np.fmax(box[:2], others[:, :2]), 0), axis=1)
@@ -101,7 +101,7 @@ def _survivors(options: DetectionOptions, corners: Array, scores: Array, most: i
     waiting, chosen = order[scores[order] >= np.float32(options.nms_score_threshold)], list[int]()
     while len(waiting) and len(chosen) < most:
         chosen.append(waiting[0])
-        waiting = waiting[1:][~(_overlaps(corners[waiting[0]], corners[waiting[1:]]) > options.nms_iou_threshold)]
+        waiting = waiting[1:][~(overlaps(corners[waiting[0]], corners[waiting[1:]]) > options.nms_iou_threshold)]
     return chosen
 
 
