@@ -4,11 +4,23 @@ import contextlib
 import hashlib
 import os
 import re
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from nnrig.errors import InputError
 
 _NAME_LENGTH = 60
+
+
+@dataclass(frozen=True)
+class Content:
+    """A file that is in memory: read already, posted, or embedded in a model."""
+
+    name: str
+    data: bytes = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.name
 
 
 def read_bytes(path: Path, what: str, limit: int) -> bytes:

@@ -9,7 +9,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, TaskID, TextColumn, Tim
 from rich.progress import Progress as Bars
 
 from nnrig.device import Progress
-from nnrig.harness.wording import printable as printable
+from nnrig.wording import printable as printable
 
 # Names come from model files, so nothing printed is read as markup.
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -14,7 +14,7 @@ from nnrig.compiler import CompileOptions
 from nnrig.errors import InputError
 from nnrig.files import write_file
 from nnrig.harness.samples import npz_bytes
-from nnrig.harness.wording import count_of
+from nnrig.wording import count_of
 
 
 @args.compiles

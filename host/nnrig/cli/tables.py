@@ -6,7 +6,7 @@ from rich.text import Text
 
 from nnrig.cli.console import out
 from nnrig.harness.result import Table
-from nnrig.harness.wording import short_name as short_name
+from nnrig.wording import short_name as short_name
 
 _STYLES = {"equal": "green", "passed": "green", "differs": "bold red", "failed": "bold red", "error": "bold red"}
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
-from nnrig.harness.wording import cell_text, short_name
+from nnrig.wording import cell_text, short_name
 
 Cell = str | int | float
 

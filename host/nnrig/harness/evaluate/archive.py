@@ -16,7 +16,7 @@ from nnrig.errors import InputError
 from nnrig.graph import Array, Shape, Tensor, describe_shape
 from nnrig.harness.evaluate.dataset import Dataset, Example
 from nnrig.harness.samples import reading_arrays, typed_values
-from nnrig.harness.wording import listed
+from nnrig.wording import listed
 
 _LABEL_KEYS = ("labels", "label", "y", "y_test", "targets", "target")
 _INPUT_KEYS = ("x", "x_test", "inputs", "data", "images")

@@ -19,10 +19,10 @@ from nnrig.harness.evaluate.tally import MOST_BAD_NAMED, Tally, saved_tally
 from nnrig.harness.result import Cell, Table
 from nnrig.harness.samples import ClippingWarning
 from nnrig.harness.verify.difference import errors_of, tolerance_for
-from nnrig.harness.wording import count_of
 from nnrig.targets import Model, Session, Target
 from nnrig.targets.reference import ReferenceTarget
 from nnrig.toolchain.paths import cache_dir
+from nnrig.wording import count_of
 
 SAVE_SECONDS = 1.0
 _BAD_SHOWN = 10

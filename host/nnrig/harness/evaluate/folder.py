@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
+from nnrig.csv_file import open_csv
 from nnrig.errors import InputError
 from nnrig.graph import Array, Tensor
 from nnrig.harness.evaluate.archive import fitted
-from nnrig.harness.evaluate.csv_file import open_csv
 from nnrig.harness.evaluate.dataset import Dataset, Example, Reading
 from nnrig.harness.evaluate.rows import are_raw, as_inputs, is_heading, open_rows, raw_notes
 from nnrig.harness.samples import read_arrays, typed_values
@@ -114,8 +114,8 @@ def _class_tables(paths: list[Path], inputs: Sequence[Tensor], reading: Reading)
     raw = are_raw([row for table in tables for row in table.first_numbers()], inputs, reading)
 
     def examples() -> Iterator[Example]:
-        for table in tables:
-            yield from table.examples(inputs, raw, table.file.path.stem)
+        for path, table in zip(paths, tables, strict=True):
+            yield from table.examples(inputs, raw, path.stem)
 
     return Dataset(examples, raw_notes(raw, inputs, reading))
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
+from nnrig.csv_file import CsvFile, is_number, open_csv
 from nnrig.errors import InputError
 from nnrig.graph import Array, Tensor
-from nnrig.harness.evaluate.csv_file import CsvFile, is_number, open_csv
 from nnrig.harness.evaluate.dataset import Dataset, Example, Reading
 from nnrig.harness.samples import typed_values
-from nnrig.harness.wording import count_of
+from nnrig.wording import count_of
 
 _LABEL_HEADINGS = ("label", "labels", "class", "target", "category")
 _OTHER_HEADINGS = re.compile(r"|#|id|index|name|file|filename|row|unnamed: \d+")

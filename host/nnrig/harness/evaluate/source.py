@@ -9,11 +9,12 @@ from pathlib import Path
 from nnrig.errors import InputError
 from nnrig.graph import Tensor
 from nnrig.harness.evaluate.archive import labelled_archive
-from nnrig.harness.evaluate.classes import Classes, classes_in, read_classes
+from nnrig.harness.evaluate.classes import Classes, classes_in
 from nnrig.harness.evaluate.dataset import Dataset
 from nnrig.harness.evaluate.dataset import Reading as Reading
 from nnrig.harness.evaluate.folder import TABLES, files_under, labelled_folder
 from nnrig.harness.evaluate.rows import labelled_rows
+from nnrig.labels import read_labels
 from nnrig.targets import Model
 
 
@@ -48,7 +49,7 @@ def read_dataset(path: Path, model: Model, reading: Reading, output: int = 0) ->
 
     names = reading.labels or next(filter(Path.is_file, [path / "labels.txt"]), None)
     if names:
-        classes, count = read_classes(names, width), sum(1 for _ in dataset.examples())
+        classes, count = Classes(read_labels(names, width)), sum(1 for _ in dataset.examples())
     else:
         classes = classes_in(labels(), width)
     if not count:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from nnrig.harness.result import Result, Unfinished
-from nnrig.harness.wording import printable
+from nnrig.wording import printable
 
 
 def _counts(results: Sequence[Result]) -> dict[str, str]:

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nnrig.harness.reports import pictures
 from nnrig.harness.result import Result, Table
-from nnrig.harness.wording import cell_text, printable
+from nnrig.wording import cell_text, printable
 
 
 @cache

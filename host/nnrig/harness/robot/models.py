@@ -25,8 +25,8 @@ from nnrig.harness.samples import read_arrays
 from nnrig.harness.verify import Verification
 from nnrig.harness.verify.against import Tolerance
 from nnrig.harness.verify.difference import errors_of, tolerance_for
-from nnrig.harness.wording import printable
 from nnrig.nnm.step import Optimize
+from nnrig.wording import printable
 
 _Result = TypeVar("_Result", bound=Result)
 

@@ -10,8 +10,8 @@ from nnrig.harness.samples import Samples
 from nnrig.harness.verify.answers import Answers
 from nnrig.harness.verify.difference import FLOAT_TOLERANCE, errors_of, largest_magnitude
 from nnrig.harness.verify.expected import Reference
-from nnrig.harness.wording import count_of
 from nnrig.targets import Session
+from nnrig.wording import count_of
 
 
 @dataclass(frozen=True)

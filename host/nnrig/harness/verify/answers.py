@@ -11,7 +11,7 @@ from nnrig.graph import Array, Graph, Tensor, describe_shape
 from nnrig.harness.samples import Samples, open_arrays, read_arrays, read_samples
 from nnrig.harness.verify.litert import litert_values
 from nnrig.harness.verify.onnxruntime import onnxruntime_values
-from nnrig.harness.wording import count_of
+from nnrig.wording import count_of
 
 Values = Iterator[Mapping[str, Array]]
 """For each sample in turn, the outputs and any inner tensors, by their names in the graph."""

@@ -10,9 +10,9 @@ from nnrig.harness.samples import Samples
 from nnrig.harness.verify.case import Case, layer_alone
 from nnrig.harness.verify.compare import Comparison, LayerReport, compare
 from nnrig.harness.verify.watch import Trespass
-from nnrig.harness.wording import listed
 from nnrig.targets import Model, Target, open_target
 from nnrig.targets.compiled import DeviceTarget
+from nnrig.wording import listed
 
 Cause = Literal["kernel", "overrun", "plan", "pass", "inherited", "unsteady", "context"]
 

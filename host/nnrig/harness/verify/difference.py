@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnrig.graph import Array
-from nnrig.harness.wording import count_of, listed
+from nnrig.wording import count_of, listed
 
 FLOAT_TOLERANCE = 1e-4
 """As a share of the layer's largest magnitude. Integers must be equal."""

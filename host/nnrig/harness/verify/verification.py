@@ -16,8 +16,8 @@ from nnrig.harness.verify.compare import Comparison, LayerReport, compare
 from nnrig.harness.verify.diagnose import Diagnosis, diagnose
 from nnrig.harness.verify.reproducer import save_reproducer
 from nnrig.harness.verify.shrink import shrink as shrunk
-from nnrig.harness.wording import count_of
 from nnrig.targets import Model, Target
+from nnrig.wording import count_of
 
 
 @dataclass(frozen=True)

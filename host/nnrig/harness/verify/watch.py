@@ -8,8 +8,8 @@ import numpy as np
 from nnrig.device import Device, MemoryReport
 from nnrig.graph import Array
 from nnrig.harness.plan import Block, Plan
-from nnrig.harness.wording import count_of
 from nnrig.nnm.reader import ModelFile
+from nnrig.wording import count_of
 
 
 @dataclass(frozen=True)

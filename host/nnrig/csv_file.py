@@ -11,9 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from nnrig.errors import InputError
+from nnrig.files import Content
 from nnrig.graph import Array
-from nnrig.harness.text_file import read_lines
-from nnrig.harness.wording import short_name
+from nnrig.text_file import read_lines
+from nnrig.wording import short_name
 
 DELIMITERS = "\t;|, "
 _LINES_TO_JUDGE = 200
@@ -30,7 +31,7 @@ Row = tuple[int, list[str]]
 """A line's number, and its cells up to the last that is not empty."""
 
 
-def _content(path: Path) -> Iterator[tuple[int, str]]:
+def _content(path: Path | Content) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(read_lines(path), 1):
         if line.strip() and not _REMARK.match(line):
             yield number, line
@@ -50,7 +51,7 @@ def split_rows(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[Row
             yield number, cells
 
 
-def first_lines(path: Path) -> list[tuple[int, str]]:
+def first_lines(path: Path | Content) -> list[tuple[int, str]]:
     lines, size = [], 0
     with closing(iter_lines := (each for each in _content(path))):
         for each in islice(iter_lines, _LINES_TO_JUDGE):
@@ -66,7 +67,7 @@ def is_number(cell: str) -> bool:
 
 @dataclass(frozen=True)
 class CsvFile:
-    path: Path
+    path: Path | Content
     delimiter: str
     decimal_mark: str | None
     """None if all its commas could as well group thousands."""
@@ -98,7 +99,7 @@ class CsvFile:
             raise InputError(f"'{short_name(cell)}' is not a number" if cell else "a cell is empty") from None
 
 
-def open_csv(path: Path, values: int) -> CsvFile:
+def open_csv(path: Path | Content, values: int) -> CsvFile:
     """`values` is how many numbers a row should hold, which tells a decimal comma from a delimiter."""
     lines = first_lines(path)
 
