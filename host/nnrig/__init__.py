@@ -12,6 +12,7 @@ from nnrig.errors import CheckError, InputError, NnrigError, TargetError, Unsupp
 if TYPE_CHECKING:
     from nnrig.harness.reports import write_reports
     from nnrig.harness.rig import LoadedModel, Rig
+    from nnrig.processing.tensor_bytes import from_tensor_bytes, to_tensor_bytes
 
 __all__ = [
     "CheckError",
@@ -21,10 +22,18 @@ __all__ = [
     "Rig",
     "TargetError",
     "UnsupportedError",
+    "from_tensor_bytes",
+    "to_tensor_bytes",
     "write_reports",
 ]
 
-_HOMES = {"LoadedModel": "harness.rig", "Rig": "harness.rig", "write_reports": "harness.reports"}
+_HOMES = {
+    "LoadedModel": "harness.rig",
+    "Rig": "harness.rig",
+    "from_tensor_bytes": "processing.tensor_bytes",
+    "to_tensor_bytes": "processing.tensor_bytes",
+    "write_reports": "harness.reports",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -13,7 +13,7 @@ import numpy as np
 from nnrig.compiler import CompileOptions
 from nnrig.device import Progress, no_progress
 from nnrig.errors import CheckError, InputError, TargetError
-from nnrig.graph import Array
+from nnrig.graph import Array, Tensor
 from nnrig.harness.amounts import byte_count, time_count
 from nnrig.harness.made_up import DEFAULT_COUNT, made_up_samples
 from nnrig.harness.options import compile_options
@@ -177,6 +177,15 @@ class LoadedModel:
     def __init__(self, rig: Rig, model: Model, path: Path | None = None, samples: Samples | None = None) -> None:
         self.rig, self.model, self.path = rig, model, path
         self._own_samples = samples
+
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        """Each has a `name`, a `shape` and a `dtype`, and can be given to `to_tensor_bytes`."""
+        return self.model.inputs
+
+    @property
+    def outputs(self) -> tuple[Tensor, ...]:
+        return self.model.outputs
 
     def samples(self, inputs: Inputs) -> Samples:
         if isinstance(inputs, Samples):

@@ -2,7 +2,6 @@
 
 import io
 import math
-import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,16 +14,11 @@ import numpy as np
 
 from nnrig.errors import InputError
 from nnrig.graph import Array, Shape, Tensor, describe_shape
-from nnrig.ops.fixed_point import round_half_away
+from nnrig.processing.tensor_bytes import typed_values
 
 MAX_ARRAY_SIZE = 4 << 30
 _DAMAGED_ARRAY = (ValueError, EOFError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error, TokenError)
 """What numpy and zipfile raise."""
-_MUCH_CLIPPING = 0.01
-
-
-class ClippingWarning(UserWarning):
-    """Much of a float input lies outside the range that its quantised tensor can hold."""
 
 
 @dataclass(frozen=True)
@@ -126,37 +120,6 @@ def _form(shape: Shape, tensor: Tensor) -> str:
         f"The input '{tensor.name}' has shape {wanted}, and its array has {describe_shape(shape)}. "
         f"Give {wanted}, or Nx{wanted} for N samples.{same_size}"
     )
-
-
-def typed_values(array: Array, tensor: Tensor) -> Array:
-    if array.dtype.newbyteorder("=") == tensor.dtype or array.dtype.kind == tensor.dtype.kind == "f":
-        return array.astype(tensor.dtype, copy=False)
-    if array.dtype.kind == "f" and tensor.quantization:
-        return _quantized(array, tensor)
-    real = ", or float values for nnrig to quantise" if tensor.quantization else ""
-    raise InputError(
-        f"The input '{tensor.name}' is {tensor.dtype.name}, and its array is {array.dtype.name}. "
-        f"Give {tensor.dtype.name} values{real}."
-    )
-
-
-def _quantized(array: Array, tensor: Tensor) -> Array:
-    if np.isnan(array).any():
-        raise InputError(f"The array for '{tensor.name}' holds NaN, which {tensor.dtype.name} cannot. Remove it.")
-    limits = np.iinfo(tensor.dtype)
-    with np.errstate(over="ignore"):
-        steps = round_half_away(array.astype(np.float32) / np.float32(tensor.scale)) + tensor.zero_point
-    clipped = np.clip(steps, limits.min, limits.max)
-    # One step over is the top of a calibrated range, not a mistake.
-    if (count := int((np.abs(steps - clipped) > 1).sum())) > _MUCH_CLIPPING * array.size:
-        low, high = ((limit - tensor.zero_point) * tensor.scale for limit in (limits.min, limits.max))
-        warnings.warn(
-            f"{count / array.size:.0%} of the values for '{tensor.name}' are clipped: they span {array.min():.4g} "
-            f"to {array.max():.4g}, and the input holds {low:.4g} to {high:.4g}. Check how they were normalised.",
-            ClippingWarning,
-            stacklevel=2,
-        )
-    return np.asarray(clipped).astype(tensor.dtype)
 
 
 def npz_bytes(arrays: Mapping[str, Array]) -> bytes:

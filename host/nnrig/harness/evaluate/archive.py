@@ -15,7 +15,8 @@ from numpy.lib import format as npy
 from nnrig.errors import InputError
 from nnrig.graph import Array, Shape, Tensor, describe_shape
 from nnrig.harness.evaluate.dataset import Dataset, Example
-from nnrig.harness.samples import reading_arrays, typed_values
+from nnrig.harness.samples import reading_arrays
+from nnrig.processing.tensor_bytes import typed_values
 from nnrig.wording import listed
 
 _LABEL_KEYS = ("labels", "label", "y", "y_test", "targets", "target")

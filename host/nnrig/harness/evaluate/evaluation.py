@@ -17,8 +17,8 @@ from nnrig.harness.evaluate.dataset import Example
 from nnrig.harness.evaluate.source import Source
 from nnrig.harness.evaluate.tally import MOST_BAD_NAMED, Tally, saved_tally
 from nnrig.harness.result import Cell, Table
-from nnrig.harness.samples import ClippingWarning
 from nnrig.harness.verify.difference import errors_of, tolerance_for
+from nnrig.processing.tensor_bytes import ClippingWarning, dequantized
 from nnrig.targets import Model, Session, Target
 from nnrig.targets.reference import ReferenceTarget
 from nnrig.toolchain.paths import cache_dir
@@ -218,6 +218,6 @@ def _ranking(output: Array, tensor: Tensor) -> Array:
     """The classes, best first; the earlier wins a tie. A single score is the probability of class 1."""
     scores = output.ravel().astype(np.float64)
     if len(scores) == 1:
-        real = (scores[0] - tensor.zero_point) * tensor.scale if tensor.quantization else scores[0]
+        real = float(dequantized(output, tensor).item())
         scores = np.array([1 - real, real])
     return np.argsort(-scores, kind="stable")

@@ -17,7 +17,8 @@ from nnrig.graph import Array, Tensor
 from nnrig.harness.evaluate.archive import fitted
 from nnrig.harness.evaluate.dataset import Dataset, Example, Reading
 from nnrig.harness.evaluate.rows import are_raw, as_inputs, is_heading, open_rows, raw_notes
-from nnrig.harness.samples import read_arrays, typed_values
+from nnrig.harness.samples import read_arrays
+from nnrig.processing.tensor_bytes import typed_values
 
 TABLES = (".csv", ".tsv", ".txt")
 _PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".gif", ".tif", ".tiff", ".webp")

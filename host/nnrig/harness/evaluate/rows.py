@@ -13,7 +13,7 @@ from nnrig.csv_file import CsvFile, is_number, open_csv
 from nnrig.errors import InputError
 from nnrig.graph import Array, Tensor
 from nnrig.harness.evaluate.dataset import Dataset, Example, Reading
-from nnrig.harness.samples import typed_values
+from nnrig.processing.tensor_bytes import typed_values
 from nnrig.wording import count_of
 
 _LABEL_HEADINGS = ("label", "labels", "class", "target", "category")

@@ -71,7 +71,7 @@ def _cast_limits(node: Node) -> Iterator[str]:
         yield f"a {node.output.dtype.name} output"
 
 
-def _by_element(tensor: Tensor) -> tuple[Array, Array]:
+def by_element(tensor: Tensor) -> tuple[Array, Array]:
     """Scales and zero points that broadcast against the tensor."""
     quantization = tensor.quantization
     assert quantization
@@ -87,7 +87,7 @@ def requantized(values: Array, source: Tensor, output: Tensor) -> Array:
 def _quantize(node: Node, values: Array, *unused: Array) -> Array:
     if values.dtype != np.float32:
         return requantized(values, node.input(), node.output)
-    scales, zero_points = _by_element(node.output)
+    scales, zero_points = by_element(node.output)
     with np.errstate(all="ignore"):
         steps = (values / scales).astype(np.float64)
     rounded = np.rint(steps) if (node.options or QuantizeOptions()).ties_to_even else round_half_away(steps)
@@ -97,7 +97,7 @@ def _quantize(node: Node, values: Array, *unused: Array) -> Array:
 def _dequantize(node: Node, values: Array, *unused: Array) -> Array:
     if values.dtype == np.float16:
         return values.astype(np.float32)
-    scales, zero_points = _by_element(node.input())
+    scales, zero_points = by_element(node.input())
     with np.errstate(all="ignore"):
         return np.asarray(wrap_int32(np.asarray(values - zero_points)).astype(np.float32) * scales)
 

@@ -1,0 +1,1 @@
+"""What happens to data before and after a model."""
