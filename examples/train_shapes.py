@@ -8,8 +8,8 @@ import tflite
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from nnrig.quantizer.tflite.writer import Operator, Tensor, constant, write_model
 from shapes import LABELS, SIZE, draw
-from tflite_writer import Operator, Tensor, constant, write_model
 
 Array = NDArray[Any]
 WEIGHT_SHAPES = ((8, 4, 4, 1), (16, 3, 3, 8), (len(LABELS), 16))

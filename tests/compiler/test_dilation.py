@@ -14,8 +14,8 @@ from nnrig.frontends import parse_model
 from nnrig.harness.samples import as_samples
 from nnrig.harness.verify import verify
 from nnrig.nnm.reader import kernel_name
+from nnrig.quantizer.tflite.writer import Operator
 from nnrig.targets import Model
-from tflite_writer import Operator
 
 
 def assert_runs_as(targets, model, inputs, expected):

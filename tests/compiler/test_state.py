@@ -16,8 +16,8 @@ from nnrig.frontends import parse_model
 from nnrig.harness.run import run_samples
 from nnrig.harness.samples import as_samples
 from nnrig.harness.verify import verify
+from nnrig.quantizer.tflite.writer import Operator, Tensor, write_model
 from nnrig.targets import Model
-from tflite_writer import Operator, Tensor, write_model
 
 SHAPE = (1, 3, 3, 5)
 

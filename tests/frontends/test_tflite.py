@@ -16,8 +16,8 @@ from nnrig.frontends import parse_model
 from nnrig.harness.verify import verify
 from nnrig.ops import reference
 from nnrig.ops.registry import OPERATORS
+from nnrig.quantizer.tflite.writer import Operator, Tensor, constant
 from nnrig.targets import Model
-from tflite_writer import Operator, Tensor, constant
 
 
 def test_all_unsupported_operators_come_in_one_message():

@@ -7,8 +7,8 @@ import tflite
 
 from nnrig.compiler import CompileOptions
 from nnrig.frontends import parse_model
+from nnrig.quantizer.tflite.writer import Operator, Tensor, constant, write_model
 from nnrig.targets import Model
-from tflite_writer import Operator, Tensor, constant, write_model
 
 
 class Builder:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from generated.typed import TypedBuilder
-from tflite_writer import Operator, Tensor, constant
+from nnrig.quantizer.tflite.writer import Operator, Tensor, constant
 
 
 class Converter(TypedBuilder):

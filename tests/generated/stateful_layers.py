@@ -10,7 +10,7 @@ from generated.layers import activations
 from generated.litert_answer import litert_runs
 from generated.typed import TypedBuilder
 from generated.typed_layers import builders, rarely
-from tflite_writer import Operator, Tensor, constant
+from nnrig.quantizer.tflite.writer import Operator, Tensor, constant
 
 sizes = st.sampled_from([1, 2, 3, 4, 7, 12, 20, 33, 70])
 

@@ -9,7 +9,7 @@ import tflite
 from generated.builder import Builder
 from generated.litert_answer import litert_runs
 from generated.tflite_micro_answer import tflite_micro_runs
-from tflite_writer import Operator, Tensor, constant, write_model
+from nnrig.quantizer.tflite.writer import Operator, Tensor, constant, write_model
 
 KINDS = {
     "float32": ("float32", "float32", "float32"),

@@ -14,8 +14,8 @@ from generated.builder import Builder, small_cnn
 from generated.tflite_micro_answer import tflite_micro_outputs
 from nnrig.ops.custom import SOURCES
 from nnrig.ops.registry import OPERATORS
+from nnrig.quantizer.tflite.writer import Operator, Tensor, constant, write_model
 from nnrig.rt.library import runtime
-from tflite_writer import Operator, Tensor, constant, write_model
 
 EXAMPLE = Path(__file__).parents[2] / "examples/custom/soft_clip.py"
 

@@ -77,14 +77,14 @@ def read_arrays(path: Path, tensors: Sequence[Tensor], role: str) -> list[Array]
     """From a `.npz`, the array named `ROLE_N`, or after the tensor, for each tensor; from a `.npy`, the one."""
     with open_arrays(path, f"Save it with numpy.savez(path, {role}_0=array).") as arrays:
         if list(arrays) != [""]:
-            keys = [_key(path, list(arrays), f"{role}_{i}", tensor) for i, tensor in enumerate(tensors)]
+            keys = [array_key(path, list(arrays), f"{role}_{i}", tensor) for i, tensor in enumerate(tensors)]
             return [np.asarray(arrays[key]) for key in keys]
         if len(tensors) > 1:
             raise InputError(f"The model has {len(tensors)} {role}s, and {path} holds one array. Use a .npz.")
         return [arrays[""]]
 
 
-def _key(path: Path, keys: list[str], numbered: str, tensor: Tensor) -> str:
+def array_key(path: Path, keys: list[str], numbered: str, tensor: Tensor) -> str:
     for key in (numbered, tensor.name):
         if key in keys:
             return key

@@ -6,7 +6,7 @@ import numpy as np
 
 from generated.litert_answer import litert_runs
 from generated.tflite_micro_answer import tflite_micro_runs
-from tflite_writer import write_model
+from nnrig.quantizer.tflite.writer import write_model
 
 _WRONG_IN_TFLITE_MICRO = {
     ("ADD", "int32"),  # It ignores the fused activation.

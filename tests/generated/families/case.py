@@ -10,8 +10,8 @@ from nnrig.compiler import CompileOptions
 from nnrig.frontends import tflite as frontend
 from nnrig.ops.operator import QUANTIZED
 from nnrig.ops.registry import check_graph
+from nnrig.quantizer.tflite.writer import Operator, Tensor
 from nnrig.targets import Model
-from tflite_writer import Operator, Tensor
 
 FAMILIES = {}
 

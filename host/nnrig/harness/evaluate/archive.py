@@ -26,11 +26,21 @@ _MOST_UNSTREAMED = 256 << 20
 
 
 @dataclass(frozen=True)
-class _Member:
+class StoredArray:
+    """An array in an open `.npy`, of which only the header has been read."""
+
     file: IO[bytes]
     shape: Shape
     by_columns: bool
     dtype: np.dtype[Any]
+
+    @staticmethod
+    def of(file: IO[bytes]) -> "StoredArray":
+        read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+        shape, by_columns, dtype = read_header(file)
+        if dtype.hasobject or not shape:
+            raise ValueError(file.name)
+        return StoredArray(file, shape, by_columns, dtype)
 
     def rows(self) -> Iterator[Array]:
         size = math.prod(self.shape[1:]) * self.dtype.itemsize
@@ -45,19 +55,14 @@ class _Member:
             yield np.frombuffer(self.file.read(size), self.dtype).reshape(self.shape[1:])
 
 
-def _member(archive: zipfile.ZipFile, stack: ExitStack, what: str, keys: Sequence[str]) -> _Member:
+def _member(archive: zipfile.ZipFile, stack: ExitStack, what: str, keys: Sequence[str]) -> StoredArray:
     names = {name.removesuffix(".npy").casefold(): name for name in archive.namelist()}
     name = next((names[key.casefold()] for key in keys if key.casefold() in names), None)
     if name is None:
         raise InputError(
             f"{archive.filename} has no array '{keys[0]}' for the {what}; it has {listed(list(names))}. {_ADVICE}"
         )
-    file = stack.enter_context(archive.open(name))
-    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    shape, by_columns, dtype = read_header(file)
-    if dtype.hasobject or not shape:
-        raise ValueError(name)
-    return _Member(file, shape, by_columns, dtype)
+    return StoredArray.of(stack.enter_context(archive.open(name)))
 
 
 def fitted(array: Array, tensor: Tensor) -> Array:

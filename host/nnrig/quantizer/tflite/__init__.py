@@ -1,0 +1,1 @@
+"""Reads a `.tflite` into parts, changes them, and writes them out again."""
