@@ -22,6 +22,7 @@ from nnrig.sim.renode import start_renode
 from nnrig.targets import Model
 from nnrig.toolchain.build import ARM_COMPILER, CPU_FLAGS, Build, build, host_compiler
 from nnrig.toolchain.paths import firmware_dir
+from symbols import declared_functions, global_symbols
 
 pytestmark = pytest.mark.slow
 EXAMPLES = Path(shapes.__file__).parent
@@ -51,6 +52,7 @@ def test_the_examples_build_and_run_against_a_library_that_clang_built_and_cmake
         output_of("cmake", "--build", folder, "-j2")
         output_of("cmake", "--install", folder, "--prefix", prefix)
     [plugin] = prefix.rglob("nnrig-opencl.so")
+    assert global_symbols(plugin.with_name("libnnrig.so"), ".dynsym") == declared_functions()
     (tmp_path / "shapes.nnm").write_bytes(labelled_shapes().blob)
     picture = shapes.draw(np.array([2]), np.random.default_rng(0))[0, ..., 0]
     Image.fromarray(np.uint8(255 * picture)).resize((48, 48)).save(tmp_path / "picture.jpg")

@@ -8,6 +8,7 @@ from elftools.elf.elffile import ELFFile
 from api_pages.pages import C_PAGE, PYTHON_PAGE, c_page, python_page
 from api_pages.stack import compile_runtime, stack_use
 from nnrig.compiler.footprint import STACK_RESERVE
+from symbols import global_symbols
 
 pytestmark = pytest.mark.slow
 STACK_LIMIT = 2048
@@ -30,6 +31,13 @@ def test_the_runtime_has_no_global_state_no_heap_and_no_double_arithmetic(object
             names = {symbol.name for symbol in elf.get_section_by_name(".symtab").iter_symbols()}
         assert not writable, path.name
         assert not [n for n in names if re.fullmatch(r"(m|c|re)alloc|free|__aeabi_(d\w+|\w+2d)", n)], path.name
+
+
+def test_every_symbol_that_a_firmware_can_get_has_a_reserved_prefix(objects):
+    names = set().union(*map(global_symbols, objects.glob("*.o")))
+
+    assert {"nn_context_run", "nn_conv_s8_tiles"} <= names
+    assert not [name for name in names if not name.startswith(("nn_", "nnm_"))]
 
 
 def test_no_chain_of_calls_takes_2_kb_of_stack(objects):

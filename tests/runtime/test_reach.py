@@ -14,17 +14,16 @@ from generated.every_family import FAMILIES, compile_options
 from generated.families import CLAIMS, make_case
 from nnrig.harness.samples import as_samples
 from nnrig.harness.verify import verify
-from nnrig.rt.library import runtime
 from nnrig.targets import open_target
 from nnrig.toolchain.build import host_compiler
 from nnrig.toolchain.paths import firmware_dir, runtime_sources
+from symbols import declared_functions
 
 TESTS = Path(__file__).parent.parent
 API_TESTS = [
     *(f"runtime/test_{name}.py" for name in ("tensor", "context", "engine", "image", "operators", "resource")),
     "rt",
 ]
-FOR_THE_USER_TO_DEFINE = {"nn_user_operators", "nn_image_workspace"}
 
 
 def verify_every_family():
@@ -47,7 +46,7 @@ def verify_every_family():
 
 @pytest.mark.slow
 @pytest.mark.timeout(1800)
-def test_every_function_is_exported_and_called_and_nine_lines_in_ten_run_under_sanitizers(tmp_path):
+def test_every_function_is_called_and_nine_lines_in_ten_run_under_sanitizers(tmp_path):
     flags = [
         "--coverage",
         "-fsanitize=address,undefined",
@@ -89,10 +88,9 @@ def test_every_function_is_exported_and_called_and_nine_lines_in_ten_run_under_s
     for file in files:
         for line in file["lines"]:
             lines[os.path.normpath(file["file"]), line["line_number"]] |= line["count"] > 0
-    _, lib = runtime()
-    public = {name for name in dir(lib) if name.startswith("nn_")} - FOR_THE_USER_TO_DEFINE
+    public = declared_functions()
     print(f"{sum(lines.values()):,} of {len(lines):,} lines, and {len(public & called)} of {len(public)} functions")
-    assert all(getattr(lib, name) for name in public) and not public - called
+    assert not public - called
     assert sum(lines.values()) >= 0.9 * len(lines)
 
 

@@ -17,11 +17,20 @@ typedef struct {
     Job job;
 } Launch;
 
+/* Or a function of the same name in the program that loads the plug-in would be called instead. */
+#ifdef __GNUC__
+#pragma GCC visibility push(hidden)
+#endif
+
 /* False if the program has nothing for this kernel. */
 bool translate(uint32_t kernel, const void *params, Launch *launch);
 
 /* The program's parts, and the options that it is built with. */
 enum { SOURCE_COUNT = 2, OPTIONS_SIZE = 1024 };
 void describe_program(const char *sources[SOURCE_COUNT], char options[OPTIONS_SIZE]);
+
+#ifdef __GNUC__
+#pragma GCC visibility pop
+#endif
 
 #endif

@@ -1,24 +1,37 @@
 """Builds the runtime and its plug-ins for the host on first use, and loads them."""
 
 import os
+import re
 import sys
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from nnrig.errors import InputError, TargetError
+from nnrig.files import write_file
 from nnrig.ops.custom import user_sources
-from nnrig.toolchain.build import Build, build, has_headers, host_compiler
+from nnrig.toolchain.build import Build, build, digest, has_headers, host_compiler
 from nnrig.toolchain.headers import header
-from nnrig.toolchain.paths import firmware_dir, runtime_sources
+from nnrig.toolchain.paths import cache_dir, firmware_dir, runtime_sources
 
 _SUFFIX = ".dll" if sys.platform == "win32" else ".so"
+_DEFINED_BY_THE_USER = ("nn_user_", "nn_image_workspace")
 
 
 def _shared(name: str, sources: list[Path], flags: list[str], libraries: list[str]) -> Path:
     return build(
         Build(name + _SUFFIX, host_compiler(), sources, ["-fPIC", "-O3", *flags], ["-shared", *libraries, "-lm"])
     )
+
+
+def _only_the_api() -> str:
+    """An ELF linker's flag that hides what `firmware/include` does not declare. CMakeLists.txt does the same."""
+    text = "".join(path.read_text(encoding="utf-8") for path in (firmware_dir() / "include").glob("*.h"))
+    names = sorted({name for name in re.findall(r"(nn_\w+)\(", text) if not name.startswith(_DEFINED_BY_THE_USER)})
+    script = cache_dir() / "builds" / f"api-{digest(names)}.map"
+    if not script.exists():
+        write_file(script, f"{{ global: {'; '.join(names)}; local: *; }};\n".encode())
+    return f"-Wl,--version-script={script}"
 
 
 @cache
@@ -28,7 +41,7 @@ def library_path() -> Path:
         if not Path(chosen).is_file():
             raise InputError(f"NNRIG_LIBRARY names {chosen}, which is no file. Correct it, or unset it.")
         return Path(chosen).resolve()
-    flags, libraries = ["-DNN_HOSTED"], ["-ldl"] if sys.platform == "linux" else []
+    flags, libraries = ["-DNN_HOSTED"], ["-ldl", _only_the_api()] if sys.platform == "linux" else []
     if has_headers("png.h", "jpeglib.h"):
         flags, libraries = [*flags, "-DNN_IMAGE_SYSTEM"], [*libraries, "-lpng", "-ljpeg"]
     return _shared("libnnrig", runtime_sources(), flags, libraries)
@@ -38,7 +51,16 @@ def library_path() -> Path:
 def runtime() -> tuple[Any, Any]:
     """The types of the public API, and its functions. cffi releases the GIL during each call."""
     ffi = header("include/nnrig.h").ffi
-    return ffi, ffi.dlopen(str(library_path()))
+    try:
+        return ffi, ffi.dlopen(str(library_path()))
+    except OSError as error:
+        advice = "Correct NNRIG_LIBRARY, or unset it" if os.environ.get("NNRIG_LIBRARY") else f"Delete {cache_dir()}"
+        raise TargetError(f"The runtime does not load: {_loader_says(error)}. {advice}.") from error
+
+
+def _loader_says(error: OSError) -> str:
+    """Without what cffi adds before and after."""
+    return str(error).partition("': ")[2].partition(".  Additionally")[0] or str(error)
 
 
 @cache
@@ -53,18 +75,21 @@ def opencl_plugin() -> Path:
 
 def user_callback() -> Any:
     """The C callback of the custom operators that are registered with a source, or NULL."""
-    return _user_callback(user_sources())[0]
+    sources = user_sources()
+    return _user_callback(sources, tuple(path.exists() and path.stat().st_mtime_ns for path in sources))[0]
 
 
 @cache
-def _user_callback(sources: tuple[Path, ...]) -> tuple[Any, Any]:
-    """The callback, and the library that it lives in."""
+def _user_callback(sources: tuple[Path, ...], times: tuple[int, ...]) -> tuple[Any, Any]:
+    """The callback, and the library that it lives in. `times` makes an edited source count as another."""
     ffi, _ = runtime()
     if not sources:
         return ffi.NULL, None
-    library = ffi.dlopen(str(_shared("libuser", list(sources), [], [str(library_path())])))
+    names = ", ".join(source.name for source in sources)
     try:
+        library = ffi.dlopen(str(_shared("libuser", list(sources), [], [str(library_path())])))
         return library.nn_user_operators, library
+    except OSError as error:
+        raise InputError(f"{names} does not load: {_loader_says(error)}. Define or restore what is missing.") from error
     except AttributeError as error:
-        names = ", ".join(source.name for source in sources)
         raise InputError(f"{names} defines no nn_user_operators(). Give your callback that name.") from error
