@@ -51,13 +51,23 @@ def test_growth_over_a_baseline_names_the_layer_that_grew(tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"time_unit": "cycles"}, "counts cycles .* counts nanoseconds"), ({"version": 2}, "is no baseline")],
+    [
+        ({"time_unit": "cycles"}, "counts cycles .* counts nanoseconds"),
+        ({"target": "reference"}, "numpy's time"),
+        ({"version": 2}, "is no baseline"),
+    ],
 )
 def test_a_baseline_of_another_kind_is_refused(tmp_path, change, message):
     write_json(tmp_path / "b.json", as_json(three_layers(8).profile()) | change)
 
     with pytest.raises(InputError, match=message):
         three_layers(8).profile(baseline=tmp_path / "b.json")
+
+
+@pytest.mark.parametrize("slack", [-1, float("nan")])
+def test_a_slack_that_is_no_allowance_is_refused(slack):
+    with pytest.raises(InputError, match="0 or more"):
+        three_layers(8).profile(slack=slack)
 
 
 def test_amounts_take_suffixes_and_separators():

@@ -1,6 +1,7 @@
 """nnrig.rt's contexts, and custom operators."""
 
 import gc
+import os
 import sys
 import threading
 from pathlib import Path
@@ -12,6 +13,8 @@ from flatbuffers import flexbuffers
 import nnrig.rt as rt
 from generated.builder import Builder, small_cnn
 from generated.tflite_micro_answer import tflite_micro_outputs
+from nnrig.errors import InputError
+from nnrig.harness.rig import Rig
 from nnrig.ops.custom import SOURCES
 from nnrig.ops.registry import OPERATORS
 from nnrig.quantizer.tflite.writer import Operator, Tensor, constant, write_model
@@ -107,6 +110,40 @@ def test_a_custom_operator_reaches_the_callback_with_its_tensors_and_options(reg
     context.user_ops = None
     with pytest.raises(rt.Error, match="kernel that is not linked"):
         context.run(x)
+
+
+def with_callback(path, body, time=0):
+    head = "#include <nnrig.h>\nNNError absent(void);\nNNError nn_user_operators(NNContext *c, const char *n, size_t i)"
+    path.write_text(f"{head} {{ (void)c, (void)n, (void)i; return {body}; }}")
+    os.utime(path, (time, time))
+    rt.register_operator("SoftClip", source=path)
+    return rt.Context(soft_clip_model())
+
+
+def test_a_callback_is_built_again_after_an_edit_and_names_a_function_that_it_lacks(registry, tmp_path):
+    filled = with_callback(tmp_path / "mine.c", "nn_tensor_fill(nn_context_tensor_index(c, i), 3)")
+    assert (filled.run(np.ones((2, 5)))[0] == 6).all()
+
+    with pytest.raises(InputError, match=r"mine\.c does not load: .*absent\. Define"):
+        with_callback(tmp_path / "mine.c", "absent()", time=1).run()
+
+
+def test_a_custom_operator_costs_a_profile_only_its_estimate(registry, tmp_path):
+    rt.register_operator("SoftClip", source=EXAMPLE.with_suffix(".c"))
+    (tmp_path / "m.tflite").write_bytes(soft_clip_model())
+
+    with Rig("native") as rig, pytest.warns(UserWarning, match="no estimate .* custom operator"):
+        profile = rig.load(tmp_path / "m.tflite").profile(board="nucleo-f429zi")
+
+    assert len(profile.layers) == 3 and not profile.estimate
+
+
+def test_a_library_that_does_not_load_is_an_error_with_no_traceback(nnrig, tmp_path):
+    (tmp_path / "m.tflite").write_bytes(small_cnn().tflite())
+
+    result = nnrig("verify", "m.tflite", "--target", "native", NNRIG_LIBRARY=tmp_path / "m.tflite")
+
+    assert result.returncode == 3 and "Correct NNRIG_LIBRARY" in " ".join(result.stderr.split())
 
 
 @pytest.mark.slow

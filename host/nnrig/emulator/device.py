@@ -33,7 +33,9 @@ class EmulatedDevice:
         constant = declarations().constant
         self._model = constant("EMULATOR_FLASH") + constant("EMULATOR_CODE_SIZE")
         self._arena = constant("EMULATOR_RAM") + constant("EMULATOR_STACK_SIZE")
-        self._room = constant("EMULATOR_MEMORY_SIZE") - constant("EMULATOR_STACK_SIZE")
+        self._room = constant("EMULATOR_MEMORY_SIZE") - max(
+            map(constant, ("EMULATOR_CODE_SIZE", "EMULATOR_STACK_SIZE"))
+        )
         self._context = 0
 
     def close(self) -> None:

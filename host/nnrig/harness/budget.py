@@ -44,6 +44,10 @@ class Budget:
     slack: float | None = None
     """By how many percent each figure may exceed the baseline's."""
 
+    def __post_init__(self) -> None:
+        if self.slack is not None and not self.slack >= 0:  # With a NaN, any growth would pass.
+            raise InputError(f"A slack of {self.slack} percent is not possible. Give 0 or more.")
+
 
 def held_to(profile: Profile, budget: Budget) -> Profile:
     """The profile, with an objection for each figure that is too large."""
@@ -52,6 +56,11 @@ def held_to(profile: Profile, budget: Budget) -> Profile:
         raise InputError(
             f"The baseline counts {before.time_unit} on {before.cpu} ({before.target}), and {profile.target} counts "
             f"{profile.time_unit} on {profile.cpu}: they cannot be compared. Keep a baseline for each target."
+        )
+    if before and (before.target == "reference") != (profile.target == "reference"):
+        raise InputError(
+            f"The baseline is from {before.target}, and the profile from {profile.target}: numpy's time and the "
+            "runtime's cannot be compared. Keep a baseline for each target."
         )
     objections = []
     for measure, word in _MEASURES.items():

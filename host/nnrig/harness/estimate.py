@@ -14,6 +14,8 @@ from nnrig.errors import InputError, UnsupportedError
 from nnrig.graph import Array
 from nnrig.harness.made_up import made_up_samples
 from nnrig.harness.result import Cell, Table
+from nnrig.nnm.reader import kernel_name
+from nnrig.ops.custom import USER_KERNEL
 from nnrig.targets import Model, Target
 from nnrig.targets.compiled import DeviceSession, DeviceTarget
 
@@ -95,6 +97,11 @@ def estimate(
     """Of the first inference after loading. Without inputs, seeded random ones are used."""
     file, timing = compiled.file, board.settings.timing
     assert timing and can_estimate(board)
+    if custom := [layer.tensor.name for layer in file.layers if USER_KERNEL in map(kernel_name, layer.kernels)]:
+        raise UnsupportedError(
+            f"The layer '{custom[0]}' is a custom operator, whose callback the estimate does not run. "
+            "Profile the model on a board."
+        )
     inputs = inputs or made_up_samples([layer.tensor for layer in file.inputs], 1)[0]
     working = [(index, layer) for index, layer in enumerate(file.layers) if layer.kernels]
     costs: dict[str, LayerEstimate] = {}
@@ -111,7 +118,7 @@ def estimate(
 def estimate_within_limits(
     model: Model, board: Board, inputs: Sequence[Array] | None = None, progress: Progress = no_progress
 ) -> Estimate | None:
-    """For a command that has more to say: a model too large to estimate gives a warning."""
+    """For a command that has more to say: a model that cannot be estimated gives a warning."""
     compiled = model.compile(board.settings.cpu)
     try:
         return estimate(compiled, board, inputs, progress)
