@@ -26,7 +26,8 @@ void nn_engine_release(NNEngine *engine);
 
 /* Loads a plug-in in place of the current one, from a path or by the system's search for shared libraries.
  * Returns MISSING_RESOURCE if there is no such library, as on every microcontroller; INVALID_ENGINE if it is no
- * plug-in for this runtime or `engine` is NULL; or the error with which the plug-in failed to start. */
+ * plug-in for this runtime or `engine` is NULL; or the error with which the plug-in failed to start. The current
+ * one then stays. */
 NNError nn_engine_load(NNEngine *engine, const char *plugin);
 
 /* Tensors and contexts that hold buffers on the device keep working: the plug-in stops after the last of them. */

@@ -52,7 +52,7 @@ void nn_tensor_release(NNTensor *tensor);
 /* Points the tensor at `data`, which the caller keeps alive, aligned for `type`; NULL describes a shape
  * alone. An engine's tensor gets a buffer on the device instead, with a copy of `data` if that is given.
  * Returns INVALID_SHAPE unless there are 1 to 4 positive dimensions and under 2 GiB of elements, INVALID_PARAMETER
- * for misaligned data, or TENSOR_NO_DATA while the tensor is mapped. */
+ * for data that is misaligned or in the midst of what the tensor allocated, or TENSOR_NO_DATA while it is mapped. */
 NNError nn_tensor_assign(NNTensor *tensor, NNTensorType type, int32_t n_dims,
                          const int32_t shape[NN_ARRAY_PARAM(n_dims)], void *data);
 
@@ -61,7 +61,8 @@ NNError nn_tensor_alloc(NNTensor *tensor, NNTensorType type, int32_t n_dims,
                         const int32_t shape[NN_ARRAY_PARAM(n_dims)]);
 
 /* As nn_tensor_assign(), over the parent's elements from `offset` bytes on. They must outlive the view.
- * Returns INVALID_PARAMETER for a negative or misaligned offset, or SHAPE_MISMATCH if the view would stick out. */
+ * Returns INVALID_PARAMETER for a negative or misaligned offset or a parent that lies in what the tensor allocated, or
+ * SHAPE_MISMATCH if the view would stick out. */
 NNError nn_tensor_view(NNTensor *tensor, NNTensorType type, int32_t n_dims, const int32_t shape[NN_ARRAY_PARAM(n_dims)],
                        NNTensor *parent, int32_t offset);
 
@@ -70,7 +71,8 @@ NNError nn_tensor_view(NNTensor *tensor, NNTensorType type, int32_t n_dims, cons
 NN_SINCE_2_4 NNError nn_tensor_set_type(NNTensor *tensor, NNTensorType type);
 
 /* Changes the shape and keeps the elements. One dimension may be -1, and is then inferred.
- * Returns SHAPE_MISMATCH if the number of elements would change. */
+ * Returns SHAPE_MISMATCH if the number of elements would change. Scales per channel follow their axis; INVALID_QUANT
+ * if the new shape splits it or joins it with another. */
 NNError nn_tensor_reshape(NNTensor *tensor, int32_t n_dims, const int32_t shape[NN_ARRAY_PARAM(n_dims)]);
 
 /* Fills the tensor with `size` bytes, which must be its size (else SHAPE_MISMATCH). */

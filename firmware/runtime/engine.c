@@ -28,8 +28,12 @@ NNDevice *nn_engine_device(NNEngine *engine) { return engine ? engine->device : 
 NNError nn_engine_load(NNEngine *engine, const char *plugin) {
     if (!engine) return NN_ERROR_INVALID_ENGINE;
     if (!plugin) return NN_ERROR_INVALID_PARAMETER;
+    NNDevice *device;
+    NNError error = nn_device_open(plugin, &device);
+    if (error) return error;
     nn_engine_unload(engine);
-    return nn_device_open(plugin, &engine->device);
+    engine->device = device;
+    return NN_SUCCESS;
 }
 
 void nn_engine_unload(NNEngine *engine) {

@@ -6,8 +6,6 @@
 #include "kernel.h"
 #include "nn_engine.h"
 
-enum { MAX_USER_DIMS = 4 };
-
 _Static_assert(sizeof(NNTensor) + sizeof(void *) <= NN_TENSOR_SIZEOF, "NN_TENSOR_SIZEOF is too small");
 
 size_t nn_type_size(uint32_t type) {
@@ -102,10 +100,18 @@ static NNError check_form(const NNTensor *tensor, NNTensorType type, int32_t n_d
                           uint32_t *size) {
     if (!tensor || !shape || tensor->in_context) return NN_ERROR_INVALID_PARAMETER;
     if (!nn_type_size(type)) return NN_ERROR_TENSOR_TYPE_UNSUPPORTED;
-    if (n_dims < 1 || n_dims > MAX_USER_DIMS) return NN_ERROR_INVALID_SHAPE;
+    if (n_dims < 1 || n_dims > NN_MAX_USER_DIMS) return NN_ERROR_INVALID_SHAPE;
     *size = nn_shape_size(type, n_dims, shape);
     if (!*size || *size > INT32_MAX) return NN_ERROR_INVALID_SHAPE;
     return tensor->maps ? NN_ERROR_TENSOR_NO_DATA : NN_SUCCESS;
+}
+
+/* Says whether `data` lies in elements that the tensor frees when it gets others. */
+static bool would_free(const NNTensor *tensor, const void *data) {
+#if NN_HOSTED
+    if (tensor->owned & NN_OWNS_DATA) return (uintptr_t)data - (uintptr_t)tensor->data < (size_t)nn_tensor_size(tensor);
+#endif
+    return (void)tensor, (void)data, false;
 }
 
 static NNError take_form(NNTensor *tensor, NNTensorType type, int32_t n_dims, const int32_t shape[]) {
@@ -145,6 +151,8 @@ NNError nn_tensor_assign(NNTensor *tensor, NNTensorType type, int32_t n_dims, co
     if ((uintptr_t)data % nn_type_size(type)) return NN_ERROR_INVALID_PARAMETER;
     if (nn_engine_name(tensor->engine))
         error = own_elements(tensor, size, data);
+    else if (data != tensor->data && would_free(tensor, data))
+        error = NN_ERROR_INVALID_PARAMETER;
     else
         replace_data(tensor, data, false);
     return error ? error : take_form(tensor, type, n_dims, shape);
@@ -155,7 +163,8 @@ NNError nn_tensor_view(NNTensor *tensor, NNTensorType type, int32_t n_dims, cons
     uint32_t size;
     NNError error = check_form(tensor, type, n_dims, shape, &size);
     if (error) return error;
-    if (!parent || parent == tensor || offset < 0) return NN_ERROR_INVALID_PARAMETER;
+    if (!parent || parent == tensor || offset < 0 || would_free(tensor, parent->data))
+        return NN_ERROR_INVALID_PARAMETER;
     if (!parent->data) return NN_ERROR_TENSOR_NO_DATA;
     if (size + (uint32_t)offset > (uint32_t)nn_tensor_size(parent)) return NN_ERROR_SHAPE_MISMATCH;
     uint8_t *data = (uint8_t *)parent->data + offset;
@@ -176,22 +185,6 @@ NNError nn_tensor_set_type(NNTensor *tensor, NNTensorType type) {
     if (tensor->data && nn_type_size(type) > nn_type_size(tensor->type)) return NN_ERROR_TYPE_MISMATCH;
     if (nn_shape_size(type, tensor->dims, tensor->shape) > INT32_MAX) return NN_ERROR_INVALID_SHAPE;
     tensor->type = (uint8_t)type;
-    return NN_SUCCESS;
-}
-
-NNError nn_tensor_reshape(NNTensor *tensor, int32_t n_dims, const int32_t shape[]) {
-    if (!tensor || !shape) return NN_ERROR_INVALID_PARAMETER;
-    if (n_dims < 1 || n_dims > MAX_USER_DIMS) return NN_ERROR_INVALID_SHAPE;
-    int32_t wanted[MAX_USER_DIMS], *inferred = NULL;
-    for (int32_t axis = 0; axis < n_dims; axis++) {
-        wanted[axis] = shape[axis];
-        if (shape[axis] == -1 && !inferred) *(inferred = &wanted[axis]) = 1;
-    }
-    uint32_t known = nn_shape_size(NNTensorType_RAW, n_dims, wanted), volume = nn_tensor_volume(tensor);
-    if (!known) return NN_ERROR_INVALID_SHAPE;
-    if (!volume || (inferred ? volume % known : volume != known)) return NN_ERROR_SHAPE_MISMATCH;
-    if (inferred) *inferred = (int32_t)(volume / known);
-    nn_tensor_set_shape(tensor, n_dims, wanted);
     return NN_SUCCESS;
 }
 

@@ -6,6 +6,9 @@
 #include "nnm_format.h"
 #include "system.h"
 
+/* Only a model's tensors have more. */
+enum { NN_MAX_USER_DIMS = 4 };
+
 enum { NN_ACCESS_READ = 1, NN_ACCESS_WRITE = 2 };
 
 /* What a tensor frees in the end. */

@@ -76,6 +76,47 @@ def test_an_array_that_cannot_be_shared_is_copied():
     assert rt.Tensor(np.arange(6, dtype=">i2").reshape(2, 3).T).array().tolist() == [[0, 3], [1, 4], [2, 5]]
 
 
+def test_a_borrowed_handle_keeps_the_elements_alive():
+    array = np.ones(3, np.float32)
+    alive, borrower = weakref.ref(array), rt.Tensor(wrap=rt.Tensor(array).handle)
+
+    del array
+    gc.collect()
+
+    assert alive() is not None and borrower.array().tolist() == [1, 1, 1]
+
+
+def test_numbers_beyond_the_type_saturate_as_they_do_in_a_copy():
+    assert rt.Tensor([[300, -300, np.nan, 2.9]], dtype=np.int8).array().tolist() == [[127, -128, 0, 2]]
+    assert rt.Tensor(np.int64([-1, 256]), dtype=np.uint8).array().tolist() == [0, 255]
+
+
+@pytest.mark.parametrize(("scales", "zeros"), [([2], [3]), ([1, 10], [3]), ([2], [3, -4]), ([1, 10], [3, -4])])
+@pytest.mark.parametrize(
+    ("move", "on_reals"),
+    [
+        (rt.Tensor, lambda x: x),
+        (lambda t: t.reshape((1, 2, 2, 1)) and t, lambda x: x.reshape(1, 2, 2, 1)),
+        (lambda t: t.reshape((2, 2)) and t, lambda x: x.reshape(2, 2)),
+        (lambda t: t.shuffle([1, 2, 0]), lambda x: x.transpose(1, 2, 0)),
+        (lambda t: t.slice([1], [1]), lambda x: x[:, 1:]),
+        (lambda t: t.slice([0], [1]), lambda x: x[1:]),
+        (lambda t: t.pad([1, 2], [0, 1]), lambda x: np.pad(x, [(1, 0), (2, 1), (0, 0)])),
+    ],
+)
+def test_moved_integers_stand_for_what_they_stood_for(scales, zeros, move, on_reals):
+    steps = np.int8([1, 2, 5, 7]).reshape(2, 2, 1)
+    reals = (steps - np.c_[zeros]) * np.c_[scales]
+
+    moved = move(rt.Tensor(steps).set_quantization(scales, zeros, 1))
+
+    assert moved.dequantize().array().tolist() == on_reals(reals).tolist()
+
+
+def by_row():
+    return rt.Tensor(np.int8([[1, 2], [3, 4]])).set_quantization([1, 10], axis=0)
+
+
 X, K = np.float32(rng.normal(size=(2, 5, 6, 3))), np.float32(rng.normal(size=(1, 1, 3, 4)))
 M, W = X[0, 0], K[0, 0]
 ops, Activation = rt.ops, rt.ops.Activation
@@ -120,9 +161,19 @@ def test_an_operator_makes_an_output_of_the_right_shape(compute, expected):
 @pytest.mark.parametrize(
     ("attempt", "error", "message"),
     [
-        (lambda: rt.Tensor(shape=(1, 1, 1, 1, 1)), rt.Error, "shape is not valid"),
+        (lambda: rt.Tensor(shape=(1, 1, 1, 1, 1)), rt.Error, "up to 4 dimensions"),
+        (lambda: rt.Tensor([[1], [1, 2]]), rt.Error, "inhomogeneous"),
+        (lambda: rt.Tensor(wrap=0), rt.Error, "NULL"),
+        (lambda: rt.Tensor([1, 2]).pad([1, 5], [0, 0]), rt.Error, "no such axis"),
+        (lambda: rt.Tensor(M).pad([1], [1], out=M), rt.Error, "takes a Tensor"),
+        (lambda: rt.Tensor(M).quantize(out=M), rt.Error, "takes a Tensor"),
+        (lambda: rt.Tensor(X[:1]).load_image(b"junk", -1), rt.Error, "no ImageProc"),
+        (lambda: by_row().set_quantization([1, 2], axis=-3), rt.Error, "axis is not valid"),
+        (lambda: by_row().set_quantization([1, 2, 3]), rt.Error, "3 scales"),
+        (lambda: by_row().reshape((4,)), rt.Error, "quantisation"),
+        (lambda: ops.concat([by_row(), by_row()], 0), rt.Error, "2 scales"),
         (lambda: rt.Tensor(shape=(2**40,)), rt.Error, "32 bits"),
-        (lambda: rt.Tensor(np.zeros(0)), rt.Error, "shape is not valid"),
+        (lambda: rt.Tensor(np.zeros(0)), rt.Error, "none of them empty"),
         (lambda: rt.Tensor(shape=(2,), dtype=np.complex64), rt.TensorTypeUnsupportedError, "complex64"),
         (lambda: rt.Tensor(["text"]), rt.TensorTypeUnsupportedError, "not supported"),
         (lambda: rt.Tensor(M).reshape((5, -1)), rt.Error, r"6x3 float32 to \[5, -1\]"),

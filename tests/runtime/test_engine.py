@@ -49,6 +49,19 @@ def test_an_engine_in_the_callers_memory_is_the_cpu_until_a_plugin_loads(plugin)
     lib.nn_engine_release(engine)
 
 
+def test_a_plugin_that_fails_to_load_leaves_the_current_one(engine):
+    with pytest.raises(rt.Error):
+        engine.load("absent.so")
+
+    assert engine.name() == "counting"
+
+
+def test_a_plugin_is_found_in_the_working_folder(plugin, monkeypatch):
+    monkeypatch.chdir(plugin.parent)
+
+    assert rt.Engine(Path(plugin.name)).name() == "counting"
+
+
 @pytest.mark.parametrize(("mode", "uploads", "downloads"), [("ro", 0, 1), ("wo", 1, 0), ("rw", 1, 1)])
 def test_nested_maps_move_the_elements_once_and_only_the_way_that_is_needed(engine, mode, uploads, downloads):
     tensor = rt.Tensor([1, 2], engine=engine)

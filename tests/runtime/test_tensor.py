@@ -239,3 +239,13 @@ def test_no_function_follows_a_null_pointer():
             )
             if kind.result is ffi.typeof("NNError"):
                 assert result in (lib.NN_ERROR_INVALID_PARAMETER, lib.NN_ERROR_INVALID_ENGINE), name
+
+
+def test_a_tensor_is_not_pointed_into_elements_that_it_would_free():
+    tensor = rt.Tensor(shape=(4,))
+    view, inside = tensor.view([2], 4), ffi.cast("float *", np.asarray(tensor).ctypes.data)
+    form = tensor.handle, lib.NNTensorType_F32, 1, [2]
+
+    assert lib.nn_tensor_view(*form, view.handle, 0) == lib.NN_ERROR_INVALID_PARAMETER
+    assert lib.nn_tensor_assign(*form, inside + 1) == lib.NN_ERROR_INVALID_PARAMETER
+    assert lib.nn_tensor_assign(*form, inside) == lib.NN_SUCCESS

@@ -1,8 +1,8 @@
-/* Moving elements: each function copies blocks between two layouts. */
+/* Giving elements another layout: by copying blocks of them, or by a new shape alone. */
 #include <string.h>
 
 #include "nn_tensor_data.h"
-#include "operands.h"
+#include "reals.h"
 
 /* Where a block starts, and how far apart its neighbours are along each axis, in elements. */
 typedef struct {
@@ -38,6 +38,34 @@ static NNError gather(NNTensor *output, Block from, const int32_t shape[]) {
     int64_t start = nn_now();
     copy_block(from_element(output, 0), from, shape, from.tensor->dims);
     return nn_tensor_written(output, start);
+}
+
+/* Gives the scales to the axis of `shape` along which the same elements have them. */
+static NNError follow_channels(NNTensor *tensor, int32_t dims, const int32_t shape[]) {
+    int32_t old = nn_channel_axis(tensor);
+    for (int32_t axis = dims, stride = 1; axis--; stride *= shape[axis]) {
+        if (stride != tensor->strides[old] || shape[axis] != tensor->shape[old]) continue;
+        if (tensor->axis >= 0 || axis != dims - 1) nn_tensor_set_axis(tensor, axis);
+        return NN_SUCCESS;
+    }
+    return NN_ERROR_INVALID_QUANT;
+}
+
+NNError nn_tensor_reshape(NNTensor *tensor, int32_t n_dims, const int32_t shape[]) {
+    if (!tensor || !shape) return NN_ERROR_INVALID_PARAMETER;
+    if (n_dims < 1 || n_dims > NN_MAX_USER_DIMS) return NN_ERROR_INVALID_SHAPE;
+    int32_t wanted[NN_MAX_USER_DIMS], *inferred = NULL;
+    for (int32_t axis = 0; axis < n_dims; axis++) {
+        wanted[axis] = shape[axis];
+        if (shape[axis] == -1 && !inferred) *(inferred = &wanted[axis]) = 1;
+    }
+    uint32_t known = nn_shape_size(NNTensorType_RAW, n_dims, wanted), volume = nn_tensor_volume(tensor);
+    if (!known) return NN_ERROR_INVALID_SHAPE;
+    if (!volume || (inferred ? volume % known : volume != known)) return NN_ERROR_SHAPE_MISMATCH;
+    if (inferred) *inferred = (int32_t)(volume / known);
+    if (nn_has_channels(tensor) && !nn_check_quantization(tensor)) NN_TRY(follow_channels(tensor, n_dims, wanted));
+    nn_tensor_set_shape(tensor, n_dims, wanted);
+    return NN_SUCCESS;
 }
 
 NNError nn_tensor_shuffle(NNTensor *output, NNTensor *input, int32_t n_dims, const int32_t order[]) {

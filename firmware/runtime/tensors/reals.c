@@ -13,15 +13,11 @@ bool nn_integer_range(uint32_t type, int32_t *low, int32_t *high) {
     }
 }
 
-static bool has_channels(const NNTensor *tensor) {
-    return nn_is_quantized(tensor) && (tensor->scale_count > 1 || tensor->zero_count > 1);
-}
-
 NNError nn_check_quantization(const NNTensor *tensor) {
     if (!nn_is_quantized(tensor)) return NN_SUCCESS;
     int32_t axis = nn_channel_axis(tensor), low, high;
-    if (has_channels(tensor) && axis >= tensor->dims) return NN_ERROR_INVALID_QUANT;
-    uint32_t channels = has_channels(tensor) ? (uint32_t)tensor->shape[axis] : 1;
+    if (nn_has_channels(tensor) && axis >= tensor->dims) return NN_ERROR_INVALID_QUANT;
+    uint32_t channels = nn_has_channels(tensor) ? (uint32_t)tensor->shape[axis] : 1;
     if ((tensor->scale_count > 1 && tensor->scale_count != channels) ||
         (tensor->zero_count > 1 && tensor->zero_count != channels))
         return NN_ERROR_INVALID_QUANT;
@@ -46,7 +42,7 @@ int32_t nn_quantize_value(float value, float scale, int32_t zero, int32_t low, i
 
 int32_t nn_channel_of(const NNTensor *tensor, int32_t index) {
     int32_t axis = nn_channel_axis(tensor);
-    return has_channels(tensor) ? index / tensor->strides[axis] % tensor->shape[axis] : 0;
+    return nn_has_channels(tensor) ? index / tensor->strides[axis] % tensor->shape[axis] : 0;
 }
 
 static float stored_at(const NNTensor *tensor, int32_t index) {

@@ -8,6 +8,10 @@
 /* Says whether the tensor has integers with scales. */
 static inline bool nn_is_quantized(const NNTensor *tensor) { return tensor->scale_count && !nn_is_float(tensor->type); }
 
+static inline bool nn_has_channels(const NNTensor *tensor) {
+    return nn_is_quantized(tensor) && (tensor->scale_count > 1 || tensor->zero_count > 1);
+}
+
 /* The axis that several scales belong to. */
 static inline int32_t nn_channel_axis(const NNTensor *tensor) {
     return tensor->axis >= 0 ? tensor->axis : tensor->dims ? tensor->dims - 1 : 0;

@@ -23,6 +23,8 @@ class Engine:
     def load(self, plugin: str | Path) -> None:
         """Loads a plug-in by its path, or nnrig's own by the name "opencl"."""
         path = opencl_plugin() if plugin in _OPENCL_NAMES else plugin
+        if Path(path).is_file():
+            path = Path(path).resolve()  # A bare name would be sought in the system's folders alone.
         check(self._lib.nn_engine_load(self.handle, os.fsencode(path)), f"load the engine {plugin}")
 
     def unload(self) -> None:

@@ -39,16 +39,41 @@ def _type_number(dtype: DTypeLike) -> int:
 
 
 def _dimensions(shape: Sequence[int] | int) -> list[int]:
-    return integers([shape] if isinstance(shape, int) else shape, "a shape") or [1]
+    return integers([int(shape)] if isinstance(shape, int | np.integer) else shape, "a shape") or [1]
+
+
+def _check_form(error: int, shape: Sequence[int]) -> None:
+    what = f"make a tensor of shape {describe_shape(tuple(shape))}"
+    if error == runtime()[1].NN_ERROR_INVALID_SHAPE:
+        limits = "up to 4 dimensions, none of them empty, and under 2 GiB"
+        raise Error(f"Cannot {what}: a tensor has {limits}.", "NN_ERROR_INVALID_SHAPE")
+    check(error, what)
+
+
+def _as_array(values: ArrayLike) -> Array:
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise Error(f"Cannot make a tensor of these values: {error}") from error
 
 
 def _shareable(values: ArrayLike, dtype: DTypeLike | None) -> Array:
-    array = np.asarray(values)
+    array = _as_array(values)
     if dtype is None:
-        typed = isinstance(values, np.ndarray | np.generic) or array.dtype.kind not in "iuf"
+        typed = hasattr(values, "dtype") or array.dtype.kind not in "iuf"
         dtype = array.dtype.newbyteorder("=") if typed and array.dtype != np.float64 else np.float32
     _type_number(dtype)
+    if np.dtype(dtype).kind in "iu" and not np.can_cast(array.dtype, dtype):
+        saturated = Tensor(shape=(array.size,), dtype=dtype)  # numpy would wrap around
+        saturated.copy_from(array)
+        return np.asarray(saturated).reshape(array.shape)
     return np.require(array, dtype, ["C", "A", "W"])
+
+
+def _given(out: object) -> "Tensor":
+    if not isinstance(out, Tensor):
+        raise failure("NN_ERROR_INVALID_PARAMETER", f"use a {type(out).__name__} as `out`, which takes a Tensor")
+    return out
 
 
 class _Elements:
@@ -69,8 +94,8 @@ class Tensor:
     """An array of up to four dimensions, on the CPU or on an engine.
 
     `copy_from` is shared, not copied, if it is a contiguous, writeable array that needs no conversion. Lists and
-    float64 become float32 unless `dtype` says otherwise. With `shape` alone the tensor holds zeros; with neither,
-    nothing. `wrap` borrows an `NNTensor *`.
+    float64 become float32 unless `dtype` says otherwise; integers saturate. With `shape` alone the tensor holds zeros;
+    with neither, nothing. `wrap` borrows an `NNTensor *`.
     """
 
     def __init__(
@@ -88,15 +113,23 @@ class Tensor:
         if wrap is not None:
             self.handle: Any = ffi.cast("NNTensor *", wrap)
             self.keeps["object"] = wrap
+            if not self.handle:
+                raise failure("NN_ERROR_INVALID_HANDLE", "wrap NULL")
             return
-        self.handle = owned(lib.nn_tensor_init(ffi.NULL, engine.handle if engine else ffi.NULL), lib.nn_tensor_release)
+        made = lib.nn_tensor_init(ffi.NULL, engine.handle if engine else ffi.NULL)
+        self.handle = owned(made, lib.nn_tensor_release, engine, self.keeps)
         if copy_from is not None:
             self.keeps["elements"] = array = _shareable(copy_from, dtype)
-            sizes = _dimensions(array.shape if shape is None else (array.size,))
-            error = lib.nn_tensor_assign(
-                self.handle, _type_number(array.dtype), len(sizes), sizes, ffi.cast("void *", array.ctypes.data)
+            sizes, address = (
+                _dimensions(array.shape if shape is None or array.ndim <= 4 else array.size),
+                array.ctypes.data,
             )
-            check(error, f"make a tensor of shape {describe_shape(array.shape)}")
+            number = _type_number(array.dtype)
+            _check_form(
+                lib.nn_tensor_assign(self.handle, number, len(sizes), sizes, ffi.cast("void *", address)), sizes
+            )
+            if isinstance(copy_from, Tensor) and copy_from.dtype == self.dtype:
+                self.set_quantization(copy_from.scales, copy_from.zeros, copy_from.axis)
             if shape is not None:
                 self.reshape(shape)
             return
@@ -104,7 +137,7 @@ class Tensor:
         check(lib.nn_tensor_set_type(self.handle, number), f"make a tensor of {dtype}")
         if shape is not None:
             sizes = _dimensions(shape)
-            check(lib.nn_tensor_alloc(self.handle, number, len(sizes), sizes), f"make a tensor of shape {sizes}")
+            _check_form(lib.nn_tensor_alloc(self.handle, number, len(sizes), sizes), sizes)
 
     def __str__(self) -> str:
         try:
@@ -201,6 +234,11 @@ class Tensor:
         """Says what the integers stand for. Returns the tensor."""
         own_scales = self._ffi.new("float[]", np.ravel(scales).tolist())
         own_zeros = self._ffi.new("int32_t[]", integers(np.ravel(zeros).tolist(), "zero points"))
+        if self.dims and (counts := {len(own_scales), len(own_zeros)} - {0, 1}):
+            [along] = self.checked_axes([axis])
+            if counts != {self.shape[along]}:
+                given = f"{len(own_scales)} scales and {len(own_zeros)} zero points"
+                raise failure("NN_ERROR_INVALID_QUANT", f"give {given} to axis {along} of {self.describe()}")
         self._lib.nn_tensor_set_scales(self.handle, len(own_scales), own_scales, 0)
         self._lib.nn_tensor_set_zeros(self.handle, len(own_zeros), own_zeros, 0)
         self._lib.nn_tensor_set_axis(self.handle, axis + self.dims if axis < -1 else axis)
@@ -245,7 +283,7 @@ class Tensor:
     def copy_from(self, x: "Operand") -> None:
         """Takes as many elements as the tensor has, cast to its type."""
         if not isinstance(x, Tensor):
-            flat = np.ravel(x)
+            flat = _as_array(x).ravel()
             x = Tensor(flat, dtype=flat.dtype.newbyteorder("="))
         what = f"copy {x.describe()} into {self.describe()}"
         if self.volume() and x.volume() != self.volume():
@@ -258,34 +296,59 @@ class Tensor:
 
     def load_image(self, image: bytes | str | Path, proc: int = ImageProc.NONE) -> None:
         """Decodes a JPEG or PNG, from its bytes or its path, and stretches it over the tensor."""
+        if proc not in tuple(ImageProc):
+            raise Error(f"{proc!r} is no ImageProc. Choose from: {', '.join(each.name for each in ImageProc)}.")
         data = read_bytes(Path(image), "picture", MAX_PICTURE_SIZE) if isinstance(image, str | Path) else bytes(image)
         error = self._lib.nn_tensor_load_image_ex(self.handle, data, len(data), proc)
         if error == self._lib.NN_ERROR_NOT_IMPLEMENTED:
             raise Error(
                 "Pictures need libpng and libjpeg. Install libpng-dev and libjpeg-dev.", "NN_ERROR_NOT_IMPLEMENTED"
             )
-        if error == self._lib.NN_ERROR_INVALID_PARAMETER and proc in tuple(ImageProc):
+        if error == self._lib.NN_ERROR_INVALID_PARAMETER:
             raise Error("The picture is damaged, or is no PNG and no grey or colour JPEG. Save it again as one.")
         check(error, f"load the picture into {self.describe()}")
 
     def like(self, shape: Sequence[int], out: "Tensor | None" = None, order: Sequence[int] | None = None) -> "Tensor":
         """`out`, or else zeros of this shape with the tensor's type, engine and quantisation."""
         if out is not None:
-            return out
+            return _given(out)
+        axis = self._channel_axis
         made = Tensor(shape=shape, engine=self.engine, dtype=self.dtype)
-        if len(self.scales) > 1:
-            axis = self.axis % self.dims
-            return made.set_quantization(self.scales, self.zeros, list(order).index(axis) if order else axis)
-        return made.set_quantization(self.scales, self.zeros) if self.scales else made
+        return made.set_quantization(self.scales, self.zeros, list(order).index(axis) if order else axis)
+
+    @property
+    def _channel_axis(self) -> int:
+        return self.axis % self.dims if self.dims else -1
+
+    def _shifted(self, shape: Sequence[int], starts: Sequence[int]) -> "Tensor":
+        """As `like`, with the scales of the indices from `starts` on. Those beyond an edge take the edge's."""
+        made, axis = Tensor(shape=shape, engine=self.engine, dtype=self.dtype), self._channel_axis
+
+        def picked(entries: Sequence[float]) -> ArrayLike:
+            return np.take(entries, starts[axis] + np.arange(shape[axis]), mode="clip") if entries[1:] else entries
+
+        return made.set_quantization(picked(self.scales), picked(self.zeros), axis)
 
     def pad(
-        self, head: Sequence[int], tail: Sequence[int], constant: float = 0, out: "Tensor | None" = None
+        self, head: Sequence[int], tail: Sequence[int], constant: float | None = None, out: "Tensor | None" = None
     ) -> "Tensor":
-        """Adds `head[i]` cells before and `tail[i]` after, along each axis."""
+        """Adds `head[i]` cells before and `tail[i]` after, along each axis. They hold `constant`, or stand for 0."""
         head, tail = (integers([*ends, *[0] * (4 - len(ends))], "a padding", 4) for ends in (head, tail))
-        out = self.like([max(1, sum(sizes)) for sizes in zip(self.shape, head, tail, strict=False)], out)
-        error = self._lib.nn_tensor_pad(out.handle, self.handle, head, tail, float(constant))
+        if any(head[self.dims :] + tail[self.dims :]):
+            raise Error(
+                f"Cannot pad {self.describe()} by {head} and {tail}: it has no such axis.", "NN_ERROR_INVALID_AXIS"
+            )
+        shape = [max(1, sum(sizes)) for sizes in zip(self.shape, head, tail, strict=False)]
+        out = self._shifted(shape, [-cells for cells in head]) if out is None else _given(out)
+        zeros = (out.scales and out.zeros) or (0,)
+        error = self._lib.nn_tensor_pad(
+            out.handle, self.handle, head, tail, float(zeros[0] if constant is None else constant)
+        )
         check(error, f"pad {self.describe()} by {head} and {tail} into {out.describe()}")
+        if constant is None and len(set(zeros)) > 1:  # C has one constant for all channels.
+            by_channel = np.reshape(zeros, (-1, *[1] * (out.dims - 1 - out._channel_axis)))
+            inside = np.pad(np.ones(self.shape, bool), list(zip(head, tail, strict=True))[: self.dims])
+            out.copy_from(np.where(inside, out.array(), by_channel))
         return out
 
     def shuffle(self, order: Sequence[int], out: "Tensor | None" = None) -> "Tensor":
@@ -311,15 +374,12 @@ class Tensor:
         axes, shape = self.checked_axes(axes), list(self.shape)
         head = integers([0] * len(axes) if head is None else head, "the heads", len(axes))
         tail = integers([shape[axis] for axis in axes] if tail is None else tail, "the tails", len(axes))
-        made = out is None
+        starts = [0] * self.dims
         for axis, first, end in zip(axes, head, tail, strict=True):
-            shape[axis] = min(max(1, end - first), shape[axis])
-        out = self.like(shape, out)
+            starts[axis], shape[axis] = first, min(max(1, end - first), shape[axis])
+        out = self._shifted(shape, starts) if out is None else _given(out)
         error = self._lib.nn_tensor_slice(out.handle, self.handle, len(axes), axes, head, tail)
         check(error, f"slice {self.describe()} from {head} to {tail} into {out.describe()}")
-        if made and len(self.scales) > 1 and (axis := self.axis % self.dims) in axes:
-            first, end = head[axes.index(axis)], tail[axes.index(axis)]
-            out.set_quantization(self.scales[first:end], self.zeros[first:end] or self.zeros, axis)
         return out
 
     def view(self, shape: Sequence[int], offset: int = 0, dtype: DTypeLike = np.float32) -> "Tensor":
@@ -333,7 +393,7 @@ class Tensor:
 
     def quantize(self, dtype: DTypeLike = np.int8, axis: int = 0, out: "Tensor | None" = None) -> "Tensor":
         """By the scales of `out`; or else by new ones, one per index along `axis` if that is above 0."""
-        out = Tensor(shape=self.shape, engine=self.engine, dtype=dtype) if out is None else out
+        out = Tensor(shape=self.shape, engine=self.engine, dtype=dtype) if out is None else _given(out)
         if self.dtype.kind == "f":
             error = self._lib.nn_tensor_quantize(out.handle, self.handle, axis)
         else:
@@ -343,7 +403,7 @@ class Tensor:
 
     def dequantize(self, out: "Tensor | None" = None) -> "Tensor":
         """The floats that the elements stand for."""
-        out = Tensor(shape=self.shape, engine=self.engine) if out is None else out
+        out = Tensor(shape=self.shape, engine=self.engine) if out is None else _given(out)
         check(
             self._lib.nn_tensor_dequantize(out.handle, self.handle),
             f"dequantise {self.describe()} into {out.describe()}",
