@@ -14,6 +14,7 @@ from nnrig.files import check_output_path, write_file
 from nnrig.graph import Graph
 from nnrig.nnm.extras import Extras
 from nnrig.targets import Model
+from nnrig.targets.model import paths_of
 
 
 @args.embeds
@@ -32,10 +33,11 @@ def compile(
 ) -> None:
     """Compile a model to a .nnm file, or change a .nnm's labels and resources."""
     source = Model.read(model, options)
-    if not isinstance(source.source, Graph) and embedding.extras == Extras() and not embedding.strip:
+    changes = embedding.extras != Extras() or embedding.strip or source.app_file
+    if not isinstance(source.source, Graph) and not changes:
         raise InputError(f"{model} is already compiled. Give its source model, {source.name}.")
     output = output or Path(model.name).with_suffix(".nnm")
-    check_output_path(output, model, *embedding.paths)
+    check_output_path(output, *paths_of(model), *embedding.paths)
     file = embedding.into(source.compile(cpu.value).file)
     write_file(output, file.blob)
     if as_json:

@@ -2,13 +2,22 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from nnrig.cli import arguments as args
 from nnrig.cli import results
+from nnrig.cli.console import out, print_json, printable
+from nnrig.cli.tables import print_table
 from nnrig.compiler import CompileOptions
+from nnrig.harness.catalogue import evaluate_catalogue, files_of, with_catalogues
+from nnrig.harness.reports import all_as_json, write_reports
+from nnrig.harness.result import Cell, Result, exit_status
+from nnrig.harness.rig import Rig
+
+if TYPE_CHECKING:
+    from nnrig.harness.evaluate import Evaluation
 
 _DATA, _GOALS = "Data", "Goals"
 
@@ -20,13 +29,21 @@ class Values(StrEnum):
 
 @args.compiles
 def eval(
-    model: args.ModelPath,
-    data: Annotated[
-        Path, Argument(metavar="DATA", help="A .npz, a .csv, or a folder with a folder or a .csv for each class.")
+    model: Annotated[
+        Path, Argument(metavar="MODEL", help="A model, an app file, or a folder of app files.", show_default=False)
     ],
+    data: Annotated[
+        Path | None,
+        Argument(
+            metavar="[DATA]",
+            help="A .npz, a .csv, or a folder with a folder or a .csv for each class; by default the app's own.",
+        ),
+    ] = None,
     target: args.TargetName = "native",
     top_k: Annotated[int, Option(min=1, help="Also count labels among so many best scores.")] = 5,
-    output_index: Annotated[int, Option(min=0, help="The model's output that holds the scores.")] = 0,
+    output_index: Annotated[
+        int | None, Option(min=0, help="The output with the scores; by default 0, or the app's.")
+    ] = None,
     stream: Annotated[bool, Option("--stream", help="Carry the model's state from sample to sample.")] = False,
     reference: Annotated[bool, Option(help="Run the reference too, and count how often it agrees.")] = True,
     resume: Annotated[bool, Option("--resume/--restart", help="Go on where an interrupted run stopped.")] = True,
@@ -53,9 +70,9 @@ def eval(
     options: CompileOptions,
 ) -> None:
     """Measure a classifier's accuracy on a labelled set; exit with 1 if a goal is missed."""
-    results.check_outputs([html, junit], model, data, labels, elf)
-    with results.reporting_errors(model, target, html, junit), results.open_rig(target, elf, gdb) as rig:
-        result = rig.load(model, options).evaluate(
+
+    def evaluate(rig: Rig, path: Path) -> "Evaluation":
+        return rig.load(path, options).evaluate(
             data,
             labels=labels,
             label_column=label_column,
@@ -70,4 +87,35 @@ def eval(
             min_agreement=min_agreement,
             check=False,
         )
+
+    paths = with_catalogues([model])
+    results.check_outputs([html, junit], *files_of(paths), data, labels, elf)
+    if model.is_dir():
+        with results.open_rig(target, elf, gdb) as rig:
+            found, without_data = evaluate_catalogue(paths, rig, evaluate, data is not None)
+        _finish_catalogue(found, without_data, as_json, html, junit)
+    with results.reporting_errors(model, target, html, junit), results.open_rig(target, elf, gdb) as rig:
+        result = evaluate(rig, model)
     results.finish(result, as_json, html, junit)
+
+
+def _finish_catalogue(
+    found: list[Result], without_data: list[Path], as_json: bool, html: Path | None, junit: Path | None
+) -> NoReturn:
+    from nnrig.harness.evaluate import Evaluation
+
+    write_reports(found, html=html, junit=junit)
+    if as_json:
+        print_json(all_as_json(found) | {"without_data": list(map(str, without_data))})
+        raise Exit(max(map(exit_status, found)))
+    rows: list[list[Cell]] = []
+    for each in found:
+        out.print(printable(f"{each.summary()}\n"))
+        if isinstance(each, Evaluation):
+            rows.append([each.model, each.samples, 100 * each.accuracy, "passed" if each.passed else "failed"])
+        else:
+            rows.append([each.model, "", "", "error"])
+    print_table(
+        ["app", "samples", "accuracy %", "result"], [*rows, *([str(p), "", "", "no data"] for p in without_data)]
+    )
+    raise Exit(max(map(exit_status, found)))

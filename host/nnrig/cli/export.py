@@ -11,7 +11,7 @@ from nnrig.cli.extras import Embedding
 from nnrig.compiler import CompileOptions
 from nnrig.compiler import export as exporter
 from nnrig.errors import InputError
-from nnrig.harness.samples import read_samples
+from nnrig.harness.media import read_inputs
 from nnrig.harness.self_test import known_answer
 from nnrig.targets import Model
 
@@ -41,7 +41,7 @@ def export(
     if input and not self_test:
         raise InputError("--input is the sample for --self-test. Give both, or neither.")
     source = Model.read(model, options)
-    known = known_answer(source, read_samples(input, source.inputs) if input else None) if self_test else None
+    known = known_answer(source, read_inputs(input, source) if input else None) if self_test else None
     file = embedding.into(source.compile(cpu.value).file)
     paths = exporter.export(file, output, len(options.keep_tensors), known, name, full_api)
     if as_json:

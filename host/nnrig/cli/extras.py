@@ -12,9 +12,10 @@ from nnrig.errors import InputError
 from nnrig.files import read_bytes
 from nnrig.labels import read_labels
 from nnrig.nnm import reader
-from nnrig.nnm.extras import Extras, Resource, with_extras
+from nnrig.nnm.extras import APP_RESOURCE, Extras, Resource, with_extras
 from nnrig.nnm.format import kernel_numbers
 from nnrig.ops.custom import USER_KERNEL
+from nnrig.targets import Model
 
 MAX_RESOURCE_SIZE = 1 << 28
 _PANEL = "Extras"
@@ -60,7 +61,10 @@ class Embedding:
             user, pairs = kernel_numbers()[USER_KERNEL], zip(file.layers, earlier.parameters, strict=False)
             needed = tuple(own if user in layer.kernels else {} for layer, own in pairs)
             earlier = Extras(parameters=needed if any(needed) else ())
-        return reader.parse(with_extras(file.blob, self.extras.over(earlier)))
+        changed = reader.parse(with_extras(file.blob, self.extras.over(earlier)))
+        if self.extras.labels:
+            _ = Model(changed).labels  # An app checks them against the model.
+        return changed
 
 
 def embedding(
@@ -100,6 +104,8 @@ def _resource_paths(given: list[str]) -> dict[str, Path]:
         name, _, path = text.partition("=")
         if not name or not path or Path(text).exists():
             name, path = Path(text).name, text
+        if name.partition("/")[0] == APP_RESOURCE:
+            raise InputError(f"The resource name '{name}' is kept for the app file. Choose another.")
         if name in paths:
             raise InputError(f"Two resources are named '{name}'. Name one with --resource NAME={path}.")
         paths[name] = Path(path)

@@ -12,15 +12,18 @@ from nnrig.cli import results
 from nnrig.cli.console import out, print_json, printable, progress_bars
 from nnrig.cli.tables import print_table
 from nnrig.compiler import CompileOptions
+from nnrig.harness.catalogue import files_of, with_catalogues
 from nnrig.harness.reports import all_as_json, write_reports
-from nnrig.harness.result import Result, Unfinished
+from nnrig.harness.result import Result, Unfinished, exit_status
 from nnrig.harness.rig import REPRODUCERS
 from nnrig.harness.verify import Verification
 
 
 @args.compiles
 def matrix(
-    models: Annotated[list[Path], Argument(metavar="MODEL...", help="The models.", show_default=False)],
+    models: Annotated[
+        list[Path], Argument(metavar="MODEL...", help="Models, app files, or folders of app files.", show_default=False)
+    ],
     targets: Annotated[list[str] | None, Option("--target", "-t", help="Repeatable; by default native.")] = None,
     profile: Annotated[bool, Option("--profile", help="Profile each model too.")] = False,
     workers: Annotated[int | None, Option("--jobs", "-j", min=1, help="Workers here; by default one a core.")] = None,
@@ -35,7 +38,8 @@ def matrix(
     """Verify many models on many targets in parallel; exit with the worst status of all."""
     from nnrig.harness.matrix import plan_jobs, run_here, run_on_cluster
 
-    results.check_outputs([html, junit], *models)
+    models = with_catalogues(models)
+    results.check_outputs([html, junit], *files_of(models))
     names, targets = list(dict.fromkeys(map(str, models))), list(dict.fromkeys(targets or ["native"]))
     jobs, found = plan_jobs(models, targets, options, profile)
     # Workers inherit this. Each has one core, which threads of numpy would only fight over.
@@ -57,11 +61,7 @@ def matrix(
         print_json(all_as_json(found))
     else:
         _show(found, names, targets)
-    raise Exit(max(map(_status, found)))
-
-
-def _status(result: Result) -> int:
-    return result.exit_status if isinstance(result, Unfinished) else int(not result.passed)
+    raise Exit(max(map(exit_status, found)))
 
 
 def _show(found: list[Result], models: list[str], targets: list[str]) -> None:

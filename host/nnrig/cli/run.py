@@ -5,38 +5,67 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from typer import Option
+from typer import Argument, Option
 
 from nnrig.cli import arguments as args
+from nnrig.cli.answers import Draw, Landmarks, Region, answer_files, coordinates, show_answers
 from nnrig.cli.console import out, print_json, printable
 from nnrig.cli.results import Elf, GdbPort, check_outputs, open_rig
 from nnrig.compiler import CompileOptions
 from nnrig.errors import InputError
 from nnrig.files import write_file
+from nnrig.harness.media import ARRAYS, app_of
+from nnrig.harness.reports import VERSION, finite
+from nnrig.harness.rig import LoadedModel
 from nnrig.harness.samples import npz_bytes
-from nnrig.wording import count_of
+from nnrig.processing import Answer
+from nnrig.targets.model import paths_of
+from nnrig.wording import count_of, listed
 
 
 @args.compiles
 def run(
     model: args.ModelPath,
-    input: Annotated[Path, Option("--input", "-i", help="A .npz with input_0, input_1, ..., or a .npy.")],
+    files: Annotated[
+        list[Path] | None,
+        Argument(metavar="[FILE]...", help="Pictures, recordings or signals, or folders of them.", show_default=False),
+    ] = None,
+    input: Annotated[Path | None, Option("--input", "-i", help="A .npz with input_0, input_1, ..., or a .npy.")] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="A .npz for output_0, ...; without it they are printed.")
     ] = None,
     target: args.TargetName = "native",
     dump_layers: Annotated[Path | None, Option(help="A .npz for every layer's output, under its name.")] = None,
+    draw: Draw = None,
+    region: Region = None,
+    landmarks: Landmarks = None,
     elf: Elf = None,
     gdb: GdbPort = None,
     as_json: args.AsJson = False,
     *,
     options: CompileOptions,
 ) -> None:
-    """Run a model on one sample or many."""
+    """Run an app on files and print its answers, or a model on the arrays of --input."""
+    if bool(files) == bool(input):
+        raise InputError("Give files to answer, as in `nnrig run app.toml photo.jpg`, or else arrays with --input.")
+    if files and any(file.suffix.lower() in ARRAYS for file in files):
+        raise InputError("A .npz or .npy holds a model's inputs as they are. Give it with --input.")
+    if files and dump_layers:
+        raise InputError("--dump-layers goes with --input, which also takes a picture or a recording. Use that.")
+    if input and (draw or region or landmarks):
+        raise InputError("--draw, --region and --landmarks are for an answer. Give the picture without --input.")
     for path in filter(None, (output, dump_layers)):
         if path.suffix.lower() == ".npy":
             raise InputError(f"Outputs are saved as a .npz archive. Use {path.with_suffix('.npz')}.")
-    check_outputs([output, dump_layers], model, input, elf)
+    if not input:
+        hints = coordinates("--region", region), coordinates("--landmarks", landmarks)
+        with open_rig(target, elf, gdb) as rig:
+            loaded = rig.load(model, options)
+            answers, written = answer_files(loaded, files or [], *hints, output, draw, (*paths_of(model), elf))
+            unit = rig.target.time_unit
+        _report(loaded, answers, unit, written, as_json)
+        return
+    check_outputs([output, dump_layers], *paths_of(model), input, elf)
     with open_rig(target, elf, gdb) as rig:
         loaded = rig.load(model, options)
         source, samples = loaded.model, loaded.samples(input)
@@ -54,6 +83,22 @@ def run(
         return
     for name, array in () if output else outputs.items():
         out.print(f"{name}:\n{np.array2string(np.squeeze(array), max_line_width=110)}")
-    count, median = count_of(len(samples), "sample"), statistics.median_low(results.times)
-    saved = "".join(f" Wrote {path}." for path in (output, dump_layers) if path)
+    _sum_up(target, results.times, unit, [path for path in (output, dump_layers) if path])
+
+
+def _report(loaded: LoadedModel, answers: list[Answer], unit: str, written: list[Path], as_json: bool) -> None:
+    app, target = app_of(loaded.model), loaded.rig.name
+    if as_json:
+        head = {"version": VERSION, "model": loaded.model.name, "target": target, "time_unit": unit}
+        print_json(finite(head | {"answers": [answer.details(not app.postprocess) for answer in answers]}))
+        return
+    show_answers(answers, bool(app.postprocess))
+    if not app.file:
+        out.print("This model has no app file, so pictures were stretched to fit, and their pixels not normalised.")
+    _sum_up(target, [answer.time for answer in answers], unit, written)
+
+
+def _sum_up(target: str, times: list[int], unit: str, written: list[Path]) -> None:
+    count, median = count_of(len(times), "sample"), statistics.median_low(times)
+    saved = f" Wrote {listed(written)}." if written else ""
     out.print(printable(f"Ran {count} on {target}; the median took {median:,} {unit}.{saved}"))

@@ -9,12 +9,17 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from multiprocessing import get_context
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from nnrig.compiler import CompileOptions
 from nnrig.errors import InputError, NnrigError, TargetError
 from nnrig.frontends import read_file
 from nnrig.harness.result import Result, Unfinished
 from nnrig.harness.rig import Rig
+from nnrig.targets.model import app_file_at
+
+if TYPE_CHECKING:
+    from nnrig.processing.app_file import AppFile
 
 _ATTEMPTS = 3
 _BOARD_WAIT_SECONDS = 3600
@@ -34,6 +39,7 @@ class Job:
     target: str
     options: CompileOptions
     profile: bool = False
+    app_file: "AppFile | None" = None
 
     def unfinished(self, error: NnrigError) -> list[Result]:
         return [Unfinished(self.name, self.target, f"{self.name} on {self.target}: {error}", error.exit_status)]
@@ -50,10 +56,15 @@ def plan_jobs(
     contents, unread = {}, list[Result]()
     for path in dict.fromkeys(models):
         try:
-            contents[str(path)] = read_file(path)
+            app_file = app_file_at(path)
+            contents[str(path)] = app_file.read_model() if app_file else read_file(path), app_file
         except InputError as error:
             unread += [Unfinished(str(path), target, str(error), error.exit_status) for target in targets]
-    jobs = [Job(*model, target, options, profile) for target in dict.fromkeys(targets) for model in contents.items()]
+    jobs = [
+        Job(name, content, target, options, profile, app_file)
+        for target in dict.fromkeys(targets)
+        for name, (content, app_file) in contents.items()
+    ]
     return jobs, unread
 
 
@@ -80,9 +91,11 @@ def run_job(job: Job) -> list[Result]:
     try:
         with tempfile.TemporaryDirectory(prefix="nnrig-") as folder:
             rig.release()
-            rig.reproducers, path = Path(folder), Path(folder) / Path(job.name).name
+            name = job.app_file.paths[0].name if job.app_file else Path(job.name).name
+            rig.reproducers, path = Path(folder), Path(folder) / name
             path.write_bytes(job.content)
             model = rig.load(path, job.options)
+            model = rig.load(model.model.with_app(job.app_file)) if job.app_file else model
             results.append(replace(model.verify(check=False), model=job.name, reproducer=None))
             if job.profile:
                 results.append(replace(model.profile(check=False), model=job.name))

@@ -75,3 +75,7 @@ class Unfinished:
 
     def details(self) -> dict[str, object]:
         return {"exit_status": self.exit_status}
+
+
+def exit_status(result: Result) -> int:
+    return result.exit_status if isinstance(result, Unfinished) else int(not result.passed)

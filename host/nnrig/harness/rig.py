@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nnrig.compiler import CompileOptions
 from nnrig.device import Progress, no_progress
@@ -16,15 +17,18 @@ from nnrig.errors import CheckError, InputError, TargetError
 from nnrig.graph import Array, Tensor
 from nnrig.harness.amounts import byte_count, time_count
 from nnrig.harness.made_up import DEFAULT_COUNT, made_up_samples
+from nnrig.harness.media import Media, app_of, content_of, read_inputs
 from nnrig.harness.options import compile_options
 from nnrig.harness.profile import Profile, profile
 from nnrig.harness.result import Result
 from nnrig.harness.run import Results, dump_layers, run_samples
-from nnrig.harness.samples import Samples, as_samples, read_samples
+from nnrig.harness.samples import Samples, as_samples
 from nnrig.harness.verify import Verification, verify
 from nnrig.harness.verify.against import Tolerance
 from nnrig.harness.verify.answers import find_answers
 from nnrig.harness.verify.reproducer import SUFFIX, read_reproducer
+from nnrig.processing import Answer
+from nnrig.processing.item import checked_hints
 from nnrig.targets import Model, Session, Target, open_target
 from nnrig.targets.compiled import DeviceTarget
 from nnrig.toolchain.paths import cache_dir
@@ -38,7 +42,7 @@ REPRODUCERS = Path("build/nnrig")
 
 AnyPath = str | os.PathLike[str]
 Inputs = AnyPath | Array | Sequence[Array] | Samples
-"""A `.npz` or `.npy` file, an array, or a list with an array for each input."""
+"""A `.npz` or `.npy` file, a file or a folder for the app, an array, or a list with an array for each input."""
 _Result = TypeVar("_Result", bound=Result)
 
 
@@ -105,7 +109,8 @@ class Rig:
             return LoadedModel(self, model)
         path, chosen = Path(model), _parsed or compile_options(**options)
         if path.suffix.lower() != SUFFIX:
-            return LoadedModel(self, Model.read(path, chosen), path)
+            read = Model.read(path, chosen)
+            return LoadedModel(self, read, read.app_file.paths[0] if read.app_file else path)
         if chosen != CompileOptions():
             raise InputError(f"{path} holds the compiler's options that it failed with. Drop yours.")
         case = read_reproducer(path)
@@ -191,7 +196,7 @@ class LoadedModel:
         if isinstance(inputs, Samples):
             return inputs
         if isinstance(inputs, str | os.PathLike):
-            return read_samples(Path(inputs), self.model.inputs)
+            return read_inputs(Path(inputs), self.model)
         arrays = [inputs] if isinstance(inputs, np.ndarray) else inputs
         return as_samples([np.asarray(array) for array in arrays], self.model.inputs)
 
@@ -205,6 +210,22 @@ class LoadedModel:
         samples = self.samples(inputs)
         with self.rig._using():
             return run_samples(self.rig._session_of(self), samples, self.rig.progress)
+
+    def answers(
+        self, file: Media, *, region: ArrayLike | None = None, landmarks: ArrayLike | None = None
+    ) -> list[Answer]:
+        """What the app says about a file or its bytes, from a fresh state: one answer, or one for each window.
+
+        `region` (left, top, right, bottom) and `landmarks` (x, y of each) are for the steps `region` and `align`.
+        """
+        app, answers = app_of(self.model), list[Answer]()
+        for item in app.items(content_of(file), *checked_hints(region, landmarks)):
+            if not answers:
+                self.reset()
+            with self.rig._using():
+                run = self.rig._session_of(self).run([item.values])
+            answers.append(app.answer(item, run.outputs, run.time))
+        return answers
 
     def layers(self, inputs: Inputs) -> dict[str, Array]:
         """Every layer's output by name, from a fresh state. Layers that the compiler would fuse are run apart."""
@@ -282,13 +303,13 @@ class LoadedModel:
 
     def evaluate(
         self,
-        data: AnyPath,
+        data: AnyPath | None = None,
         *,
         labels: AnyPath | None = None,
         label_column: str | None = None,
         values: Literal["real", "raw"] | None = None,
         pixel_range: tuple[float, float] | None = None,
-        output: int = 0,
+        output: int | None = None,
         top_k: int = 5,
         stream: bool = False,
         reference: bool = True,
@@ -297,10 +318,18 @@ class LoadedModel:
         min_agreement: float | None = None,
         check: bool = True,
     ) -> "Evaluation":
-        """Scores a classifier on a labelled set: a `.npz`, a CSV file, or a folder with one entry for each class."""
+        """Scores a classifier on a labelled set: a `.npz`, a CSV file, or a folder with one entry for each class.
+
+        An app's `[eval]` table gives the `data` and `min_accuracy` that are left out.
+        """
         from nnrig.harness.evaluate import Goals, Reading, evaluate, read_dataset
 
         __tracebackhide__ = True
+        if data is None:
+            file = self.model.app_file
+            if not (file and (own := file.settings.eval)):
+                raise InputError(f"There is no data for {self.model.name}. Give it, or name it in an app's [eval].")
+            data, min_accuracy = file.path(own.data), own.min_accuracy if min_accuracy is None else min_accuracy
         goals, reading = (
             Goals(min_accuracy, min_agreement),
             Reading(Path(labels) if labels else None, label_column, values, pixel_range),

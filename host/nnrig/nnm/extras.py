@@ -15,6 +15,8 @@ Parameter = Array | bytes | tuple[str, ...]
 """Numbers are float32, int32, int16 or int8."""
 Parameters = Mapping[str, Parameter]
 PARAMETER_TYPES = ("float32", "int32", "int16", "int8")
+APP_RESOURCE = "nnrig.app"
+"""The resource that holds the app file. The files that its steps name are `nnrig.app/NAME`."""
 _ALIGNMENT = 8
 
 

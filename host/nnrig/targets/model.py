@@ -1,8 +1,9 @@
 """A model as the user gave it: a source that each target compiles for itself, or a compiled file."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from nnrig.compiler import Compiled, CompileOptions, Location, compile_graph
 from nnrig.compiler.state import tie_states
@@ -10,21 +11,72 @@ from nnrig.errors import InputError
 from nnrig.frontends import parse_model, read_file
 from nnrig.graph import Graph, Tensor
 from nnrig.nnm import reader
+from nnrig.nnm.extras import APP_RESOURCE, with_extras
+
+if TYPE_CHECKING:
+    from nnrig.processing.app import App
+    from nnrig.processing.app_file import AppFile
+
+
+def app_file_at(path: Path) -> "AppFile | None":
+    """None if the path is that of a model."""
+    if path.suffix.lower() != ".toml":
+        return None
+    from nnrig.processing.app_file import read_app_file
+
+    return read_app_file(path)
+
+
+def paths_of(path: Path) -> tuple[Path, ...]:
+    """Of the model itself, and then of any other file that belongs to it."""
+    return (*file.paths, path) if (file := app_file_at(path)) else (path,)
 
 
 @dataclass(frozen=True)
 class Model:
     source: Graph | reader.ModelFile
     options: CompileOptions = field(default_factory=CompileOptions)
+    app_file: "AppFile | None" = None
 
     @staticmethod
     def read(path: Path, options: CompileOptions | None = None) -> "Model":
-        data, options = read_file(path), options or CompileOptions()
+        """From a `.tflite`, `.onnx` or `.nnm` file, or from an app file that names one."""
+        if file := app_file_at(path):
+            return Model._parse(file.read_model(), file.paths[0], options).with_app(file)
+        return Model._parse(read_file(path), path, options)
+
+    @staticmethod
+    def _parse(data: bytes, path: Path, options: CompileOptions | None) -> "Model":
+        options = options or CompileOptions()
         if not reader.is_nnm(data):
             return Model(parse_model(data, path.name, path.parent, options.input_shapes), options)
         if options != CompileOptions():
             raise InputError(f"{path.name} is already compiled. Drop the compiler's options, or give its source.")
         return Model(reader.parse(data, path.name))
+
+    def with_app(self, file: "AppFile") -> "Model":
+        """Raises InputError if the two do not go together."""
+        model = replace(self, app_file=file)
+        assert model.app
+        return model
+
+    @cached_property
+    def app(self) -> "App | None":
+        """A compiled model's is read on first use, since pushing or inspecting it needs none of its steps."""
+        extras = None if isinstance(self.source, Graph) else self.source.extras
+        if not self.app_file and not (extras and any(each.name == APP_RESOURCE for each in extras.resources)):
+            return None
+        from nnrig.processing.app import bind
+        from nnrig.processing.app_file import embedded_app_file
+
+        file = self.app_file or embedded_app_file(extras.resources if extras else (), self.name)
+        return bind(file, self.name, self.inputs, self.outputs, extras.labels if extras else ())
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        if self.app:
+            return self.app.model.labels
+        return () if isinstance(self.source, Graph) else self.source.extras.labels
 
     @property
     def name(self) -> str:
@@ -51,6 +103,14 @@ class Model:
         )
 
     def compile(self, cpu: str) -> Compiled:
+        """The file carries the app."""
+        compiled = self._compile(cpu)
+        if not (self.app_file and self.app):
+            return compiled
+        extras = self.app.extras_over(compiled.file.extras)
+        return replace(compiled, file=reader.parse(with_extras(compiled.file.blob, extras)))
+
+    def _compile(self, cpu: str) -> Compiled:
         """A model that is already compiled stays as it is: it runs on any CPU."""
         if isinstance(self.source, Graph):
             return compile_graph(self.source, cpu, self.options)

@@ -29,6 +29,8 @@ class Example:
     label: str
     read: Callable[[], list[Array]]
     """One array per model input, of its shape and type. Raises InputError if this example is bad."""
+    windowed: bool = False
+    """The arrays have a leading axis, for the samples that an app made of one file."""
 
 
 @dataclass(frozen=True)

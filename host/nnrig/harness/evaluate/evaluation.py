@@ -204,20 +204,18 @@ def _score(example: Example, source: Source, sessions: list[Session], scores: Te
         if len(tally.bad) < MOST_BAD_NAMED:
             tally.bad.append([example.name, str(error).rstrip(".")])
         return
-    ours, *theirs = (session.run(inputs).outputs[source.output] for session in sessions)
-    ranking = _ranking(ours, scores)
+    windows = list(zip(*inputs, strict=True)) if example.windowed else [tuple(inputs)]
+    ours, *theirs = (np.stack([session.run(each).outputs[source.output] for each in windows]) for session in sessions)
+    ranking = _ranking(ours, scores, source)
     tally.confusion[label, int(ranking[0])] += 1
     tally.in_top += int(label in ranking[:top_k])
     tally.clipped += any(each.category is ClippingWarning for each in caught or ())
     for expected in theirs:
-        tally.same_answer += int(_ranking(expected, scores)[0] == ranking[0])
+        tally.same_answer += int(_ranking(expected, scores, source)[0] == ranking[0])
         tally.same_outputs += int(np.abs(errors_of(expected, ours)).max() <= tolerance_for(expected))
 
 
-def _ranking(output: Array, tensor: Tensor) -> Array:
-    """The classes, best first; the earlier wins a tie. A single score is the probability of class 1."""
-    scores = output.ravel().astype(np.float64)
-    if len(scores) == 1:
-        real = float(dequantized(output, tensor).item())
-        scores = np.array([1 - real, real])
-    return np.argsort(-scores, kind="stable")
+def _ranking(by_window: Array, tensor: Tensor, source: Source) -> Array:
+    """The classes, best first by their mean score; the earlier wins a tie."""
+    scores = [source.classify.scores(dequantized(output, tensor)) for output in by_window]
+    return np.argsort(-np.mean(scores, axis=0, dtype=np.float64), kind="stable")

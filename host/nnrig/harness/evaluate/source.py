@@ -2,19 +2,20 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from nnrig.errors import InputError
-from nnrig.graph import Tensor
+from nnrig.folders import files_under
 from nnrig.harness.evaluate.archive import labelled_archive
 from nnrig.harness.evaluate.classes import Classes, classes_in
 from nnrig.harness.evaluate.dataset import Dataset
 from nnrig.harness.evaluate.dataset import Reading as Reading
-from nnrig.harness.evaluate.folder import TABLES, files_under, labelled_folder
+from nnrig.harness.evaluate.folder import TABLES, labelled_folder
 from nnrig.harness.evaluate.rows import labelled_rows
 from nnrig.labels import read_labels
+from nnrig.processing.steps.classify import Classify, is_scores
 from nnrig.targets import Model
 
 
@@ -25,20 +26,27 @@ class Source:
     classes: Classes
     output: int
     """The model's output that holds the scores."""
+    classify: Classify
     count: int
     fingerprint: str
     """Changes with the files, and with how they are read."""
 
 
-def read_dataset(path: Path, model: Model, reading: Reading, output: int = 0) -> Source:
+def read_dataset(path: Path, model: Model, reading: Reading, output: int | None = None) -> Source:
     """Goes through the labels once. A model with a single score has two classes."""
+    app = model.app
+    classify = next((step for step in app.postprocess if isinstance(step, Classify)), Classify()) if app else Classify()
+    if output is None:
+        output = app.model.output_index(classify.output) if app else 0
+    if app and reading.pixel_range:
+        raise InputError("The app's steps say what black and white are. Drop --pixel-range.")
     if not 0 <= output < len(model.outputs):
         raise InputError(f"{model.name} has no output {output}. `nnrig inspect` lists them.")
     scores = model.outputs[output]
-    if sum(size > 1 for size in scores.shape) > 1 or not (scores.quantization or scores.dtype.kind == "f"):
+    if not is_scores(scores):
         raise InputError(f"'{scores.name}' is {scores.describe()}, not a score for each class. Evaluate a classifier.")
     width = max(scores.volume, 2)
-    dataset = _open(path, model.inputs, width, reading)
+    dataset = _open(path, model, width, reading)
     count = 0
 
     def labels() -> Iterator[str]:
@@ -47,9 +55,10 @@ def read_dataset(path: Path, model: Model, reading: Reading, output: int = 0) ->
             count += 1
             yield example.label
 
-    names = reading.labels or next(filter(Path.is_file, [path / "labels.txt"]), None)
-    if names:
-        classes, count = Classes(read_labels(names, width)), sum(1 for _ in dataset.examples())
+    own = model.labels if len(model.labels) == width else ()
+    file = reading.labels or (None if own else next(filter(Path.is_file, [path / "labels.txt"]), None))
+    if names := read_labels(file, width) if file else own:
+        classes, count = Classes(names), sum(1 for _ in dataset.examples())
     else:
         classes = classes_in(labels(), width)
     if not count:
@@ -57,16 +66,16 @@ def read_dataset(path: Path, model: Model, reading: Reading, output: int = 0) ->
     digest = hashlib.sha256(repr((reading, classes.names, output)).encode(errors="replace"))
     for file in filter(Path.exists, files_under(path) if path.is_dir() else [path]):
         digest.update(os.fsencode(f"{file.absolute()} {file.stat().st_size} {file.stat().st_mtime_ns}"))
-    return Source(path, dataset, classes, output, count, digest.hexdigest())
+    return Source(path, dataset, classes, output, classify, count, digest.hexdigest())
 
 
-def _open(path: Path, inputs: Sequence[Tensor], classes: int, reading: Reading) -> Dataset:
+def _open(path: Path, model: Model, classes: int, reading: Reading) -> Dataset:
     if path.is_dir():
-        return labelled_folder(path, inputs, reading)
+        return labelled_folder(path, model, reading)
     if not path.is_file():
         raise InputError(f"The data {path} is missing. Give a .npz, a .csv or a folder.")
     if path.suffix.lower() in TABLES:
-        return labelled_rows(path, inputs, classes, reading)
+        return labelled_rows(path, model.inputs, classes, reading)
     if path.suffix.lower() == ".npz":
-        return labelled_archive(path, inputs, classes)
+        return labelled_archive(path, model.inputs, classes)
     raise InputError(f"{path} is no .npz, .csv or folder. Save the samples and their labels as one of those.")

@@ -14,15 +14,15 @@ VERSION = 1
 
 def as_json(result: Result) -> dict[str, object]:
     head = {"version": VERSION, "kind": result.kind, "model": result.model, "target": result.target}
-    return head | {"passed": result.passed, "summary": result.summary(), **_finite(result.details())}
+    return head | {"passed": result.passed, "summary": result.summary(), **finite(result.details())}
 
 
-def _finite(details: dict[str, object]) -> dict[str, object]:
+def finite(details: dict[str, object]) -> dict[str, object]:
     """JSON has no infinity, so an error that large becomes null."""
 
     def mend(value: object) -> object:
         if isinstance(value, dict):
-            return _finite(value)
+            return finite(value)
         if isinstance(value, list | tuple):
             return [mend(each) for each in value]
         return None if isinstance(value, float) and not math.isfinite(value) else value

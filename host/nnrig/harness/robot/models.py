@@ -25,8 +25,10 @@ from nnrig.harness.samples import read_arrays
 from nnrig.harness.verify import Verification
 from nnrig.harness.verify.against import Tolerance
 from nnrig.harness.verify.difference import errors_of, tolerance_for
+from nnrig.labels import label_key
 from nnrig.nnm.step import Optimize
-from nnrig.wording import printable
+from nnrig.processing import Answer
+from nnrig.wording import listed, printable
 
 _Result = TypeVar("_Result", bound=Result)
 
@@ -106,6 +108,27 @@ class ModelKeywords(ABC):
     def run_model(self, input: Path) -> list[Array]:
         """Runs the samples of a ``.npz`` or ``.npy`` file, and returns one array per output."""
         return self._model().run(input).outputs
+
+    @keyword
+    def get_answers(
+        self, file: Path, region: list[float] | None = None, landmarks: list[float] | None = None
+    ) -> list[Answer]:
+        """What the pushed app says about a picture, a recording or a signal: one answer, or one for each window.
+
+        Each has ``label``, ``findings``, ``mask`` and ``embedding``.
+        """
+        return self._model().answers(file, region=region, landmarks=landmarks)
+
+    @keyword
+    def answer_should_be(self, file: Path, label: str, min_score: float | None = None) -> None:
+        """Fails unless the best finding for this file, or for one of its windows, has this label and such a score."""
+        best = [answer.findings[0] for answer in self.get_answers(file) if answer.findings]
+        scores = [each.score or 0 for each in best if label_key(each.label) == label_key(label)]
+        if not scores:
+            found = listed(list(dict.fromkeys(f"'{each.label}'" for each in best))) or "nothing"
+            raise _failure(f"The answer for {file} is {found}, not '{label}'.")
+        if min_score is not None and max(scores) < min_score:
+            raise _failure(f"The answer for {file} is '{label}' with a score of {max(scores):.3f}, below {min_score}.")
 
     @keyword
     def get_layer_outputs(self, input: Path) -> dict[str, Array]:
@@ -196,7 +219,7 @@ class ModelKeywords(ABC):
     @keyword
     def evaluate_model(
         self,
-        data: Path,
+        data: Path | None = None,
         model: Path | None = None,
         labels: Path | None = None,
         min_accuracy: float | None = None,
@@ -207,7 +230,7 @@ class ModelKeywords(ABC):
         label_column: str | None = None,
         values: Literal["real", "raw"] | None = None,
         pixel_range: tuple[float, float] | None = None,
-        output: int = 0,
+        output: int | None = None,
     ) -> Evaluation:
         """As ``nnrig eval``: fails if the accuracy, or the agreement with the reference, is below its goal.
 

@@ -1,0 +1,71 @@
+"""Pictures, recordings and signals as a model's samples: by its app, or by the one that is assumed without."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nnrig.errors import InputError
+from nnrig.files import Content, read_bytes
+from nnrig.folders import files_under
+from nnrig.harness.samples import MAX_ARRAY_SIZE, Samples, read_samples
+from nnrig.processing import Item
+from nnrig.targets import Model
+from nnrig.wording import listed
+
+if TYPE_CHECKING:
+    from nnrig.processing.app import App
+
+MAX_FILE_SIZE = 1 << 30
+ARRAYS = (".npy", ".npz")
+
+Media = str | os.PathLike[str] | bytes | Content
+"""A file's path, or what it holds."""
+
+
+def app_of(model: Model, pixel_range: tuple[float, float] | None = None) -> "App":
+    from nnrig.processing.assumed import assumed_app
+
+    return model.app or assumed_app(model.name, model.inputs, model.outputs, model.labels, pixel_range)
+
+
+def content_of(file: Media) -> Content:
+    if isinstance(file, bytes | Content):
+        return Content("the data", file) if isinstance(file, bytes) else file
+    return Content(os.fspath(file), read_bytes(Path(file), "input", MAX_FILE_SIZE))
+
+
+def media_in(path: Path, app: "App") -> list[Path]:
+    """The file itself; or those of a folder, at any depth, that the app reads."""
+    if not path.is_dir():
+        return [path]
+    if not (files := [file for file in files_under(path) if file.suffix.lower() in app.source.suffixes]):
+        raise InputError(f"{path} holds no file that the app reads: {listed(app.source.suffixes)}. Check the path.")
+    return files
+
+
+def media_samples(given: Media, model: Model) -> Samples:
+    """Of a file, of its bytes, or of a folder of files. One file may give several samples."""
+    app, arrays = app_of(model), []
+
+    def items() -> Iterator[Item]:
+        for file in [given] if isinstance(given, bytes | Content) else media_in(Path(given), app):
+            yield from app.items(content_of(file))
+
+    for item in items():
+        arrays.append(item.values)
+        if len(arrays) * item.values.nbytes > MAX_ARRAY_SIZE:
+            raise InputError(f"With {item.name}, the samples have over {MAX_ARRAY_SIZE:,} bytes. Give fewer files.")
+    return Samples((np.stack(arrays),), "single" if len(arrays) == 1 else "axis")
+
+
+def read_inputs(path: Path, model: Model) -> Samples:
+    """Whatever `--input` takes: arrays, a file that the app reads, or a folder of such files."""
+    if path.suffix.lower() not in ARRAYS:
+        from nnrig.processing.pictures import SUFFIXES
+
+        if path.is_dir() or model.app or path.suffix.lower() in SUFFIXES:
+            return media_samples(path, model)
+    return read_samples(path, model.inputs)

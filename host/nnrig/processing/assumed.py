@@ -1,0 +1,50 @@
+"""The app that is assumed for a model that has none: it stretches a picture to fit, and ranks any scores."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nnrig.graph import Tensor
+from nnrig.processing.app import App, model_info
+from nnrig.processing.item import Item
+from nnrig.processing.pictures import picture_form
+from nnrig.processing.step import ModelInfo, Preprocess
+from nnrig.processing.steps.channels import Layout
+from nnrig.processing.steps.classify import Classify, is_scores
+from nnrig.processing.steps.geometry import Region, Resize
+from nnrig.processing.steps.image import ImageSource
+
+PixelRange = tuple[float, float]
+"""The real values of black and white."""
+
+
+class _Spread(Preprocess):
+    black: float
+    white: float
+
+    def apply(self, item: Item, model: ModelInfo) -> Item:
+        return replace(item, values=(self.black + item.values / 255 * (self.white - self.black)).astype(np.float32))
+
+
+def assumed_app(
+    name: str,
+    inputs: Sequence[Tensor],
+    outputs: Sequence[Tensor],
+    labels: tuple[str, ...] = (),
+    pixel_range: PixelRange | None = None,
+) -> App:
+    model = replace(model_info(name, inputs, outputs), labels=labels)
+    steps: list[Preprocess] = [Region(), Resize(), Layout(order=picture_form(model.input).layout)]
+    if pixel_range or not _takes_bytes(model.input):
+        black, white = pixel_range or (0, 1)
+        steps.append(_Spread(black=black, white=white))
+    return App(model, ImageSource(), tuple(steps), (Classify(),) * (len(outputs) == 1 and is_scores(outputs[0])))
+
+
+def assumed_span(tensor: Tensor) -> str:
+    return f"all of {tensor.dtype.name}" if _takes_bytes(tensor) else "0 to 1"
+
+
+def _takes_bytes(tensor: Tensor) -> bool:
+    return tensor.dtype.name in ("int8", "uint8")

@@ -1,0 +1,67 @@
+"""The step `classify`, and what turns a model's numbers into scores."""
+
+from dataclasses import replace
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from nnrig.errors import InputError
+from nnrig.graph import Array, Tensor
+from nnrig.ops.processing.top_k import top_k
+from nnrig.processing.answer import Answer, Finding
+from nnrig.processing.step import ModelInfo, Postprocess
+
+Activation = Literal["none", "softmax", "sigmoid"]
+
+
+@np.errstate(all="ignore")
+def activated(values: Array, activation: Activation) -> Array:
+    """Classes lie along the last axis."""
+    values = values.astype(np.float32)
+    if activation == "softmax":
+        powers = np.exp(values - values.max(axis=-1, keepdims=True))
+        return np.asarray(powers / powers.sum(axis=-1, keepdims=True))
+    return 1 / (1 + np.exp(-values)) if activation == "sigmoid" else values
+
+
+def is_scores(tensor: Tensor) -> bool:
+    return sum(size > 1 for size in tensor.shape) <= 1 and bool(tensor.quantization or tensor.dtype.kind == "f")
+
+
+def check_finite(values: Array, answer: Answer, model: ModelInfo) -> None:
+    if not np.isfinite(values).all():
+        raise InputError(f"{model.name} gives NaN or infinity for {answer.item.name}. Check the app's 'normalize'.")
+
+
+class Classify(Postprocess):
+    """A single score is the probability of class 1."""
+
+    name: ClassVar[str] = "classify"
+    output: int | str = 0
+    activation: Activation = "none"
+    top_k: Annotated[int, Field(ge=1)] = 5
+    min_score: float | None = None
+
+    def check(self, model: ModelInfo) -> None:
+        if not is_scores(tensor := model.outputs[model.output_index(self.output)]):
+            raise InputError(f"'{tensor.name}' is {tensor.describe()}, not a score for each class. Set 'output'.")
+        if tensor.volume == 1 and self.activation == "softmax":
+            raise InputError(f"'{tensor.name}' is a single score, whose softmax is always 1. Use \"sigmoid\".")
+
+    def class_count(self, model: ModelInfo) -> int:
+        return max(model.outputs[model.output_index(self.output)].volume, 2)
+
+    def scores(self, values: Array) -> Array:
+        scores = activated(values.ravel(), self.activation)
+        return np.concatenate([1 - scores, scores]) if len(scores) == 1 else scores
+
+    def apply(self, answer: Answer, model: ModelInfo) -> Answer:
+        scores = self.scores(answer.values[model.output_index(self.output)])
+        check_finite(scores, answer, model)
+        return replace(answer, findings=self.findings(*top_k(scores, self.top_k), model))
+
+    def findings(self, scores: Array, classes: Array, model: ModelInfo) -> tuple[Finding, ...]:
+        pairs = zip(scores.tolist(), classes.tolist(), strict=True)
+        passing = ((score, index) for score, index in pairs if self.min_score is None or score >= self.min_score)
+        return tuple(Finding(model.label(index), index, score) for score, index in passing)
