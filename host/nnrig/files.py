@@ -4,11 +4,16 @@ import contextlib
 import hashlib
 import os
 import re
+import zipfile
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
+from tokenize import TokenError
 
 from nnrig.errors import InputError
 
+DAMAGED_ARRAY = (ValueError, EOFError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error, TokenError)
+"""What numpy and zipfile raise."""
 _NAME_LENGTH = 60
 
 

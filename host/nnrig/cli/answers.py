@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 from typer import Option
@@ -19,6 +19,9 @@ from nnrig.harness.media import app_of, content_of, media_in
 from nnrig.harness.rig import LoadedModel
 from nnrig.harness.samples import npz_bytes
 from nnrig.processing import Answer, Finding
+
+if TYPE_CHECKING:
+    from nnrig.processing.app import App
 
 _PANEL = "Pictures"
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
@@ -115,18 +118,18 @@ def _drawing_paths(draw: Path, files: Sequence[Path]) -> list[Path]:
     return [draw / f"{f'{at}-' * numbered}{file.stem}.png" for at, file in enumerate(files)]
 
 
-def show_answers(answers: Sequence[Answer], has_results: bool) -> None:
+def show_answers(answers: Sequence[Answer], app: "App") -> None:
     """An app with no post-processing shows its outputs."""
-    if not has_results:
+    if not app.postprocess:
         for answer in answers:
             for index, values in enumerate(answer.values):
                 shown = np.array2string(np.squeeze(values), max_line_width=110)
                 out.print(printable(f"{answer.item.name}, output_{index}:\n{shown}"))
         return
-    rows = []
+    rows, has_gallery = [], any(getattr(step, "gallery", None) for step in app.postprocess)
     for answer in answers:
         start = None if answer.item.start is None else f"{answer.item.start:g}"
-        for finding in answer.findings or [_in_place_of_findings(answer, answers[0])]:
+        for finding in answer.findings or [_in_place_of_findings(answer, None if has_gallery else answers[0])]:
             rows.append([answer.item.name, start, *(cell(finding) for cell in _COLUMNS.values())])
     used = [at for at, column in enumerate(zip(*rows, strict=True)) if any(cell is not None for cell in column)]
     headings = ["file", "start", *_COLUMNS]
@@ -137,7 +140,7 @@ def _or_empty(cell: str | float | None) -> str | float:
     return "" if cell is None else cell
 
 
-def _in_place_of_findings(answer: Answer, first: Answer) -> Finding:
-    if answer.embedding is None or first.embedding is None:
+def _in_place_of_findings(answer: Answer, first: Answer | None) -> Finding:
+    if answer.embedding is None or not first:
         return Finding("(nothing)")
     return Finding(f"(from {Path(first.item.name).name})", distance=answer.distance(first))

@@ -92,7 +92,7 @@ def _report(loaded: LoadedModel, answers: list[Answer], unit: str, written: list
         head = {"version": VERSION, "model": loaded.model.name, "target": target, "time_unit": unit}
         print_json(finite(head | {"answers": [answer.details(not app.postprocess) for answer in answers]}))
         return
-    show_answers(answers, bool(app.postprocess))
+    show_answers(answers, app)
     if not app.file:
         out.print("This model has no app file, so pictures were stretched to fit, and their pixels not normalised.")
     _sum_up(target, [answer.time for answer in answers], unit, written)

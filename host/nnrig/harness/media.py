@@ -1,7 +1,6 @@
 """Pictures, recordings and signals as a model's samples: by its app, or by the one that is assumed without."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +10,6 @@ from nnrig.errors import InputError
 from nnrig.files import Content, read_bytes
 from nnrig.folders import files_under
 from nnrig.harness.samples import MAX_ARRAY_SIZE, Samples, read_samples
-from nnrig.processing import Item
 from nnrig.targets import Model
 from nnrig.wording import listed
 
@@ -49,15 +47,11 @@ def media_in(path: Path, app: "App") -> list[Path]:
 def media_samples(given: Media, model: Model) -> Samples:
     """Of a file, of its bytes, or of a folder of files. One file may give several samples."""
     app, arrays = app_of(model), []
-
-    def items() -> Iterator[Item]:
-        for file in [given] if isinstance(given, bytes | Content) else media_in(Path(given), app):
-            yield from app.items(content_of(file))
-
-    for item in items():
-        arrays.append(item.values)
-        if len(arrays) * item.values.nbytes > MAX_ARRAY_SIZE:
-            raise InputError(f"With {item.name}, the samples have over {MAX_ARRAY_SIZE:,} bytes. Give fewer files.")
+    for file in [given] if isinstance(given, bytes | Content) else media_in(Path(given), app):
+        for item, values in app.inputs(content_of(file)):
+            arrays.append(values)
+            if len(arrays) * values.nbytes > MAX_ARRAY_SIZE:
+                raise InputError(f"With {item.name}, the samples have over {MAX_ARRAY_SIZE:,} bytes. Give fewer files.")
     return Samples((np.stack(arrays),), "single" if len(arrays) == 1 else "axis")
 
 

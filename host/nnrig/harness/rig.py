@@ -219,11 +219,11 @@ class LoadedModel:
         `region` (left, top, right, bottom) and `landmarks` (x, y of each) are for the steps `region` and `align`.
         """
         app, answers = app_of(self.model), list[Answer]()
-        for item in app.items(content_of(file), *checked_hints(region, landmarks)):
+        for item, values in app.inputs(content_of(file), *checked_hints(region, landmarks)):
             if not answers:
                 self.reset()
             with self.rig._using():
-                run = self.rig._session_of(self).run([item.values])
+                run = self.rig._session_of(self).run([values])
             answers.append(app.answer(item, run.outputs, run.time))
         return answers
 

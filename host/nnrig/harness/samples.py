@@ -3,22 +3,19 @@
 import io
 import math
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tokenize import TokenError
 
 import numpy as np
 
 from nnrig.errors import InputError
+from nnrig.files import DAMAGED_ARRAY
 from nnrig.graph import Array, Shape, Tensor, describe_shape
 from nnrig.processing.tensor_bytes import typed_values
 
 MAX_ARRAY_SIZE = 4 << 30
-_DAMAGED_ARRAY = (ValueError, EOFError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error, TokenError)
-"""What numpy and zipfile raise."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ def reading_arrays(path: Path, advice: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from error
-    except _DAMAGED_ARRAY as error:
+    except DAMAGED_ARRAY as error:
         raise InputError(f"{path} is not a whole .npz or .npy file of numbers. {advice}") from error
 
 

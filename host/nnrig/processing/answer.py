@@ -33,7 +33,7 @@ class Finding:
 @dataclass(frozen=True, eq=False)
 class Answer:
     item: Item = field(repr=False)
-    """What the model was given."""
+    """As the last step of pre-processing left it."""
     outputs: tuple[Array, ...] = field(repr=False)
     """As the target gave them."""
     values: tuple[Array, ...] = field(repr=False)

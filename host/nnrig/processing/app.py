@@ -36,8 +36,8 @@ class App:
         ours = Extras(labels, resources=self.file.resources() if self.file else ())
         return ours.over(replace(earlier, resources=others))
 
-    def items(self, file: Content, region: Box | None = None, landmarks: Points = ()) -> Iterator[Item]:
-        """Their values have the shape and the type of the model's input."""
+    def inputs(self, file: Content, region: Box | None = None, landmarks: Points = ()) -> Iterator[tuple[Item, Array]]:
+        """Each sample as the steps left it, and in the shape and the type of the model's input."""
         for hint, given, reader in (("region", region, "region"), ("landmarks", landmarks, "align")):
             if given and not any(hint in step.reads for step in self.preprocess):
                 raise InputError(f"No step of this app uses the {hint}. Add the step '{reader}', or leave that out.")
@@ -49,7 +49,7 @@ class App:
         count = 0
         for item in items:
             count += 1
-            yield replace(item, values=_fitted(item, self.model.input))
+            yield item, _fitted(item, self.model.input)
         if not count:
             raise InputError(f"The app's steps make no sample of {file}. Check that it is long enough.")
 

@@ -38,6 +38,14 @@ class ModelInfo:
     def label(self, index: int) -> str:
         return (self.labels[index] if 0 <= index < len(self.labels) else "") or str(index)
 
+    def check_label(self, index: int) -> None:
+        """For a model whose shapes do not tell how many classes it has."""
+        if index >= len(self.labels) > 0:
+            raise InputError(
+                f"{self.name} gives class {index:,}, and the app has {len(self.labels):,} labels. "
+                "Give one for each class, from 0."
+            )
+
     def output_index(self, wanted: int | str) -> int:
         """Of the output with this index or name."""
         names = [tensor.name for tensor in self.outputs]

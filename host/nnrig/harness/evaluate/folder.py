@@ -35,7 +35,7 @@ def _numbers(path: Path) -> Array:
 
 
 def _windows(path: Path, app: Callable[[], App]) -> list[Array]:
-    return [np.stack([item.values for item in app().items(content_of(path))])]
+    return [np.stack([values for _, values in app().inputs(content_of(path))])]
 
 
 def _read_file(path: Path, inputs: Sequence[Tensor], raw: bool) -> list[Array]:
