@@ -70,6 +70,24 @@ NNError nn_softmax(NNTensor *output, NNTensor *input);
 NNError nn_batchnorm(NNTensor *output, NNTensor *cache, NNTensor *input, NNTensor *mean, NNTensor *variance,
                      NNTensor *offset, NNTensor *scale, NNTensor *epsilon);
 
+#define NN_NORMALIZE_SCALE_IS_STDDEV 1
+
+/* (x - base) * scale * global_scale + shift. With NN_NORMALIZE_SCALE_IS_STDDEV, the only flag, the scale is replaced
+ * by 1 / sqrt(scale * scale + epsilon).
+ *
+ * The input is NHWC or HWC with 1, 3 or 4 channels (else INVALID_SHAPE), and U8, I8, U16, I16, I32 or F32. The output
+ * has its shape and type. Quantisation is ignored: the stored numbers are computed on as floats, then rounded with
+ * ties to even and saturated; NaN becomes 0. `base` and `scale` are F32. Counted from the last, each of their axes
+ * has the input's size or 1 (else SHAPE_MISMATCH). */
+NNError nn_normalize(NNTensor *output, NNTensor *input, NNTensor *base, NNTensor *scale, float global_scale,
+                     float shift, float epsilon, uint32_t flags);
+
+/* The same, for pictures of one type and one number of channels that differ in size. `base` and `scale` have one
+ * value, or one per channel. Every picture is checked before any is written. */
+NNError nn_normalize_batch(int32_t count, NNTensor *outputs[NN_ARRAY_PARAM(count)],
+                           NNTensor *inputs[NN_ARRAY_PARAM(count)], NNTensor *base, NNTensor *scale, float global_scale,
+                           float shift, float epsilon, uint32_t flags);
+
 /* The product of two matrices (else INVALID_SHAPE), each of them transposed first if asked. A float `b` is copied
  * into a cache that can hold it; quantised ones use the cache as nn_conv_ex() does. */
 NNError nn_matmul(NNTensor *output, NNTensor *a, NNTensor *b, bool transpose_a, bool transpose_b);

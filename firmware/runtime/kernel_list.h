@@ -68,3 +68,12 @@ NN_KERNEL(80, lstm_s8)
 
 /* From 120: for the C API. */
 NN_KERNEL(120, user_operator)
+
+/* From 140: stages before and after a model. */
+NN_KERNEL(140, resize_picture)
+NN_KERNEL(141, normalize_affine)
+NN_KERNEL(142, spectrogram)
+NN_KERNEL(143, fir)
+NN_KERNEL(144, biquad)
+NN_KERNEL(145, top_k)
+NN_KERNEL(146, nms)

@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from generated import layers, stateful_layers, typed_layers
+from generated import layers, stages, stateful_layers, typed_layers
 from generated.converter import Converter
 from generated.onnx_models import OnnxBuilder, model_of, quantized, sample_for
 from nnrig.compiler import CompileOptions
@@ -65,6 +65,7 @@ _FLAGS = dict.fromkeys(("time_major", "reverse", "linear_before_reset"), st.bool
 _OTHERS = {
     **typed_layers.FAMILIES,
     **stateful_layers.FAMILIES,
+    **stages.FAMILIES,
     **{f"detection-{kind}": family for kind, family in stateful_layers.DETECTIONS.items()},
     "causal-conv1d": st.builds(_causal_conv1d, _seeds, st.sampled_from(["int8", "float32"])),
     "gru": st.builds(Gru, _seeds, st.builds(GruOptions, **_FLAGS)),

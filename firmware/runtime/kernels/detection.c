@@ -6,13 +6,10 @@
 
 #include <math.h>
 
+#include "box.h"
 #include "elements.h"
 
 enum { ENCODINGS, SCORES, ANCHORS, CORNERS, LABELS, RESULT_SCORES, COUNT, SCRATCH, BUFFER_COUNT };
-
-typedef struct {
-    float low[2], high[2];
-} Box;
 
 static bool input_fits(const NNDetection *p, const NNDetectionInput *input, uint32_t least_width, uint32_t size) {
     return (nn_is_narrow(input->type) || input->type == NNTensorType_F32) && input->width >= least_width &&
@@ -24,7 +21,7 @@ static bool check(const void *params, const uint32_t sizes[]) {
     uint32_t results = nn_product(p->detections, p->classes_per_detection);
     return p->boxes && p->classes && results && p->per_class <= p->detections &&
            input_fits(p, &p->encodings, 4, sizes[ENCODINGS]) && input_fits(p, &p->anchors, 4, sizes[ANCHORS]) &&
-           input_fits(p, &p->scores, p->classes, sizes[SCORES]) && results <= sizes[CORNERS] / sizeof(Box) &&
+           input_fits(p, &p->scores, p->classes, sizes[SCORES]) && results <= sizes[CORNERS] / sizeof(NNBox) &&
            results <= sizes[LABELS] / 4 && results <= sizes[RESULT_SCORES] / 4 && sizes[COUNT] >= 4 &&
            p->boxes + 4 * p->detections <= sizes[SCRATCH] / 4;
 }
@@ -39,8 +36,8 @@ static float score_of(const NNDetection *p, void *const buffers[], uint32_t box,
     return read(&p->scores, buffers[SCORES], box, p->scores.width - p->classes + label);
 }
 
-static Box decode(const NNDetection *p, void *const buffers[], uint32_t box) {
-    Box corners;
+static NNBox decode(const NNDetection *p, void *const buffers[], uint32_t box) {
+    NNBox corners;
     for (uint32_t axis = 0; axis < 2; axis++) {
         float size = read(&p->anchors, buffers[ANCHORS], box, 2 + axis);
         float centre = read(&p->encodings, buffers[ENCODINGS], box, axis) / p->scales[axis] * size +
@@ -51,26 +48,15 @@ static Box decode(const NNDetection *p, void *const buffers[], uint32_t box) {
     return corners;
 }
 
-/* Intersection over union. */
-static float overlap(const Box *a, const Box *b) {
-    float area_a = 1, area_b = 1, shared = 1;
-    for (int axis = 0; axis < 2; axis++) {
-        area_a *= a->high[axis] - a->low[axis];
-        area_b *= b->high[axis] - b->low[axis];
-        shared *= fmaxf(fminf(a->high[axis], b->high[axis]) - fmaxf(a->low[axis], b->low[axis]), 0);
-    }
-    return area_a > 0 && area_b > 0 ? shared / (area_a + area_b - shared) : 0;
-}
-
 /* Suppression under way. A box that has had its turn has NaN as its score. */
 typedef struct {
     float *scores;
-    Box *survivors;
+    NNBox *survivors;
     uint32_t count, turns;
 } Round;
 
 static Round new_round(const NNDetection *p, void *const buffers[]) {
-    return (Round){buffers[SCRATCH], (Box *)((float *)buffers[SCRATCH] + p->boxes), 0, 0};
+    return (Round){buffers[SCRATCH], (NNBox *)((float *)buffers[SCRATCH] + p->boxes), 0, 0};
 }
 
 /* Adds the next survivor, and returns its index; `boxes` if there is none. */
@@ -82,9 +68,9 @@ static uint32_t next_survivor(const NNDetection *p, void *const buffers[], Round
             if (round->scores[box] >= bar) best = box, bar = round->scores[box];
         if (best == p->boxes) break;
         round->scores[best] = NAN;
-        Box corners = decode(p, buffers, best);
+        NNBox corners = decode(p, buffers, best);
         uint32_t passed = 0;
-        while (passed < round->count && !(overlap(&corners, &round->survivors[passed]) > p->overlap_threshold))
+        while (passed < round->count && !(nn_overlap(&corners, &round->survivors[passed]) > p->overlap_threshold))
             passed++;
         if (passed < round->count) continue;
         round->survivors[round->count++] = corners;
@@ -95,9 +81,9 @@ static uint32_t next_survivor(const NNDetection *p, void *const buffers[], Round
 
 /* Puts a result among the `count` from `first` on, which are in order of their scores, if it is in the best `most`.
  * Returns their new number. */
-static uint32_t insert(void *const buffers[], uint32_t first, uint32_t count, uint32_t most, Box box, uint32_t label,
+static uint32_t insert(void *const buffers[], uint32_t first, uint32_t count, uint32_t most, NNBox box, uint32_t label,
                        float score) {
-    Box *corners = (Box *)buffers[CORNERS] + first;
+    NNBox *corners = (NNBox *)buffers[CORNERS] + first;
     float *labels = (float *)buffers[LABELS] + first, *scores = (float *)buffers[RESULT_SCORES] + first;
     uint32_t at = count;
     for (; at && scores[at - 1] < score; at--)
@@ -142,7 +128,7 @@ static uint32_t suppress_once(const NNDetection *p, void *const buffers[]) {
 static void run(const void *params, void *const buffers[]) {
     const NNDetection *p = params;
     size_t results = p->detections * p->classes_per_detection;
-    memset(buffers[CORNERS], 0, results * sizeof(Box));
+    memset(buffers[CORNERS], 0, results * sizeof(NNBox));
     memset(buffers[LABELS], 0, results * sizeof(float));
     memset(buffers[RESULT_SCORES], 0, results * sizeof(float));
     *(float *)buffers[COUNT] = (float)(p->per_class ? suppress_by_class : suppress_once)(p, buffers);

@@ -57,6 +57,16 @@ NN_INLINE void nn_store_float(void *to, uint32_t index, float value) {
     memcpy((float *)to + index, &value, sizeof value);
 }
 
+/* Saturates. What is not a number becomes the least value. */
+NN_INLINE int32_t nn_nearest(float x, bool ties_to_even) {
+    if (!(x > -0x1p31f)) return INT32_MIN;
+    if (x >= 0x1p31f) return INT32_MAX;
+    int32_t whole = (int32_t)x;
+    float rest = x - (float)whole;
+    if (ties_to_even && !(whole & 1)) return whole + (rest > 0.5f) - (rest < -0.5f);
+    return whole + (rest >= 0.5f) - (rest <= -0.5f);
+}
+
 /* Arithmetic that wraps around, since its operands come from model files. */
 NN_INLINE int32_t nn_sum(int32_t a, int32_t b) { return (int32_t)((uint32_t)a + (uint32_t)b); }
 NN_INLINE int32_t nn_difference(int32_t a, int32_t b) { return (int32_t)((uint32_t)a - (uint32_t)b); }

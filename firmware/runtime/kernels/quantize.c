@@ -26,16 +26,6 @@ static bool check_dequantize(const void *params, const uint32_t sizes[]) {
     return fits(params, sizes[OUTPUT], sizes[CHANNELS], sizes[INPUT]);
 }
 
-/* Saturates. What is not a number becomes the least value. */
-NN_INLINE int32_t nearest(float x, bool ties_to_even) {
-    if (!(x > -0x1p31f)) return INT32_MIN;
-    if (x >= 0x1p31f) return INT32_MAX;
-    int32_t whole = (int32_t)x;
-    float rest = x - (float)whole;
-    if (ties_to_even && !(whole & 1)) return whole + (rest > 0.5f) - (rest < -0.5f);
-    return whole + (rest >= 0.5f) - (rest <= -0.5f);
-}
-
 static void run_quantize(const void *params, void *const buffers[]) {
     const NNQuantize p = *(const NNQuantize *)params;
     const float *input = buffers[INPUT];
@@ -47,11 +37,11 @@ static void run_quantize(const void *params, void *const buffers[]) {
         const uint32_t end = i + p.inner;
         if (p.type == NNTensorType_I8)
             for (; i != end; i++) {
-                int32_t steps = nn_clamp(nearest(input[i] / channel.scale, p.ties_to_even), -256, 255);
+                int32_t steps = nn_clamp(nn_nearest(input[i] / channel.scale, p.ties_to_even), -256, 255);
                 ((int8_t *)output)[i] = nn_saturate_s8(nn_sum(steps, channel.zero));
             }
         for (; i != end; i++) {
-            int64_t value = (int64_t)nearest(input[i] / channel.scale, p.ties_to_even) + channel.zero;
+            int64_t value = (int64_t)nn_nearest(input[i] / channel.scale, p.ties_to_even) + channel.zero;
             nn_store_integer(p.type, output, i, value < low ? low : value > high ? high : value);
         }
     }

@@ -130,7 +130,7 @@ def _resize_bilinear(node: Node, image: Array, *unused: Array) -> Array:
     return (total + 0.5).astype(np.uint8) if image.dtype == np.uint8 else total
 
 
-def _step(kernel: str, node: Node, rows: Array, columns: Array) -> Lowered:
+def resize_step(kernel: str, node: Node, rows: Array, columns: Array) -> Lowered:
     image, output = node.input(), node.output
     block = params(
         "resize",
@@ -147,12 +147,12 @@ def _step(kernel: str, node: Node, rows: Array, columns: Array) -> Lowered:
 
 
 def _lower_nearest(node: Node, optimize: Optimize) -> Lowered:
-    return _step("resize_nearest", node, _nearest(node, 1), _nearest(node, 2))
+    return resize_step("resize_nearest", node, _nearest(node, 1), _nearest(node, 2))
 
 
 def _lower_bilinear(node: Node, optimize: Optimize) -> Lowered:
     rows, columns = (np.stack([field.view("<u4") for field in _neighbours(node, axis)], 1) for axis in (1, 2))
-    return _step("resize_bilinear", node, rows, columns)
+    return resize_step("resize_bilinear", node, rows, columns)
 
 
 OPERATORS = tuple(

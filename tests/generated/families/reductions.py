@@ -75,3 +75,10 @@ def batch_normalization(c):
     c.own_options, c.formula = BatchNormOptions(axis, 0.01), formula
     statistics = [c.given(c.tensor([x.shape[axis]]), change, True) for change in (None, None, None, np.abs)]
     c.apply([x, *statistics], c.tensor(x.shape))
+
+
+@family("TOPK_V2")
+def top_k(c):
+    x = c.variable(c.shape(), lambda values: c.pick(values, values // 4 * 4))
+    shape = (*x.shape[:-1], c.between(1, x.shape[-1]))
+    c.apply([x, c.integers(shape[-1])], [c.like(x, shape), c.tensor(shape, dtype="int32")], "TopKV2Options")

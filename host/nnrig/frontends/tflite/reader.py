@@ -11,13 +11,15 @@ import tflite
 
 from nnrig.errors import InputError, UnsupportedError
 from nnrig.frontends.input_shapes import InputShapes, shapes_by_input
-from nnrig.frontends.tflite.custom import DETECTION, detection_options
+from nnrig.frontends.tflite.custom import DETECTION, NORMALIZE, stored_options
 from nnrig.frontends.tflite.open_shapes import settled_outputs
 from nnrig.frontends.tflite.options import enum_name, options_table, read_options
 from nnrig.frontends.tflite.tensors import DamageError, check_shape, open_axes, read_tensor, vector
 from nnrig.frontends.tflite.variables import UPDATED_INPUTS, Variables
 from nnrig.graph import MAX_RANK, Array, Graph, Node, Tensor, describe_shape
 from nnrig.ops import reference
+from nnrig.ops.detection import DetectionOptions
+from nnrig.ops.processing.normalize import NormalizeOptions
 from nnrig.ops.registry import check_graph
 
 MAX_OPERATORS = 100_000
@@ -163,6 +165,8 @@ class _Reader:
             return self._resource_node(name, operator, inputs, outputs)
         if name == f"CUSTOM:{DETECTION}":
             return self._detection_node(operator, inputs)
+        if name == f"CUSTOM:{NORMALIZE}":
+            return self._normalize_node(operator, inputs, outputs)
         if name == "DEQUANTIZE" and self._widen_halves(operator, inputs, outputs):
             return None
         latest = tuple(tensor and self._latest(tensor) for tensor in inputs)
@@ -213,10 +217,17 @@ class _Reader:
 
     def _detection_node(self, operator: Any, inputs: tuple[Tensor | None, ...]) -> Node:
         """Converters leave the shapes of its outputs open."""
-        options = detection_options(vector(operator, "CustomOptions").tobytes())
+        # Options that cannot be read stay at 0, which the operator refuses.
+        options = stored_options(DetectionOptions, vector(operator, "CustomOptions").tobytes()) or DetectionOptions()
         for index, shape in zip(vector(operator, "Outputs").tolist(), options.output_shapes, strict=False):
             self._tensors[index] = replace(self._tensors[index], shape=shape)
         return Node("DETECTION_POSTPROCESS", inputs, self._tensors_at(operator, "Outputs"), options)
+
+    def _normalize_node(self, operator: Any, inputs: Sequence[Tensor | None], outputs: tuple[Tensor, ...]) -> Node:
+        data = vector(operator, "CustomOptions").tobytes()
+        if not outputs or not (options := stored_options(NormalizeOptions, data) if data else NormalizeOptions()):
+            raise DamageError(f"a {NORMALIZE} has no output, or options that are no FlexBuffers map")
+        return Node("NORMALIZE", tuple(tensor and self._latest(tensor) for tensor in inputs), outputs, options)
 
     def _widen_halves(self, operator: Any, inputs: Sequence[Tensor | None], outputs: Sequence[Tensor]) -> bool:
         """A DEQUANTIZE is how the format stores a float constant as float16. Its readers get the constant."""

@@ -84,14 +84,17 @@ def requantized(values: Array, source: Tensor, output: Tensor) -> Array:
     return saturate(wrap_int32(np.asarray(scaled + output.zero_point)), output)
 
 
+def quantized(values: Array, output: Tensor, ties_to_even: bool = False) -> Array:
+    scales, zero_points = by_element(output)
+    with np.errstate(all="ignore"):
+        steps = (values / scales).astype(np.float64)
+    return saturate((np.rint(steps) if ties_to_even else round_half_away(steps)) + zero_points, output)
+
+
 def _quantize(node: Node, values: Array, *unused: Array) -> Array:
     if values.dtype != np.float32:
         return requantized(values, node.input(), node.output)
-    scales, zero_points = by_element(node.output)
-    with np.errstate(all="ignore"):
-        steps = (values / scales).astype(np.float64)
-    rounded = np.rint(steps) if (node.options or QuantizeOptions()).ties_to_even else round_half_away(steps)
-    return saturate(rounded + zero_points, node.output)
+    return quantized(values, node.output, (node.options or QuantizeOptions()).ties_to_even)
 
 
 def _dequantize(node: Node, values: Array, *unused: Array) -> Array:

@@ -1,11 +1,20 @@
-"""Non-maximum suppression: keeps the best boxes that no better one overlaps."""
+"""NMS keeps the best boxes that no better one overlaps.
 
-from dataclasses import dataclass
+Its inputs are corners [box, 4] and scores [box, class]. Its outputs are the corners, classes, scores and indices of
+the boxes that are kept, padded with zeros, and their number.
+"""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from nnrig.graph import Array
+from nnrig.graph import Array, Node, Shape
+from nnrig.nnm.step import Lowered, Optimize, Step, params
 from nnrig.ops.detection import overlaps
+from nnrig.ops.operator import Operator, require, require_rank
+
+OUTPUT_TYPES = ("float32", "int32", "float32", "int32", "int32")
 
 
 @dataclass(frozen=True)
@@ -38,3 +47,34 @@ def nms(options: NmsOptions, corners: Array, scores: Array) -> tuple[Array, Arra
         waiting = waiting[~(covered & ((waiting[:, 1] == best[1]) | (not options.by_class)))]
     boxes, classes = np.array(kept, np.int32).reshape(-1, 2).T
     return boxes, classes
+
+
+def _shapes(node: Node) -> list[Shape]:
+    most = node.options.max_results
+    require_rank(node.input(1), 2, "tensor of scores")
+    require(node.input().shape == (node.input(1).shape[0], 4), "its boxes and scores do not belong together")
+    return [(most, 4), (most,), (most,), (most,), (1,)]
+
+
+def _limits(node: Node) -> Iterator[str]:
+    if tuple(tensor.dtype.name for tensor in (node.input(1), *node.outputs)) != ("float32", *OUTPUT_TYPES):
+        yield "scores or outputs of other types"
+
+
+def _reference(node: Node, corners: Array, scores: Array) -> tuple[Array, ...]:
+    boxes, classes = nms(node.options, corners, scores)
+    outputs = tuple(np.zeros(tensor.shape, tensor.dtype) for tensor in node.outputs)
+    found = (corners[boxes], classes, scores[boxes, classes], boxes, np.array([len(boxes)]))
+    for output, values in zip(outputs, found, strict=True):
+        output[: len(values)] = values
+    return outputs
+
+
+def _lower(node: Node, optimize: Optimize) -> Lowered:
+    boxes, classes = node.input(1).shape
+    block = params("nms", "NNNms", boxes=boxes, classes=classes, **asdict(node.options))
+    return [Step("nms", block, (node.input(), node.input(1), *node.outputs))]
+
+
+_NOTES = "An [app's](on-device.md) suppression of overlapping boxes."
+OPERATORS = (Operator("NMS", 2, _shapes, _limits, _reference, _lower, types=("float32",), notes=_NOTES),)

@@ -1,13 +1,17 @@
-"""Resizes 8-bit pictures in Pillow's arithmetic: across, then down, rounding to a byte after each."""
+"""RESIZE_PICTURE resizes 8-bit pictures in Pillow's arithmetic: across, then down, rounding to a byte after each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from nnrig.graph import Array
+from nnrig.graph import Array, Node, Shape
+from nnrig.nnm.format import round_up
+from nnrig.nnm.step import Lowered, Optimize, Overlap, Scratch, Step, params
 from nnrig.ops.fixed_point import round_half_away
+from nnrig.ops.operator import Operator, require, require_rank
+from nnrig.ops.resize import resize_step
 
 Method = Literal["nearest", "bilinear", "bicubic", "area", "lanczos"]
 _WEIGHT_BITS = 22
@@ -44,6 +48,8 @@ def _nearest(before: int, after: int) -> Array:
 
 def _taps(options: PictureResizeOptions, before: int, after: int) -> tuple[Array, Array]:
     """For each output, the first input that it reads, and equally many fixed-point weights from there on."""
+    if before == after:
+        return np.arange(after), np.full((after, 1), 1 << _WEIGHT_BITS, np.int32)
     reach, curve = _CURVES[options.method]
     spread = max(before / after, 1) if options.antialias else 1
     centres = (np.arange(after)[:, None] + 0.5) * (before / after)
@@ -71,3 +77,47 @@ def _stretched(options: PictureResizeOptions, pixels: Array, axis: int, after: i
 def resize_picture(options: PictureResizeOptions, pixels: Array) -> Array:
     """`pixels` is uint8, and its last axes are height, width and channels."""
     return _stretched(options, _stretched(options, pixels, -2, options.width), -3, options.height)
+
+
+def _shapes(node: Node) -> list[Shape]:
+    options: PictureResizeOptions = node.options
+    require_rank(node.input(), 4, "input")
+    require(min(options.height, options.width) > 0, "its size is empty")
+    return [(node.input().shape[0], options.height, options.width, node.input().shape[3])]
+
+
+def _limits(node: Node) -> Iterator[str]:
+    if node.output.dtype != np.uint8:
+        yield f"a {node.output.dtype.name} output"
+
+
+def _reference(node: Node, pixels: Array) -> Array:
+    return resize_picture(node.options, pixels)
+
+
+def _lower(node: Node, optimize: Optimize) -> Lowered:
+    options: PictureResizeOptions = node.options
+    source, output = node.input(), node.output
+    batches, height, width, depth = source.shape
+    if options.method == "nearest":
+        return resize_step("resize_nearest", node, _nearest(height, options.height), _nearest(width, options.width))
+    rows = np.column_stack(_taps(options, height, options.height)).astype("<i4")
+    columns = np.column_stack(_taps(options, width, options.width)).astype("<i4")
+    taps, line = rows.shape[1] - 1, options.width * depth
+    block = params(
+        "resize_picture",
+        "NNResizePicture",
+        batches=batches,
+        depth=depth,
+        down={"inputs": height, "outputs": options.height, "taps": taps},
+        across={"inputs": width, "outputs": options.width, "taps": columns.shape[1] - 1},
+    )
+    # An output row is written once the last input row that it needs is in the scratch.
+    lead = (np.arange(1, options.height + 1) * line - (rows[:, 0] + taps) * width * depth).max(initial=0)
+    overlaps = (Overlap(source, output, round_up(int(lead))),) if batches == 1 else ()
+    buffers = (source, rows.tobytes(), columns.tobytes(), output, Scratch(taps * line))
+    return [Step("resize_picture", block, buffers, overlaps)]
+
+
+_NOTES = "An [app's](on-device.md) resizing, in Pillow's arithmetic."
+OPERATORS = (Operator("RESIZE_PICTURE", 1, _shapes, _limits, _reference, _lower, types=("uint8",), notes=_NOTES),)

@@ -29,6 +29,7 @@ from nnrig.rt.ops.math import (
     sqrt,
     subtract,
 )
+from nnrig.rt.ops.normalization import normalize, normalize_batch
 from nnrig.rt.ops.pool import avgpool, maxpool, reduce_max, reduce_mean, reduce_min, reduce_product, reduce_sum
 
 __all__ = [
@@ -48,6 +49,8 @@ __all__ = [
     "matmul",
     "maxpool",
     "multiply",
+    "normalize",
+    "normalize_batch",
     "prelu",
     "reduce_max",
     "reduce_mean",

@@ -1,0 +1,36 @@
+"""The stages' kernels equal their numpy functions. `test_under_qemu.py` runs the same families on Cortex-M."""
+
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from generated.stages import FAMILIES
+from nnrig.harness.samples import as_samples
+from nnrig.harness.verify import verify
+from nnrig.toolchain.build import ARM_COMPILER, CPU_FLAGS
+from nnrig.toolchain.paths import firmware_dir
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@settings(max_examples=settings().max_examples // 2)
+@given(data=st.data())
+def test_a_kernel_equals_the_reference_and_stays_in_its_buffers(targets, family, data):
+    stage = data.draw(FAMILIES[family])
+    model = stage.model()
+    for target in ("sanitized", "native"):
+        result = verify(model, targets(target), as_samples(stage.sample(), model.inputs))
+        assert {layer.status for layer in result.layers} == {"equal"}, f"{result.summary()}\n{stage.options}"
+
+
+@pytest.mark.parametrize("name", ["fourier", "spectrogram", "filter", "normalize_affine", "nms"])
+def test_a_users_gnu_dialect_fuses_no_multiplication_with_an_addition(name):
+    source, include = firmware_dir() / "runtime" / "kernels" / f"{name}.c", firmware_dir() / "include"
+    command = [ARM_COMPILER, *CPU_FLAGS["cortex-m4"], "-std=gnu11", "-O2", f"-I{include}", "-S", "-o-", source]
+
+    assembly = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+    assert "vmul.f32" in assembly
+    assert "vfm" not in assembly
+    assert "vfnm" not in assembly
