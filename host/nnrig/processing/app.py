@@ -41,21 +41,27 @@ class App:
         for hint, given, reader in (("region", region, "region"), ("landmarks", landmarks, "align")):
             if given and not any(hint in step.reads for step in self.preprocess):
                 raise InputError(f"No step of this app uses the {hint}. Add the step '{reader}', or leave that out.")
-        with _naming(self.source, file.name):
+        with naming(self.source, file.name):
             whole = replace(self.source.read(file, self.model), region=region, landmarks=landmarks)
-        items: Iterable[Item] = [whole]
-        for step in self.preprocess:
-            items = self._through(step, items)
         count = 0
-        for item in items:
+        for item in self._through_all(self.preprocess, whole):
             count += 1
-            yield item, _fitted(item, self.model.input)
+            yield self._fed(item)
         if not count:
             raise InputError(f"The app's steps make no sample of {file}. Check that it is long enough.")
 
+    def _fed(self, item: Item) -> tuple[Item, Array]:
+        return item, fitted(item, self.model.input)
+
+    def _through_all(self, steps: Sequence[Preprocess], whole: Item) -> Iterable[Item]:
+        items: Iterable[Item] = [whole]
+        for step in steps:
+            items = self._through(step, items)
+        return items
+
     def _through(self, step: Preprocess, items: Iterable[Item]) -> Iterator[Item]:
         for item in items:
-            with _naming(step, item.name):
+            with naming(step, item.name):
                 made = step.apply(item, self.model)
                 for each in [made] if isinstance(made, Item) else made:
                     if not isinstance(each, Item):
@@ -66,11 +72,14 @@ class App:
         values = tuple(map(dequantized, outputs, self.model.outputs))
         answer = Answer(item, tuple(outputs), values, time=time)
         for step in self.postprocess:
-            with _naming(step, item.name):
-                answer = step.apply(answer, self.model)
+            with naming(step, item.name):
+                answer = self._after(step, answer)
                 if not isinstance(answer, Answer):
                     raise TypeError(f"it gave {type(answer).__name__} in place of an Answer")
         return answer
+
+    def _after(self, step: Postprocess, answer: Answer) -> Answer:
+        return step.apply(answer, self.model)
 
 
 def model_info(name: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> ModelInfo:
@@ -87,17 +96,17 @@ def bind(
 ) -> App:
     """Checks the steps and the labels against the model, whose own labels serve if the file names none."""
     document = file.document
-    with _at(document, ("model",)):
+    with at_place(document, ("model",)):
         model = model_info(name, inputs, outputs)
-    with _at(document, ("input", "kind")):
+    with at_place(document, ("input", "kind")):
         file.source.check(model)
     count = None
     for key, steps in {"preprocess": file.preprocess, "postprocess": file.postprocess}.items():
         for at, step in enumerate(steps):
-            with _at(document, (key, at, "step")), _naming(step, name):
+            with at_place(document, (key, at, "step")), naming(step, name):
                 step.check(model)
                 count = (step.class_count(model) if isinstance(step, Postprocess) else None) or count
-    with _at(document, ("labels",)):
+    with at_place(document, ("labels",)):
         labels = read_labels(file.labels, count) if isinstance(file.labels, Content) else file.labels or own_labels
         if labels and count and len(labels) != count:
             raise InputError(
@@ -108,7 +117,7 @@ def bind(
 
 
 @contextmanager
-def _at(document: Document, place: Place) -> Iterator[None]:
+def at_place(document: Document, place: Place) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -116,7 +125,7 @@ def _at(document: Document, place: Place) -> Iterator[None]:
 
 
 @contextmanager
-def _naming(part: Part, subject: str) -> Iterator[None]:
+def naming(part: Part, subject: str) -> Iterator[None]:
     """A step may be anybody's code, with any fault."""
     try:
         yield
@@ -129,7 +138,7 @@ def _naming(part: Part, subject: str) -> Iterator[None]:
         ) from error
 
 
-def _fitted(item: Item, tensor: Tensor) -> Array:
+def fitted(item: Item, tensor: Tensor) -> Array:
     values = item.values
     given, wanted = ([size for size in shape if size != 1] for shape in (values.shape, tensor.shape))
     if given != wanted and not (len(wanted) == 1 and values.size == tensor.volume):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import Field
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from nnrig.errors import InputError
 from nnrig.files import Content, read_bytes
@@ -30,6 +30,13 @@ class EvalSettings(Options):
     min_accuracy: Annotated[float, Field(ge=0, le=1)] | None = None
 
 
+class DeviceSettings(Options):
+    shape: tuple[PositiveInt, PositiveInt] | None = None
+    """Of what the firmware supplies: a picture's height and width, or samples and channels."""
+    host_steps: NonNegativeInt | None = None
+    results: bool = True
+
+
 class Settings(Options):
     version: int
     model: str
@@ -38,6 +45,7 @@ class Settings(Options):
     preprocess: _Tables = Field(default=[])
     postprocess: _Tables = Field(default=[])
     eval: EvalSettings | None = None
+    device: DeviceSettings | None = None
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import difflib
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationInfo
 
 from nnrig.errors import InputError
 from nnrig.files import Content
-from nnrig.graph import Node, Tensor
+from nnrig.graph import Tensor
 from nnrig.processing.answer import Answer
 from nnrig.processing.item import Item
 
@@ -88,10 +88,6 @@ class Preprocess(Part):
     @abstractmethod
     def apply(self, item: Item, model: ModelInfo) -> Item | Iterable[Item]:
         """Several items, such as sliding windows, each go through the remaining steps and the model."""
-
-    def layers(self, given: Tensor, model: ModelInfo) -> Sequence[Node] | None:
-        """The same on the device: nodes from `given` to the last one's output. None if only the host can do it."""
-        return None
 
 
 class Postprocess(Part):

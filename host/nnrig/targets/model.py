@@ -37,6 +37,8 @@ class Model:
     source: Graph | reader.ModelFile
     options: CompileOptions = field(default_factory=CompileOptions)
     app_file: "AppFile | None" = None
+    device_app: "App | None" = None
+    """An app whose steps have become layers of `source`."""
 
     @staticmethod
     def read(path: Path, options: CompileOptions | None = None) -> "Model":
@@ -58,11 +60,20 @@ class Model:
         """Raises InputError if the two do not go together."""
         model = replace(self, app_file=file)
         assert model.app
-        return model
+        if not file.settings.device:
+            return model
+        from nnrig.processing.device.app import on_device
+
+        if not isinstance(self.source, Graph):
+            raise file.document.error(("device",), "a compiled model takes no more layers. Name its source model.")
+        app = on_device(model.app, file, file.settings.device)
+        return replace(model, source=app.spliced(self.source), device_app=app)
 
     @cached_property
     def app(self) -> "App | None":
         """A compiled model's is read on first use, since pushing or inspecting it needs none of its steps."""
+        if self.device_app:
+            return self.device_app
         extras = None if isinstance(self.source, Graph) else self.source.extras
         if not self.app_file and not (extras and any(each.name == APP_RESOURCE for each in extras.resources)):
             return None
@@ -70,6 +81,10 @@ class Model:
         from nnrig.processing.app_file import embedded_app_file
 
         file = self.app_file or embedded_app_file(extras.resources if extras else (), self.name)
+        if extras and file.settings.device and not self.app_file:
+            from nnrig.processing.device.app import compiled_app
+
+            return compiled_app(file, self.name, extras, self.inputs, self.outputs)
         return bind(file, self.name, self.inputs, self.outputs, extras.labels if extras else ())
 
     @property

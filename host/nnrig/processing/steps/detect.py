@@ -19,10 +19,13 @@ from nnrig.processing.steps.classify import Activation, activated, check_finite
 from nnrig.wording import listed
 
 MAX_RESULTS = 10_000
+LARGEST_EXPONENT = 80
 _Sizes = Annotated[tuple[PositiveFloat | tuple[PositiveFloat, PositiveFloat], ...], Field(min_length=1)]
 
 
-def _found(item: Item, model: ModelInfo, index: int, score: float, corners: Array, points: Array | None) -> Finding:
+def found_object(
+    item: Item, model: ModelInfo, index: int, score: float, corners: Array, points: Array | None
+) -> Finding:
     """From shares of the model's picture, with x first. The box is cut to the original picture."""
     outline = item.in_original(corners_of(box_around(corners.reshape(2, 2))) * item.extent)
     box = box_around(np.clip(outline, 0, item.size) if item.size else outline)
@@ -61,6 +64,10 @@ class Ssd(Postprocess):
     @property
     def has_anchors(self) -> bool:
         return self.encoding in ("offsets", "linear")
+
+    @property
+    def factors(self) -> tuple[float, float]:
+        return self.variances or ((1, 1) if self.encoding == "linear" else (0.1, 0.2))
 
     @property
     def nms_options(self) -> NmsOptions:
@@ -147,8 +154,10 @@ class Ssd(Postprocess):
         sizes = pairs[:, 1]
         if self.has_anchors:
             anchors, is_linear = self.anchors_for(model), self.encoding == "linear"
-            of_centres, of_sizes = self.variances or ((1, 1) if is_linear else (0.1, 0.2))
-            sizes = (sizes * of_sizes if is_linear else np.exp(np.minimum(sizes * of_sizes, 80))) * anchors[:, 2:]
+            of_centres, of_sizes = self.factors
+            sizes = (
+                sizes * of_sizes if is_linear else np.exp(np.minimum(sizes * of_sizes, LARGEST_EXPONENT))
+            ) * anchors[:, 2:]
             pairs = pairs * of_centres * anchors[:, None, 2:] + anchors[:, None, :2]
         return np.hstack([pairs[:, 0] - sizes / 2, pairs[:, 0] + sizes / 2]), pairs[:, 2:]
 
@@ -162,7 +171,7 @@ class Ssd(Postprocess):
         corners, landmarks = self.decoded(numbers, model)
         kept, classes = nms(self.nms_options, corners, scores[:, first:])
         findings = (
-            _found(answer.item, model, index, float(scores[box, index]), corners[box], landmarks[box])
+            found_object(answer.item, model, index, float(scores[box, index]), corners[box], landmarks[box])
             for box, index in zip(kept, (classes + first).tolist(), strict=True)
         )
         return replace(answer, findings=tuple(findings))
@@ -200,5 +209,5 @@ class Detections(Postprocess):
         for at in np.argsort(-scores[: max(int(count[0]), 0)], kind="stable"):
             if scores[at] >= self.min_score:
                 model.check_label(index := int(classes[at]) + self.first_label)
-                findings.append(_found(answer.item, model, index, float(scores[at]), corners[at], None))
+                findings.append(found_object(answer.item, model, index, float(scores[at]), corners[at], None))
         return replace(answer, findings=tuple(findings))

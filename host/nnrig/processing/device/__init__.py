@@ -1,0 +1,1 @@
+"""An app's `[device]` table: its steps as layers before and after the model, in one graph."""
