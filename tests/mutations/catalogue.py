@@ -126,8 +126,8 @@ MUTATIONS = [
     Mutation(
         "one tap too few at the far border",
         f"{KERNELS}/window.c",
-        "(axis->input - 1 - start) / axis->dilation + 1",
-        "(axis->input - 1 - start) / axis->dilation",
+        "axis->filter, axis->input)",
+        "axis->filter, axis->input - 1)",
         GENERAL,
         says="bottom and right",
     ),

@@ -21,6 +21,16 @@ static inline int32_t nn_axis_start(const NNAxis *axis, int32_t output) {
     return output * axis->stride - axis->padding;
 }
 
+/* Of taps that lie `gap` apart from `start` on: the first that falls on or after `low`. */
+static inline int32_t nn_first_tap(int32_t start, int32_t gap, int32_t low) {
+    return start < low ? (low - start + gap - 1) / gap : 0;
+}
+
+/* The first of `count` such taps that falls on or after `end`; `count` if none does. Not above 0 if all do. */
+static inline int32_t nn_end_tap(int32_t start, int32_t gap, int32_t count, int32_t end) {
+    return start + (count - 1) * gap < end ? count : (end - start + gap - 1) / gap;
+}
+
 /* A row of taps: the number of the first, where it falls, and how many there are. */
 typedef struct {
     int32_t first, position, count;
@@ -29,8 +39,7 @@ typedef struct {
 /* Those of an output's taps that fall from `low` up to, but not on, `end`. */
 static inline NNTapRow nn_tap_row_between(const NNAxis *axis, int32_t output, int32_t low, int32_t end) {
     int32_t start = nn_axis_start(axis, output), gap = axis->dilation;
-    int32_t first = start < low ? (low - start + gap - 1) / gap : 0;
-    int32_t stop = start + (axis->filter - 1) * gap < end ? axis->filter : (end - start + gap - 1) / gap;
+    int32_t first = nn_first_tap(start, gap, low), stop = nn_end_tap(start, gap, axis->filter, end);
     return stop > first ? (NNTapRow){first, start + first * gap, stop - first} : (NNTapRow){0, 0, 0};
 }
 

@@ -22,7 +22,8 @@ static bool check(const void *params, const uint32_t sizes[]) {
            always_meets_image(&w->y) && always_meets_image(&w->x) && nn_product(w->y.filter, w->x.filter) <= MAX_CELLS;
 }
 
-/* Returns the first input inside the image, and sets `count` to how many there are. */
+/* Returns the first input inside the image, and sets `count` to how many there are. With no dilation, this is
+ * shorter than nn_taps_inside(). */
 static int32_t clip(const NNAxis *axis, int32_t output, int32_t *count) {
     int32_t start = output * axis->stride - axis->padding, first = start < 0 ? 0 : start;
     *count = nn_clamp(start + axis->filter, 0, axis->input) - first;

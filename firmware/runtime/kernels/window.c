@@ -1,6 +1,7 @@
 #include "window.h"
 
 #include "../kernel.h"
+#include "cursor.h"
 
 enum { MAX_EXTENT = 1 << 28 };
 
@@ -22,9 +23,8 @@ bool nn_window_fits(const NNWindow *w, uint32_t input_elements, uint32_t output_
 }
 
 NNTaps nn_taps_inside(const NNAxis *axis, int32_t start) {
-    int32_t first = start < 0 ? (axis->dilation - 1 - start) / axis->dilation : 0;
-    int32_t end = start < axis->input ? (axis->input - 1 - start) / axis->dilation + 1 : 0;
-    return (NNTaps){first, end < axis->filter ? end : axis->filter};
+    return (NNTaps){nn_first_tap(start, axis->dilation, 0),
+                    nn_end_tap(start, axis->dilation, axis->filter, axis->input)};
 }
 
 int32_t nn_axis_span(const NNAxis *axis) {
