@@ -1,20 +1,14 @@
 """The fast form of ADD, for int8. `elementwise/quantized_arithmetic.py` defines what it computes."""
 
 from nnrig.graph import Node
-from nnrig.nnm.step import Lowered, Overlap, Step, params
+from nnrig.nnm.step import Lowered, Overlap, Step, constant, params
 from nnrig.ops.activation import clamp_steps
 from nnrig.ops.broadcast import broadcast_fields
 from nnrig.ops.fixed_point import INT32_MAX, split_scale
 
-_HEADROOM = 20
-
 
 def _common_scale(node: Node) -> float:
     return 2 * max(node.input(0).scale, node.input(1).scale)
-
-
-def _output_scale(node: Node) -> float:
-    return _common_scale(node) / ((1 << _HEADROOM) * node.output.scale)
 
 
 def rescale_fields(scale: float, bias: int) -> dict[str, int]:
@@ -32,13 +26,15 @@ def rescale_fields(scale: float, bias: int) -> dict[str, int]:
 
 def lower(node: Node, activation: str) -> Lowered:
     fine, coarse = sorted(node.given_inputs[:2], key=lambda tensor: tensor.scale)
-    output = node.output
+    output, headroom = node.output, constant("add_s8", "NN_ADD_HEADROOM")
     block = params(
         "add_s8",
         "NNAddS8",
         broadcast=broadcast_fields(fine.shape, coarse.shape),
-        first=rescale_fields(fine.scale / _common_scale(node), -fine.zero_point << _HEADROOM),
-        sum=rescale_fields(_output_scale(node), -coarse.zero_point << (_HEADROOM - 1)),
+        first=rescale_fields(fine.scale / _common_scale(node), -fine.zero_point << headroom),
+        sum=rescale_fields(
+            _common_scale(node) / ((1 << headroom) * output.scale), -coarse.zero_point << (headroom - 1)
+        ),
         output_zero=output.zero_point,
     )
     overlaps = tuple(Overlap(tensor, output) for tensor in (fine, coarse) if tensor.size == output.size)

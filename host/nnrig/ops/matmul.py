@@ -9,7 +9,7 @@ import numpy as np
 
 from nnrig.graph import Array, Node, Shape, Tensor, describe_shape
 from nnrig.nnm.format import round_up
-from nnrig.nnm.step import Lowered, Optimize, Scratch, Step, params
+from nnrig.nnm.step import Lowered, Optimize, Scratch, Step, constant, params
 from nnrig.ops.activation import activate
 from nnrig.ops.convolution import DenseOptions, dispatch
 from nnrig.ops.convolution.definition import operands
@@ -17,7 +17,6 @@ from nnrig.ops.fixed_point import wrap_int32
 from nnrig.ops.operator import QUANTIZED, REAL, Operator, TfliteOptions, require, scale_limits
 from nnrig.ops.weights import BYTE_TYPES, float_buffer, float_weight_limits, quantized_weight_limits
 from nnrig.ops.wide import Rounding, channel_table, format_fields, output_fields, rescale, rescale_limits
-from nnrig.toolchain.headers import header
 
 
 @dataclass(frozen=True)
@@ -107,8 +106,7 @@ def _lower(node: Node, optimize: Optimize) -> Lowered:
     if dense := _as_dense(node):
         return dispatch.lower(dense, optimize)
     (left, right), output, (rows, columns, depth) = node.given_inputs[:2], node.output, _sizes(node)
-    declared = header("runtime/kernels/matmul_params.h")
-    axes = declared.constant("NN_MATMUL_BATCH_AXES")
+    axes = constant("matmul_params", "NN_MATMUL_BATCH_AXES")
     shape = {
         "batches": (1,) * (axes + 2 - len(output.shape)) + output.shape[:-2],
         "rows": rows,
@@ -118,7 +116,9 @@ def _lower(node: Node, optimize: Optimize) -> Lowered:
         "right": _steps(right, not node.options.adj_y, axes),
     }
     if output.dtype == np.float32:
-        return [Step("matmul_f32", declared.pack("NNMatmul", **shape), (left, float_buffer(right, 0), output))]
+        return [
+            Step("matmul_f32", params("matmul_params", "NNMatmul", **shape), (left, float_buffer(right, 0), output))
+        ]
     assert right.quantization
     block = params(
         "matmul_params",
@@ -129,7 +129,7 @@ def _lower(node: Node, optimize: Optimize) -> Lowered:
         output=output_fields(output, rounding=_rounding(node)),
     )
     channels = channel_table(_scales(node), _rounding(node), weight_zeros=right.quantization.zero_points)
-    scratch = Scratch(round_up(2 * depth * (declared.constant("NN_MATMUL_WIDE_COLUMNS") + 1)))
+    scratch = Scratch(round_up(2 * depth * (constant("matmul_params", "NN_MATMUL_WIDE_COLUMNS") + 1)))
     return [Step("matmul_wide", block, (left, right, channels, output, scratch))]
 
 

@@ -12,7 +12,7 @@ from nnrig.nnm.step import Lowered, Optimize, Step, params
 from nnrig.ops.axes import axis_of
 from nnrig.ops.broadcast import broadcast_shape
 from nnrig.ops.elementwise.arithmetic import arithmetic_step, operand
-from nnrig.ops.elementwise.quantized import centred, in_place, is_quantized, mixture_limits, saturate
+from nnrig.ops.elementwise.quantized import in_place, is_quantized, mixture_limits, saturate, steps_from_zero
 from nnrig.ops.fixed_functions import inverse_root
 from nnrig.ops.fixed_point import requantize
 from nnrig.ops.operator import Operator, TfliteOptions, require
@@ -65,7 +65,7 @@ def _l2(node: Node, values: Array, *unused: Array) -> Array:
     if values.dtype.kind == "f":
         norms = np.sqrt(np.square(values, dtype=np.float64).sum(-1, keepdims=True))
         return np.asarray(values / np.maximum(norms, _LEAST_NORM), np.float32)
-    x = centred(values, node.input())
+    x = steps_from_zero(values, node.input())
     multiplier, shift = inverse_root(np.square(x).sum(-1, keepdims=True))
     scaled = requantize(x << 7, multiplier, shift) if values.dtype == np.uint8 else requantize(x, multiplier, shift + 7)
     return saturate(scaled + node.output.zero_point, node.output)

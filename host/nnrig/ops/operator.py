@@ -65,13 +65,6 @@ def require_rank(tensor: Tensor, rank: int, role: str) -> None:
     require(len(tensor.shape) == rank, f"its {role} has {len(tensor.shape)} dimensions instead of {rank}")
 
 
-def int8_limits(*tensors: Tensor) -> list[str]:
-    """Why these are not all int8 activations with one scale each."""
-    if others := sorted({tensor.dtype.name for tensor in tensors if tensor.dtype != np.int8}):
-        return [f"{' and '.join(others)} tensors beside int8 ones"]
-    return scale_limits(*tensors)
-
-
 def no_limits(node: Node) -> Iterator[str]:
     return iter(())
 

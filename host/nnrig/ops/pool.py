@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from nnrig.graph import Array, Node, Shape
-from nnrig.nnm.step import Lowered, Optimize, Step, params
+from nnrig.nnm.step import Lowered, Optimize, Step, constant, params
 from nnrig.ops.activation import activate, activation_limits, clamp_steps, real_range
 from nnrig.ops.convolution.geometry import band_overlap
 from nnrig.ops.operator import REAL, Operator, require, require_rank, scale_limits
 from nnrig.ops.wide import channel_fields, format_fields, output_fields, rescale
 from nnrig.ops.window import Axis, Padding, Pair, Window, slide, taps
-from nnrig.toolchain.headers import header
 
 _MAX_CELLS = 1 << 23
 _MAX_PADDING = (1 << 16) - 1
@@ -110,7 +109,7 @@ def _rounded_mean(sums: Array, counts: Array) -> Array:
 
 
 def _fraction() -> int:
-    return 1 << header("runtime/kernels/pool_params.h").constant("NN_POOL_FRACTION_BITS")
+    return 1 << constant("pool_params", "NN_POOL_FRACTION_BITS")
 
 
 def _scale(node: Node) -> float:
@@ -144,14 +143,19 @@ def _lower(node: Node, optimize: Optimize) -> Lowered:
         kernel = "max_pool_s8" if node.operator == "MAX_POOL_2D" else "average_pool_s8"
         step = Step(kernel, params("window", "NNWindow", **window.fields()), (image, output), overlaps)
         return [step, *clamp_steps(activation, output)]
-    declared = header("runtime/kernels/pool_params.h")
     kind = {"MAX_POOL_2D": "MAXIMUM", "AVERAGE_POOL_2D": "AVERAGE", "L2_POOL_2D": "L2"}[node.operator]
     y, x = _margins(node)
-    pool: dict[str, Any] = {"window": window.fields(), "kind": declared.constant(f"NN_POOL_{kind}"), "y": y, "x": x}
+    pool: dict[str, Any] = {
+        "window": window.fields(),
+        "kind": constant("pool_params", f"NN_POOL_{kind}"),
+        "y": y,
+        "x": x,
+    }
     if image.dtype == np.float32:
-        block = declared.pack("NNPoolF32", pool=pool, bounds=real_range(activation))
+        block = params("pool_params", "NNPoolF32", pool=pool, bounds=real_range(activation))
         return [Step("pool_f32", block, (image, output), overlaps)]
-    block = declared.pack(
+    block = params(
+        "pool_params",
         "NNPoolWide",
         pool=pool,
         input=format_fields(image),

@@ -7,7 +7,7 @@ import numpy as np
 
 from nnrig.graph import Array, Tensor
 from nnrig.nnm.format import round_up
-from nnrig.toolchain.headers import header
+from nnrig.nnm.step import constant
 
 BYTE_TYPES = (np.int8, np.uint8)
 
@@ -61,7 +61,7 @@ class Matrix:
 
 
 def matrix_fields(type: str, rows: int, columns: int) -> dict[str, int]:
-    number = header("runtime/kernels/matrix_f32.h").constant(f"NN_WEIGHTS_{type}")
+    number = constant("matrix_f32", f"NN_WEIGHTS_{type}")
     return {"type": number, "rows": rows, "columns": columns}
 
 

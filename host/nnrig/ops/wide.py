@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from nnrig.graph import Array, Tensor
 from nnrig.nnm.format import datatype_number
+from nnrig.nnm.step import constant
 from nnrig.ops.activation import quantized_range
 from nnrig.ops.fixed_point import requantize, split_scale, wrap_int32
-from nnrig.toolchain.headers import header
 
 Rounding = Literal["TWICE", "LONG", "ONCE"]
 """As NNRounding in the runtime."""
@@ -56,7 +56,7 @@ def channel_fields(scale: float, rounding: Rounding = "TWICE") -> dict[str, int]
 
 
 def rounding_number(rounding: Rounding) -> int:
-    return header("runtime/kernels/wide_params.h").constant(f"NN_ROUND_{rounding}")
+    return constant("wide_params", f"NN_ROUND_{rounding}")
 
 
 def format_fields(tensor: Tensor) -> dict[str, int]:

@@ -3,15 +3,13 @@
 import numpy as np
 
 from nnrig.graph import Array, Node
-from nnrig.nnm.step import Overlap, Scratch, Step, params
+from nnrig.nnm.step import Overlap, Scratch, Step, constant, params
 from nnrig.ops.convolution.packing import as_bytes, by_group
 from nnrig.ops.window import Axis, Window
 
-_GROUP = 4
-
 
 def _groups(axis: Axis) -> int:
-    return -(-axis.output // _GROUP)
+    return -(-axis.output // constant("depthwise_s8", "NN_DEPTHWISE_GROUP"))
 
 
 def _filter_pairs(axis: Axis) -> int:

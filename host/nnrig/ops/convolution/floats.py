@@ -6,14 +6,13 @@ from functools import partial
 import numpy as np
 
 from nnrig.graph import Node, Tensor
-from nnrig.nnm.step import Optimize, Overlap, Scratch, Step, params
+from nnrig.nnm.step import Optimize, Overlap, Scratch, Step, constant, params
 from nnrig.ops.activation import real_range
 from nnrig.ops.convolution.definition import as_filters, group_depth, window_of
 from nnrig.ops.convolution.geometry import band_overlap, is_one_dot_product, with_taps_along_x
 from nnrig.ops.convolution.packing import padded
 from nnrig.ops.weights import float_buffer, matrix_fields, pack_matrix, real_values
 from nnrig.ops.window import Window
-from nnrig.toolchain.headers import header
 
 _BAND = {"speed": 96, "ram": 24, "flash": 96}
 """Pixels per widening of the weights, which then costs 2% or 9% of multiplying by them on a Cortex-M4."""
@@ -23,15 +22,15 @@ def step(node: Node, optimize: Optimize) -> Step:
     window, depth = with_taps_along_x(window_of(node)), group_depth(node)
     lowered = _small_step(node, window, optimize)
     suits_lanes = depth == window.input_channels or (depth == 1 and window.input_channels == window.output_channels)
-    constant = all(tensor.data is not None for tensor in node.given_inputs[1:])
-    if suits_lanes and constant and not window.is_mostly_padding:
+    known = all(tensor.data is not None for tensor in node.given_inputs[1:])
+    if suits_lanes and known and not window.is_mostly_padding:
         return replace(lowered, on_host=partial(_lanes_step, node, window))
     return lowered
 
 
 def _lanes_step(node: Node, window: Window) -> Step:
     weights, bias, channels = node.input(1), node.optional_input(2), window.output_channels
-    lanes = header("runtime/kernels/vector/lanes_f32.h").constant("NN_FLOAT_LANES")
+    lanes = constant("vector/lanes_f32", "NN_FLOAT_LANES")
     filters = as_filters(node, real_values(weights, weights.values)).reshape(channels, -1)
     rows = padded(np.column_stack([bias.values.ravel() if bias else np.zeros(channels), filters]), 0, lanes)
     packed = rows.reshape(-1, lanes, rows.shape[1]).swapaxes(1, 2).astype("<f4").tobytes()
@@ -74,7 +73,7 @@ def _small_step(node: Node, window: Window, optimize: Optimize) -> Step:
         band=band,
         bounds=bounds,
     )
-    channels = header("runtime/kernels/conv_f32.h").constant("NN_CONV_F32_CHANNELS")
+    channels = constant("conv_f32", "NN_CONV_F32_CHANNELS")
     scratch = Scratch(4 * (rows * channels + rows // window.y.filter))
     buffers = (node.input(), packed.data if packed else weights, bias, node.output, scratch)
     return Step("conv_f32", block, buffers, (band_overlap(node, window, band),))

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from nnrig.graph import Array, Node
-from nnrig.nnm.step import Optimize, Overlap, Scratch, Step, params
+from nnrig.nnm.step import Optimize, Overlap, Scratch, Step, constant, params
 from nnrig.ops.activation import clamp_steps
 from nnrig.ops.convolution.channels import Channels
 from nnrig.ops.convolution.definition import window_of
@@ -16,10 +16,8 @@ from nnrig.ops.convolution.lanes import lanes_step
 from nnrig.ops.convolution.packing import as_bytes, as_runs, by_group, padded
 from nnrig.ops.window import UNIT_AXIS, Axis, Window, output_lag, output_lead
 
-_TILE = 4
 _MOST_TILES = 16
 """By now, widening the weights once per panel costs 3% of multiplying by them."""
-_DENSE_GROUP = 4
 _MOST_CELLS_PER_TAP = 4
 """depthwise_s8 stores the gaps of a dilated filter as zeros, and multiplies by them."""
 
@@ -65,7 +63,8 @@ def _dense_step(node: Node, window: Window, filters: Array, rescales: Array) -> 
     whole_image = all(axis.filter == axis.input == axis.reach and not axis.padding for axis in (window.y, window.x))
     if window.pixels > 1 or not whole_image or filters.shape[3] < window.input_channels or filters.dtype != np.int8:
         return None
-    rows = padded(padded(filters.reshape(len(filters), -1).astype(np.int32), 0, _DENSE_GROUP), 1, 4)
+    group = constant("dense_s8", "NN_DENSE_GROUP")
+    rows = padded(padded(filters.reshape(len(filters), -1).astype(np.int32), 0, group), 1, 4)
     shared = rows[0::2] + 256 * rows[1::2]
     if shared.min() < -(2**15):
         return None
@@ -73,7 +72,7 @@ def _dense_step(node: Node, window: Window, filters: Array, rescales: Array) -> 
     # From [group, two channels, word, half, parity of the byte] to the order in which the kernel reads.
     ordered = shared.reshape(-1, 2, words, 2, 2).transpose(0, 2, 1, 4, 3).astype("<i2")
     block = params("dense_s8", "NNDenseS8", input_words=words, output_channels=len(filters))
-    weights = by_group(len(ordered), ordered, padded(rescales, 0, _DENSE_GROUP))
+    weights = by_group(len(ordered), ordered, padded(rescales, 0, group))
     return Step("dense_s8", block, (node.input(), weights, node.output))
 
 
@@ -92,9 +91,10 @@ def _panel_step(node: Node, window: Window, filters: Array, rescales: Array) -> 
     pairs = columns.shape[2] // 2
     two_channels, weight_offsets = as_bytes(columns.reshape(-1, 2, 2 * pairs).swapaxes(1, 2))
     weights = by_group(len(two_channels), two_channels, rescales)
-    overlap = Overlap(node.input(), node.output, output_lead(window, _TILE), lag=output_lag(window, _TILE))
-    tile_size, widened_size = 4 * _TILE * pairs, 8 * pairs + 2 * rescales[0, 0].nbytes
-    all_tiles = -(-window.pixels // _TILE)
+    tile = constant("panel", "NN_PANEL_TILE")
+    overlap = Overlap(node.input(), node.output, output_lead(window, tile), lag=output_lag(window, tile))
+    tile_size, widened_size = 4 * tile * pairs, 8 * pairs + 2 * rescales[0, 0].nbytes
+    all_tiles = -(-window.pixels // tile)
 
     def fitted(backwards: bool, scratch: int) -> Step:
         panels = -(-all_tiles // min((scratch - widened_size) // tile_size, _MOST_TILES))

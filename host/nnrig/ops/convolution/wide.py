@@ -4,13 +4,12 @@ import numpy as np
 
 from nnrig.graph import Array, Node
 from nnrig.nnm.format import datatype_number, round_up
-from nnrig.nnm.step import Scratch, Step, params
+from nnrig.nnm.step import Scratch, Step, constant, params
 from nnrig.ops.convolution.definition import as_filters, channel_scales, group_depth, rounding_of, window_of
 from nnrig.ops.convolution.geometry import band_overlap, is_one_dot_product, with_taps_along_x
 from nnrig.ops.weights import centred
 from nnrig.ops.wide import channel_table, format_fields, output_fields, pack_for_dot
 from nnrig.ops.window import Window
-from nnrig.toolchain.headers import header
 
 _LEAST_PIXELS, _MOST_PIXELS = 8, 32
 
@@ -18,7 +17,7 @@ _LEAST_PIXELS, _MOST_PIXELS = 8, 32
 def step(node: Node) -> Step:
     window, weights = with_taps_along_x(window_of(node)), node.input(1)
     groups, taps = window.input_channels // group_depth(node), window.y.filter * window.x.filter
-    most_taps = header("runtime/kernels/depthwise_wide.h").constant("NN_DEPTHWISE_WIDE_MAX_TAPS")
+    most_taps = constant("depthwise_wide", "NN_DEPTHWISE_WIDE_MAX_TAPS")
     if weights.data is not None and group_depth(node) == 1 < groups and taps <= most_taps:
         return _depthwise_step(node, window)
     if weights.data is not None and groups == window.pixels == 1 and is_one_dot_product(window):
@@ -59,7 +58,7 @@ def _dense_step(node: Node) -> Step:
 def _panel_step(node: Node, window: Window, groups: int) -> Step:
     weights, channels = node.input(1), _channels(node)
     filters = weights if weights.data is None else as_filters(node, weights.values).tobytes()
-    multiple = header("runtime/kernels/conv_wide.h").constant("NN_CONV_WIDE_STEP")
+    multiple = constant("conv_wide", "NN_CONV_WIDE_STEP")
     column_size = 2 * round_up(weights.volume // window.output_channels, multiple)
     overlaps = (band_overlap(node, window, 1 if groups == 1 else _MOST_PIXELS),)
 

@@ -11,12 +11,12 @@ from nnrig.ops.broadcast import broadcast_fields, broadcast_shape
 from nnrig.ops.elementwise.arithmetic import broadcast_shapes, operand
 from nnrig.ops.elementwise.conversion import same_shape
 from nnrig.ops.elementwise.quantized import (
-    centred,
     factor_fields,
     factor_limits,
     in_place,
     is_quantized,
     mixture_limits,
+    steps_from_zero,
 )
 from nnrig.ops.fixed_point import requantize, split_scale
 from nnrig.ops.movement.copying import copy_step, require_one_type, spread_to
@@ -59,7 +59,7 @@ def _compare(node: Node, *operands: Array) -> Array:
     comparable = list(operands[:2])
     for at, factor in enumerate(_factors(node.input(0), node.input(1))):
         comparable[at] = requantize(
-            np.asarray(centred(operands[at], node.input(at)) << _HEADROOM), *split_scale(factor)
+            np.asarray(steps_from_zero(operands[at], node.input(at)) << _HEADROOM), *split_scale(factor)
         )
     return np.asarray(_COMPARISONS[node.operator][0](*comparable))
 

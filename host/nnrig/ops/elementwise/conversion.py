@@ -10,13 +10,13 @@ from nnrig.nnm.format import datatype_number
 from nnrig.nnm.step import Alias, Lowered, Optimize, Step, params
 from nnrig.ops.axes import around
 from nnrig.ops.elementwise.quantized import (
-    centred,
     factor_fields,
     factor_limits,
     in_place,
     lookup_step,
     quantized_alike,
     saturate,
+    steps_from_zero,
 )
 from nnrig.ops.fixed_point import requantize, round_half_away, split_scale, wrap_int32
 from nnrig.ops.operator import ANY_TYPE, QUANTIZED, REAL, Operator
@@ -80,7 +80,7 @@ def by_element(tensor: Tensor) -> tuple[Array, Array]:
 
 
 def requantized(values: Array, source: Tensor, output: Tensor) -> Array:
-    scaled = requantize(wrap_int32(centred(values, source)), *split_scale(source.scale / output.scale))
+    scaled = requantize(wrap_int32(steps_from_zero(values, source)), *split_scale(source.scale / output.scale))
     return saturate(wrap_int32(np.asarray(scaled + output.zero_point)), output)
 
 

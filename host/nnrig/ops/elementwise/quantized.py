@@ -49,7 +49,7 @@ def factor_fields(factor: float) -> dict[str, int]:
     return {"multiplier": int(multiplier), "shift": int(shift)}
 
 
-def centred(values: Array, tensor: Tensor) -> Array:
+def steps_from_zero(values: Array, tensor: Tensor) -> Array:
     return np.asarray(values.astype(np.int64) - tensor.zero_point)
 
 

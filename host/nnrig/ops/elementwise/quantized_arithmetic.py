@@ -11,7 +11,7 @@ from nnrig.nnm.step import Lowered, Optimize, Step, constant, params
 from nnrig.ops import add
 from nnrig.ops.activation import activate, clamp_steps, quantized_range
 from nnrig.ops.broadcast import broadcast_fields
-from nnrig.ops.elementwise.quantized import centred, factor_fields, factor_limits, in_place, lookup_step
+from nnrig.ops.elementwise.quantized import factor_fields, factor_limits, in_place, lookup_step, steps_from_zero
 from nnrig.ops.fixed_functions import leading_zeros, reciprocal
 from nnrig.ops.fixed_point import divide_rounding, multiply_q31, requantize, split_scale, wrap_int32
 
@@ -60,7 +60,7 @@ def _quotient(a: Array, b: Array, factor: float) -> Array:
 
 
 def reference(node: Node, first: Array, second: Array, activation: str) -> Array:
-    a, b, factors = centred(first, node.input(0)), centred(second, node.input(1)), _factors(node)
+    a, b, factors = steps_from_zero(first, node.input(0)), steps_from_zero(second, node.input(1)), _factors(node)
 
     def scaled(values: Array, factor: float) -> Array:
         return requantize(wrap_int32(np.asarray(values)), *split_scale(factor))

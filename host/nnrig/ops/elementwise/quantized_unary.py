@@ -11,13 +11,13 @@ from nnrig.ops.elementwise import sigmoid
 from nnrig.ops.elementwise.conversion import piecewise_step
 from nnrig.ops.elementwise.functions import call_of, precisely
 from nnrig.ops.elementwise.quantized import (
-    centred,
     factor_fields,
     factor_limits,
     in_place,
     lookup_step,
     ratio,
     saturate,
+    steps_from_zero,
 )
 from nnrig.ops.fixed_functions import interpolate, interpolation_table, inverse_root
 from nnrig.ops.fixed_point import divide_rounding, requantize, round_half_away, split_scale, wrap_int32
@@ -101,7 +101,7 @@ def _table(node: Node) -> Array:
 
 
 def reference(node: Node, values: Array) -> Array:
-    x, output = centred(values, node.input()), node.output
+    x, output = steps_from_zero(values, node.input()), node.output
     if pieces := _pieces(node):
         result = _piecewise(x, *pieces, output.zero_point)
     elif node.operator == "RSQRT":

@@ -8,7 +8,7 @@ import numpy as np
 from nnrig.graph import Array, Node
 from nnrig.nnm.step import Step, params
 from nnrig.ops import fixed_functions
-from nnrig.ops.elementwise.quantized import centred, in_place, saturate
+from nnrig.ops.elementwise.quantized import in_place, saturate, steps_from_zero
 from nnrig.ops.fixed_point import divide_rounding, requantize, split_scale, wrap_int32
 
 _PRESCRIBED = {
@@ -61,7 +61,7 @@ def reference(node: Node, values: Array) -> Array:
     tanh = node.operator == "TANH"
     if values.dtype == np.int16:
         return sigmoid_s16(values, *_table_steps(node), tanh)
-    x, (multiplier, shift) = centred(values, node.input()), split_scale(node.input().scale * 2**27)
+    x, (multiplier, shift) = steps_from_zero(values, node.input()), split_scale(node.input().scale * 2**27)
     radius = (15 << 27) >> int(shift)
     near = requantize(np.asarray(x * (np.abs(x) < radius)), multiplier, shift)
     if tanh:

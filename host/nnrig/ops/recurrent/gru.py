@@ -94,7 +94,7 @@ def _lower(node: Node, optimize: Optimize) -> Lowered:
     biases = np.concatenate([bias[:2] + recurrent_bias[:2], bias[2:], recurrent_bias[2:]]).tobytes()
     weights = b"".join(matrix.data for matrix in matrices.values())
     buffers = (node.input(), weights, biases, sequence.state_buffer(old, hidden), output, hidden, Scratch(16 * units))
-    return [Step("gru_f32", block, buffers, sequence.in_place((old, hidden)))]
+    return [Step("gru_f32", block, buffers, sequence.state_overlaps((old, hidden)))]
 
 
 def _macs(node: Node) -> int:

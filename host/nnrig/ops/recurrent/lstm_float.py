@@ -15,8 +15,8 @@ from nnrig.ops.recurrent.sequence import (
     gate,
     gate_fields,
     gate_limits,
-    in_place,
     state_buffer,
+    state_overlaps,
 )
 from nnrig.ops.weights import pack_matrix, real_values
 
@@ -88,4 +88,4 @@ def step(node: Node) -> Step:
     weights = b"".join(matrix.data for matrix in matrices.values()) + _vectors(parts, units, outputs)
     states = (state_buffer(parts.hidden, hidden), state_buffer(parts.cell, cell))
     buffers = (node.input(), weights, *states, output, hidden, cell, Scratch(4 * matrices["input"].fields["columns"]))
-    return Step("lstm_f32", block, buffers, in_place((parts.hidden, hidden), (parts.cell, cell)))
+    return Step("lstm_f32", block, buffers, state_overlaps((parts.hidden, hidden), (parts.cell, cell)))

@@ -9,13 +9,13 @@ import numpy as np
 
 from nnrig.graph import Array, Node, Tensor
 from nnrig.nnm.format import round_up
-from nnrig.nnm.step import Scratch, Step, params
+from nnrig.nnm.step import Scratch, Step, constant, params
 from nnrig.ops.convolution.packing import by_group, padded
 from nnrig.ops.elementwise.sigmoid import sigmoid_s16, sigmoid_table
 from nnrig.ops.fixed_point import split_scale, wrap_int32
 from nnrig.ops.operator import scale_limits
 from nnrig.ops.recurrent.lstm_definition import LstmOptions, given, parts_of, sizes
-from nnrig.ops.recurrent.sequence import Steps, in_place
+from nnrig.ops.recurrent.sequence import Steps, state_overlaps
 from nnrig.ops.weights import centred
 from nnrig.ops.wide import (
     Rounding,
@@ -26,7 +26,6 @@ from nnrig.ops.wide import (
     rescale_limits,
     rounding_number,
 )
-from nnrig.toolchain.headers import header
 
 _SUM_SCALE = 2.0**-12
 """Of a gate's input. Its output has 15 fractional bits."""
@@ -185,7 +184,7 @@ def _cell_fields(node: Node) -> dict[str, Any]:
 
 
 def _table() -> bytes:
-    entries = header("runtime/kernels/lstm_params.h").constant("NN_LSTM_TABLE_SIZE") // 2
+    entries = constant("lstm_params", "NN_LSTM_TABLE_SIZE") // 2
     return np.pad(sigmoid_table(), (0, entries - len(sigmoid_table())), "edge").tobytes()
 
 
@@ -219,4 +218,4 @@ def step(node: Node) -> Step:
     assert parts.hidden and parts.cell
     reads = (node.input(), _table() + weights, parts.hidden, parts.cell)
     buffers = (*reads, output, hidden, cell, Scratch(2 * scratch))
-    return Step(kernel, block, buffers, in_place((parts.hidden, hidden), (parts.cell, cell)))
+    return Step(kernel, block, buffers, state_overlaps((parts.hidden, hidden), (parts.cell, cell)))

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from nnrig.graph import Array, Node, Shape, Tensor
-from nnrig.nnm.step import Buffer, Overlap
+from nnrig.nnm.step import Buffer, Overlap, constant
 from nnrig.ops.activation import activation_limits, real_range
 from nnrig.ops.operator import require, require_rank
 from nnrig.ops.weights import float_weight_limits
-from nnrig.toolchain.headers import header
 
 _CURVES: dict[str, Callable[[Array], Array]] = {
     "SIGMOID": lambda values: (1 + np.tanh(values / 2)) / 2,
@@ -66,7 +65,7 @@ def state_buffer(state: Tensor | None, new: Tensor) -> Buffer:
     return state or bytes(new.size)
 
 
-def in_place(*pairs: tuple[Tensor | None, Tensor]) -> tuple[Overlap, ...]:
+def state_overlaps(*pairs: tuple[Tensor | None, Tensor]) -> tuple[Overlap, ...]:
     """A kernel starts by copying each old state to the new one's place."""
     return tuple(Overlap(old, new, exact=True) for old, new in pairs if old)
 
@@ -99,5 +98,5 @@ def bounds(clip: float) -> tuple[float, float]:
 
 def gate_fields(name: str, clip: float = 0) -> dict[str, Any]:
     """An NNGate."""
-    curve = header("runtime/kernels/gate.h").constant(f"NN_GATE_{name if name in _CURVES else 'LINEAR'}")
+    curve = constant("gate", f"NN_GATE_{name if name in _CURVES else 'LINEAR'}")
     return {"curve": curve, "bounds": np.clip(real_range("NONE" if name in _CURVES else name), *bounds(clip)).tolist()}

@@ -110,7 +110,7 @@ def _lower(node: Node, optimize: Optimize) -> Lowered:
         )
         scratch = Scratch(2 * round_up(inputs) + 4 * round_up(filters))
     buffers = (source, *stored, biases, old, output, state, scratch)
-    return [Step(kernel, block, buffers, sequence.in_place((old, state)))]
+    return [Step(kernel, block, buffers, sequence.state_overlaps((old, state)))]
 
 
 OPERATOR = Operator(
