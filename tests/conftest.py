@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from nnrig.targets import open_target
 from nnrig.targets.compiled import DeviceTarget
+from nnrig.toolchain.paths import cache_dir
 from qemu import MACHINES, QemuDevice
 from sanitized import SanitizedDevice
 
@@ -67,3 +68,15 @@ def nnrig(tmp_path):
         return result
 
     return run
+
+
+@pytest.fixture
+def own_simulated_boards(nnrig, tmp_path, monkeypatch):
+    """A cache that shares all but the simulated boards, to leave the user's own alone."""
+    (tmp_path / "cache").mkdir()
+    for shared in cache_dir().iterdir():
+        if shared.name != "simulated":
+            (tmp_path / "cache" / shared.name).symlink_to(shared)
+    monkeypatch.setenv("NNRIG_CACHE", str(tmp_path / "cache"))
+    yield
+    nnrig("boards", "--stop")

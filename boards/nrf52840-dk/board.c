@@ -36,8 +36,6 @@
 #define POWER_RESETREAS_DOG_Msk BIT(1)
 #define UART_INTENSET_RXDRDY_Msk BIT(2)
 #define UART_ENABLE_ENABLE_Enabled 4u
-#define UART_BAUDRATE_BAUDRATE_Baud115200 0x01D7E000u
-#define UART_BAUDRATE_BAUDRATE_Baud1M 0x10000000u
 #define WDT_CONFIG_SLEEP_Msk BIT(0)
 #define WDT_RR_RR_Reload 0x6E524635u
 #define NVMC_CONFIG_WEN_Ren 0u
@@ -110,9 +108,8 @@ uint32_t board_start(void) {
     return CORE_HZ;
 }
 
-void board_set_baud(uint32_t baud) {
-    UART0_BAUDRATE = baud == WIRE_FIRST_BAUD ? UART_BAUDRATE_BAUDRATE_Baud115200 : UART_BAUDRATE_BAUDRATE_Baud1M;
-}
+/* The register's upper 20 bits are the rate as a fraction of 16 MHz. */
+void board_set_baud(uint32_t baud) { UART0_BAUDRATE = (baud * 1024 + 15625 / 2) / 15625 << 12; }
 
 /* The event is cleared first: reading RXD raises it again if the FIFO holds more. */
 void board_uart_interrupt(void) {

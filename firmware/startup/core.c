@@ -85,6 +85,16 @@ void core_tick(const ExceptionFrame *frame) {
 
 uint32_t core_ticks(void) { return ticks; }
 
+uint64_t core_microseconds(void) {
+    uint32_t whole, left, period = SYST_RVR + 1;
+    do {
+        whole = ticks;
+        left = SYST_CVR;
+    } while (SCB_ICSR & BIT(26) || whole != ticks); /* PENDSTSET: a tick that has not been counted yet */
+    uint64_t cycles = (uint64_t)whole * period + (left ? period - left : 0); /* the tick comes as it reaches 0 */
+    return cycles / clock_hz * 1000000 + cycles % clock_hz * 1000000 / clock_hz;
+}
+
 void core_feed_watchdog(void) {
     fed_at_tick = ticks;
     board_feed_watchdog();

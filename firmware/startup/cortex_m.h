@@ -14,6 +14,7 @@
 #define NVIC_ISER(irq) REGISTER(0xE000E100 + (irq) / 32 * 4)
 #define NVIC_ICER(irq) REGISTER(0xE000E180 + (irq) / 32 * 4)
 #define NVIC_IPR(irq) REGISTER(0xE000E400 + (irq) / 4 * 4)
+#define SCB_ICSR REGISTER(0xE000ED04)
 #define SCB_VTOR REGISTER(0xE000ED08)
 #define SCB_AIRCR REGISTER(0xE000ED0C)
 #define SCB_CCR REGISTER(0xE000ED14)
@@ -46,6 +47,9 @@ static inline void core_modify(volatile uint32_t *reg, uint32_t mask, uint32_t v
 
 /* Waits until the bits of `mask` equal `value`; false after `cycles` of the core's clock. */
 bool core_wait(const volatile uint32_t *reg, uint32_t mask, uint32_t value, uint32_t cycles);
+
+/* Since the start. Not for firmware that calls core_begin_layer(), which restarts the tick. */
+uint64_t core_microseconds(void);
 
 /* For the UART's interrupt. A byte for which there is no room is dropped, and the host sends it again. */
 void core_received(uint8_t byte);

@@ -7,7 +7,6 @@ import pytest
 
 from bench.fake_board import GEOMETRIES, FakeBoard
 from bench.lines import scripted_port
-from nnrig.toolchain.paths import cache_dir
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 MODEL, VECTORS = EXAMPLES / "shapes.tflite", EXAMPLES / "shapes.npz"
@@ -69,28 +68,20 @@ def test_a_silent_board_is_the_targets_failure(nnrig):
 
 
 @pytest.mark.renode
-def test_a_simulated_board_stays_up_and_keeps_its_flash(nnrig, tmp_path, monkeypatch):
-    # A cache that shares all but the simulated boards, to leave the user's own alone.
-    (tmp_path / "cache").mkdir()
-    for shared in cache_dir().iterdir():
-        if shared.name != "simulated":
-            (tmp_path / "cache" / shared.name).symlink_to(shared)
-    monkeypatch.setenv("NNRIG_CACHE", str(tmp_path / "cache"))
+def test_a_simulated_board_stays_up_and_keeps_its_flash(nnrig, tmp_path, own_simulated_boards):
     flash = ("flash", "--board", "nucleo-h743zi", "--sim", "--json")
 
     def running():
         return [f"serial:{b['simulated_port']}" for b in report(nnrig("boards", "--json")) if b["simulated_port"]]
 
-    try:
-        target = report(nnrig(*flash))["target"]
-        assert running() == [target]
-        assert report(nnrig("push", MODEL, "--target", target, "--json"))["sent"] > 0
-        assert report(nnrig(*flash))["target"] == target
-        assert report(nnrig("push", MODEL, "--target", target, "--json"))["sent"] == 0
-        result = nnrig("run", MODEL, "--target", target, "--input", VECTORS, "--output", "out.npz", "--json")
-        assert "instructions" in json.dumps(report(result))
-        assert np.array_equal(np.load(tmp_path / "out.npz")["output_0"], np.load(VECTORS)["output_0"])
-    finally:
-        nnrig("boards", "--stop")
+    target = report(nnrig(*flash))["target"]
+    assert running() == [target]
+    assert report(nnrig("push", MODEL, "--target", target, "--json"))["sent"] > 0
+    assert report(nnrig(*flash))["target"] == target
+    assert report(nnrig("push", MODEL, "--target", target, "--json"))["sent"] == 0
+    result = nnrig("run", MODEL, "--target", target, "--input", VECTORS, "--output", "out.npz", "--json")
+    assert "instructions" in json.dumps(report(result))
+    assert np.array_equal(np.load(tmp_path / "out.npz")["output_0"], np.load(VECTORS)["output_0"])
+    nnrig("boards", "--stop")
     assert running() == []
     assert "There is no port" in nnrig("models", "--target", target).stderr

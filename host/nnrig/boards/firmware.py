@@ -1,10 +1,11 @@
 """Builds a board's firmware, and reads what the host needs from its ELF file."""
 
+import shutil
 import subprocess
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from uuid import uuid4
 
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
@@ -12,11 +13,13 @@ from elftools.elf.sections import NoteSection
 
 from nnrig.boards.board import Board
 from nnrig.errors import InputError, TargetError
+from nnrig.files import write_file
 from nnrig.ops.custom import user_sources
 from nnrig.toolchain.build import ARM_COMPILER, Build, build, firmware_flags
 from nnrig.toolchain.paths import cache_dir, firmware_dir, runtime_sources
 
-_FORMS = {".elf": "elf32-littlearm", ".bin": "binary", ".hex": "ihex"}
+LINK_FLAGS = ("-nostartfiles", "-Wl,--gc-sections,--build-id=sha1,--nmagic", "-lm")
+_FORMS = {".bin": "binary", ".hex": "ihex"}
 
 
 @dataclass(frozen=True)
@@ -32,27 +35,29 @@ def agent_sources() -> list[Path]:
     return sorted((firmware_dir() / "agent").glob("*.c"))
 
 
+def startup_sources() -> list[Path]:
+    """All but the default `main`."""
+    return [path for path in sorted((firmware_dir() / "startup").glob("*.c")) if path.name != "main.c"]
+
+
 def build_firmware(board: Board, application: Sequence[Path] = (), include_dirs: Sequence[Path] = ()) -> Firmware:
     """Builds on first use. `application` holds sources with a `main` of their own: see agent.h."""
+    main = application or [firmware_dir() / "startup/main.c"]
+    return build_for(board, [*runtime_sources(), *agent_sources(), *user_sources(), *main], include_dirs)
+
+
+def build_for(
+    board: Board, sources: Sequence[Path], include_dirs: Sequence[Path] = (), scripts: Sequence[Path] = ()
+) -> Firmware:
+    """Links any program with the board's code and the startup code. `scripts` place sections of its own."""
     startup = firmware_dir() / "startup"
-    scripts = [board.folder / "memory.ld", startup / "sections.ld"]
-    sources = [
-        *runtime_sources(),
-        *agent_sources(),
-        *user_sources(),
-        *(path for path in sorted(startup.glob("*.c")) if path.name != "main.c"),
-        *sorted(board.folder.glob("*.c")),
-        *(application or [startup / "main.c"]),
-    ]
+    scripts = [board.folder / "memory.ld", *scripts, startup / "sections.ld"]
     recipe = Build(
         name=f"{board.name}.elf",
         compiler=ARM_COMPILER,
-        sources=sources,
+        sources=[*sources, *startup_sources(), *sorted(board.folder.glob("*.c"))],
         flags=firmware_flags(board.settings.cpu),
-        link_flags=[
-            *("-nostartfiles", "-Wl,--gc-sections,--build-id=sha1,--nmagic", "-lm"),
-            *(f"-T{script}" for script in scripts),
-        ],
+        link_flags=[*LINK_FLAGS, *(f"-T{script}" for script in scripts)],
         include_dirs=[firmware_dir() / "agent", startup, *include_dirs],
         link_inputs=scripts,
     )
@@ -74,10 +79,7 @@ def read_firmware(path: Path) -> Firmware:
         raise InputError(f"{path} is not the ELF file of Cortex-M firmware: {error}") from error
     build_id = next((note["n_desc"] for note in notes if note["n_type"] == "NT_GNU_BUILD_ID"), "")
     if build_id and not known_elf(build_id):
-        partial = _kept(uuid4().hex)
-        partial.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(path.read_bytes())
-        partial.replace(_kept(build_id))
+        write_file(_kept(build_id), path.read_bytes())
     return Firmware(path.resolve(), build_id, vectors["p_paddr"], hard_fault)
 
 
@@ -90,16 +92,24 @@ def known_elf(build_id: str) -> Path | None:
     return _kept(build_id) if _kept(build_id).exists() else None
 
 
+def images(firmware: Firmware, stem: str) -> dict[str, bytes]:
+    """By file name: the .elf, and the .bin and .hex that a probe's USB drive takes."""
+    converted = {f"{stem}.elf": firmware.elf.read_bytes()}
+    with tempfile.TemporaryDirectory() as folder:
+        image = Path(folder) / "image"
+        for suffix, form in _FORMS.items():
+            command = [ARM_COMPILER.replace("gcc", "objcopy"), "-O", form, str(firmware.elf), str(image)]
+            if not shutil.which(command[0]):
+                raise TargetError(f"{command[0]} is not installed. Run `nnrig setup`.")
+            result = subprocess.run(command, capture_output=True, text=True, check=False)
+            if result.returncode:
+                raise TargetError(f"{firmware.elf} could not be made into a {suffix}: {result.stderr.strip()}")
+            converted[f"{stem}{suffix}"] = image.read_bytes()
+    return converted
+
+
 def write_images(firmware: Firmware, folder: Path, stem: str) -> list[Path]:
-    """Writes the .elf, and the .bin and .hex that a probe's USB drive takes."""
-    images = {folder / f"{stem}{suffix}": form for suffix, form in _FORMS.items()}
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"The folder {folder} cannot be made: {error.strerror}.") from error
-    for path, form in images.items():
-        command = [ARM_COMPILER.replace("gcc", "objcopy"), "-O", form, str(firmware.elf), str(path.absolute())]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
-        if result.returncode:
-            raise TargetError(f"{path} could not be written: {result.stderr.strip()}")
-    return list(images)
+    files = {folder / name: content for name, content in images(firmware, stem).items()}
+    for path, content in files.items():
+        write_file(path, content)
+    return list(files)

@@ -1,6 +1,6 @@
 """From an address in the firmware to a place in its source, and from a symbol to its address."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -32,6 +32,11 @@ def addresses(elf_path: Path) -> dict[str, int]:
     """Of every symbol, with those that the linker script defines."""
     with elf_path.open("rb") as stream:
         return {symbol.name: symbol["st_value"] for symbol in _symbols(ELFFile(stream))}
+
+
+def largest_ram(at: Mapping[str, int]) -> int:
+    """The most bytes in one piece that firmware with these addresses leaves free."""
+    return max(at[f"{ram}_ram_end"] - at[f"{ram}_ram_start"] for ram in ("spare", "second"))
 
 
 def _symbols(elf: ELFFile) -> Iterable[Symbol]:

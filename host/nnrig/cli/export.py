@@ -1,19 +1,25 @@
 """`nnrig export`"""
 
+import shlex
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from nnrig.cli import arguments as args
-from nnrig.cli.console import out, print_json, printable
+from nnrig.cli.console import err, out, print_json, printable
 from nnrig.cli.extras import Embedding
 from nnrig.compiler import CompileOptions
 from nnrig.compiler import export as exporter
 from nnrig.errors import InputError
+from nnrig.graph import Graph
 from nnrig.harness.media import read_inputs
 from nnrig.harness.self_test import known_answer
 from nnrig.targets import Model
+
+_MLPERF = "MLPerf Tiny"
+_RUNNERS_BAUD = 115200
 
 
 @args.embeds
@@ -21,7 +27,10 @@ from nnrig.targets import Model
 def export(
     model: args.ModelPath,
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")],
-    cpu: args.ForCpu = args.Cpu.CORTEX_M4,
+    cpu: Annotated[
+        args.Cpu | None,
+        Option("--cpu", help="The CPU to pack the weights for.", case_sensitive=False, show_default="cortex-m4"),
+    ] = None,
     self_test: Annotated[
         bool, Option("--self-test", help="Add model_self_test(), which checks a built-in sample on the device.")
     ] = False,
@@ -32,6 +41,24 @@ def export(
     full_api: Annotated[
         bool, Option("--full-api", help="Add the direct operators, pictures and nn_tensor_printf().")
     ] = False,
+    mlperf: Annotated[
+        bool, Option("--mlperf", help="Build whole firmware for MLPerf Tiny's runner.", rich_help_panel=_MLPERF)
+    ] = False,
+    board: Annotated[
+        str | None,
+        Option("--board", "-b", help="A name from `nnrig boards`, or a board's folder.", rich_help_panel=_MLPERF),
+    ] = None,
+    baud: Annotated[
+        int | None,
+        Option(
+            "--baud",
+            min=9600,
+            max=1_000_000,
+            help="The serial port's rate.",
+            show_default=str(_RUNNERS_BAUD),
+            rich_help_panel=_MLPERF,
+        ),
+    ] = None,
     as_json: args.AsJson = False,
     *,
     options: CompileOptions,
@@ -40,9 +67,18 @@ def export(
     """Write a model and the kernels that it uses as C sources, for your own firmware."""
     if input and not self_test:
         raise InputError("--input is the sample for --self-test. Give both, or neither.")
+    if mlperf:
+        if board is None:
+            raise InputError("--mlperf needs --board: a name from `nnrig boards`, or a board's folder.")
+        if cpu or self_test or full_api or name != exporter.DEFAULT_NAME:
+            raise InputError("--mlperf builds whole firmware. Drop --cpu, --self-test, --name and --full-api.")
+        _export_mlperf(model, options, embedding, board, baud or _RUNNERS_BAUD, output, as_json)
+        return
+    if board is not None or baud:
+        raise InputError("--board and --baud belong to --mlperf. For your own firmware, choose with --cpu.")
     source = Model.read(model, options)
     known = known_answer(source, read_inputs(input, source) if input else None) if self_test else None
-    file = embedding.into(source.compile(cpu.value).file)
+    file = embedding.into(source.compile((cpu or args.Cpu.CORTEX_M4).value).file)
     paths = exporter.export(file, output, len(options.keep_tensors), known, name, full_api)
     if as_json:
         print_json(
@@ -62,3 +98,30 @@ def export(
     out.print(
         printable(f"Build all its .c and .S files with -I {output / 'include'}, and call {name}_init() from {name}.h.")
     )
+
+
+def _export_mlperf(
+    model: Path, options: CompileOptions, embedding: Embedding, board_name: str, baud: int, output: Path, as_json: bool
+) -> None:
+    from nnrig.boards.board import find_board
+    from nnrig.boards.mlperf.benchmarks import benchmark_for
+    from nnrig.boards.mlperf.image import STEM, export_image
+
+    board, source = find_board(board_name), Model.read(model, options)
+    if not isinstance(source.source, Graph):
+        raise InputError(f"--mlperf compiles the model so that it keeps its input. Give {source.name}, not a .nnm.")
+    benchmark = benchmark_for(source.graph)
+    with err.status("Building the firmware"):
+        keeping = replace(source, options=replace(options, keep_inputs=True))
+        file = embedding.into(keeping.compile(board.settings.cpu).file)
+        image = export_image(file, benchmark, board, baud, output)
+    elf = output / f"{STEM}.elf"
+    if as_json:
+        sizes = {"file_bytes": len(file.blob), "memory_bytes": file.memory_size}
+        settings = {"benchmark": benchmark.id, "board": board.name, "baud": baud}
+        print_json({"output": str(output), "elf": str(elf), **settings, **sizes, **asdict(image)})
+        return
+    out.print(printable(f"Wrote {output}: {benchmark.id} for {board.name} at {baud} baud, with its sources."))
+    out.print(printable(f"Flash it with: {shlex.join(['nnrig', 'flash', '--board', board_name, '--elf', str(elf)])}"))
+    if image.model_in_store:
+        out.print("The model is too large to lie beside the code, so that will overwrite the board's stored models.")

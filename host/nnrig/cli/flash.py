@@ -9,6 +9,7 @@ from nnrig.boards.flasher import Flasher
 from nnrig.cli import arguments as args
 from nnrig.cli.console import err, out, print_json, printable
 from nnrig.errors import InputError
+from nnrig.files import check_output_path
 
 
 def flash(
@@ -24,23 +25,32 @@ def flash(
         list[Path] | None,
         Option(metavar="FILE", exists=True, dir_okay=False, help="A source of your own main(); repeatable."),
     ] = None,
+    elf: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Firmware that is already built, with the agent or by `export --mlperf`."),
+    ] = None,
     custom: args.CustomOperators = None,
     as_json: args.AsJson = False,
 ) -> None:
-    """Build the firmware, program and verify it, reset the board and greet it. Stored models stay."""
+    """Build the firmware, program and verify it, reset the board and greet it."""
     from nnrig.boards.board import find_board
-    from nnrig.boards.firmware import build_firmware, write_images
+    from nnrig.boards.firmware import build_firmware, read_firmware, write_images
+    from nnrig.link.mlperf import MlperfGreeting
     from nnrig.sim.script import write_script
     from nnrig.targets.flashing import flash_board, flash_simulated
 
     if sim + bool(images) + bool(probe or port or flasher) > 1:
         raise InputError("Choose one: --sim, --images, or a real board's --probe, --port and --flasher.")
+    if elf and (application or custom):
+        raise InputError("--elf is already built, so it takes no --application or --custom. Drop one of them.")
     args.register_custom(custom)
     found = find_board(board)
     with err.status("Building the firmware"):
-        firmware = build_firmware(found, [path.resolve() for path in application or ()])
+        sources = [path.resolve() for path in application or ()]
+        firmware = read_firmware(elf) if elf else build_firmware(found, sources)
     report: dict[str, object] = {"board": found.name, "build_id": firmware.build_id}
     if images:
+        check_output_path(images / f"{found.name}.elf", elf)
         written = write_images(firmware, images, found.name) + write_script(found, firmware, images, found.name)
         paths = [str(path) for path in written]
         report["images"] = paths
@@ -48,10 +58,14 @@ def flash(
     else:
         with err.status("Flashing"):
             flashed = flash_simulated(found, firmware) if sim else flash_board(found, firmware, flasher, probe, port)
-        report |= {"target": f"serial:{flashed.port}", "clock_hz": flashed.greeting.clock_hz}
+        report["clock_hz"] = flashed.greeting.clock_hz
+        if isinstance(flashed.greeting, MlperfGreeting):
+            report["port"], use = flashed.port, f"It waits for MLPerf Tiny's runner on {flashed.port}"
+        else:
+            report["target"], use = f"serial:{flashed.port}", f"Use it with --target serial:{flashed.port}"
         summary = (
             f"{found.name} runs build {firmware.build_id[:8]} at {flashed.greeting.clock_hz / 1e6:g} MHz"
-            f"{', in Renode until `nnrig boards --stop`' if sim else ''}.\nUse it with --target serial:{flashed.port}"
+            f"{', in Renode until `nnrig boards --stop`' if sim else ''}.\n{use}"
         )
     if as_json:
         print_json(report)

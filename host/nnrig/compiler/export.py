@@ -85,7 +85,7 @@ def _shared_files(entries: Mapping[str, _Entry]) -> dict[str, bytes]:
     files = {path.relative_to(root).as_posix(): path.read_bytes() for path in copied}
     table = {number: kernel for kernel, number in kernel_numbers().items() if kernel in kernels}
     files["runtime/kernel_table.c"] = _render("kernel_table.c", kernels=table)
-    own = [path for entry in entries.values() for path in entry.files]
+    own = [path for entry in entries.values() for path in entry.files if "/" not in path]
     sources = sorted(path for path in (*files, *own) if path.endswith((".c", ".S")))
     return files | {"CMakeLists.txt": _render("CMakeLists.txt", sources=sources)}
 
@@ -97,14 +97,16 @@ def export(
     self_test: SelfTest | None = None,
     name: str = DEFAULT_NAME,
     full_api: bool = False,
+    firmware: Mapping[str, bytes] | None = None,
 ) -> list[str]:
     """Replace an earlier export of this name in `folder`, and keep those of other names. Returns the paths written.
 
     The context gets room for the handles of `inner_tensors` tensors besides inputs and outputs.
+    `firmware` holds further files by their paths. They come and go with the model, and are no part of its library.
     """
     earlier, entries = _earlier_export(folder)
     entries.pop(name, None)
-    files = _model_files(model, name, inner_tensors, self_test)
+    files = _model_files(model, name, inner_tensors, self_test) | dict(firmware or {})
     _check_name(name, files, entries)
     entries[name] = _Entry(sorted(files), sorted(map(kernel_name, model.kernels)), full_api)
     files |= _shared_files(entries)

@@ -5,7 +5,7 @@ from functools import cache
 
 from nnrig.boards.board import Board
 from nnrig.boards.firmware import build_firmware
-from nnrig.boards.symbols import addresses
+from nnrig.boards.symbols import addresses, largest_ram
 from nnrig.graph import Graph
 from nnrig.link import wire
 from nnrig.nnm.step import Optimize
@@ -43,9 +43,8 @@ class Fit:
 def capacity(board: Board) -> tuple[int, int]:
     """The RAM and the flash that the board's agent leaves to one model."""
     at = addresses(build_firmware(board).elf)
-    largest_ram = max(at[f"{ram}_ram_end"] - at[f"{ram}_ram_start"] for ram in ("spare", "second"))
     store = at["store_end_address"] - at["store_start_address"]
-    return largest_ram - 2 * wire.constant("GUARD_SIZE"), store - 2 * wire.constant("RECORD_SIZE")
+    return largest_ram(at) - 2 * wire.constant("GUARD_SIZE"), store - 2 * wire.constant("RECORD_SIZE")
 
 
 def _as_it_is(model: Model, board: Board) -> Fit:

@@ -1,14 +1,17 @@
 """Puts the firmware on a board, real or simulated, and has it say that it runs."""
 
 import time
+from contextlib import closing
 from dataclasses import dataclass
 
 from nnrig.boards.board import Board, attached
 from nnrig.boards.firmware import Firmware
 from nnrig.boards.flasher import Flasher, choose_flasher, program
+from nnrig.boards.mlperf.image import baud_of
 from nnrig.errors import InputError, TargetError
+from nnrig.link import mlperf
 from nnrig.link.greeting import Greeting
-from nnrig.link.port import PortLostError
+from nnrig.link.port import Port, PortLostError
 from nnrig.sim.standing import start_standing
 from nnrig.targets.remote import open_serial
 
@@ -19,7 +22,7 @@ _SIMULATED_BOOT_SECONDS = 30
 @dataclass(frozen=True)
 class Flashed:
     port: str
-    greeting: Greeting
+    greeting: Greeting | mlperf.MlperfGreeting
 
 
 def flash_board(
@@ -60,12 +63,21 @@ def _probes_port(board: Board, probe: str | None) -> str:
     raise PortLostError(f"{board.name} is programmed, but its serial port was not found. Name it with --port.")
 
 
+def _greeting(url: str, firmware: Firmware, timeout: float) -> Greeting | mlperf.MlperfGreeting:
+    if baud := baud_of(firmware):
+        with closing(Port(url)) as port:
+            port.set_baud(baud)
+            return mlperf.greet(port, timeout)
+    with open_serial(url, timeout) as agent:
+        return agent.greeting
+
+
 def _greet(port: str, firmware: Firmware, timeout: float = 5) -> Flashed:
-    with open_serial(port, timeout) as agent:
-        if agent.greeting.build_id != firmware.build_id:
-            raise TargetError(
-                f"The flasher reported success, but {port} answers as {agent.greeting.board} with build "
-                f"{agent.greeting.build_id[:8]}, not {firmware.build_id[:8]}. Check that the probe and the port "
-                "belong to the same board, and that its flash is not write-protected."
-            )
-        return Flashed(port, agent.greeting)
+    greeting = _greeting(port, firmware, timeout)
+    if greeting.build_id != firmware.build_id:
+        raise TargetError(
+            f"The flasher reported success, but {port} answers as {greeting.board} with build "
+            f"{greeting.build_id[:8]}, not {firmware.build_id[:8]}. Check that the probe and the port "
+            "belong to the same board, and that its flash is not write-protected."
+        )
+    return Flashed(port, greeting)

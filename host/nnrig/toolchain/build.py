@@ -22,7 +22,7 @@ CPU_FLAGS = {
     "cortex-m7": ("-mcpu=cortex-m7", "-mtune=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv5-d16"),
 }
 _INCLUDE = re.compile(r'^\s*#\s*include\s*["<](.+?)[">]', re.MULTILINE)
-_ALWAYS = ("-std=c11", "-O2", "-g", "-Wall", "-Wextra", "-Werror", "-ffunction-sections", "-fdata-sections")
+COMMON_FLAGS = ("-std=c11", "-O2", "-g", "-Wall", "-Wextra", "-Werror", "-ffunction-sections", "-fdata-sections")
 
 
 def firmware_flags(cpu: str) -> list[str]:
@@ -51,7 +51,7 @@ class Build:
 def build(recipe: Build) -> Path:
     """Return the linked file, compiling only what has not been compiled before."""
     include_dirs = [firmware_dir() / "include", *recipe.include_dirs]
-    flags = [*_ALWAYS, *recipe.flags]
+    flags = [*COMMON_FLAGS, *recipe.flags]
     command = [recipe.compiler, *flags, *(f"-I{folder}" for folder in include_dirs)]
 
     @cache

@@ -1,0 +1,1 @@
+"""Firmware that speaks MLPerf Tiny's device protocol."""

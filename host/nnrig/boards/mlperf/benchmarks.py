@@ -1,0 +1,65 @@
+"""MLPerf Tiny's benchmarks, and which of them a model's input and output suit."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from nnrig.errors import UnsupportedError
+from nnrig.graph import Graph, Tensor
+from nnrig.ops.registry import OPERATORS
+
+_REAL_TYPES = ("int8", "uint8", "int16", "float32")
+_INPUT_TYPES = {"INT8": ("int8",), "PIXELS": ("int8", "uint8"), "FLOATS": _REAL_TYPES}
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    id: str
+    inputs: int
+    outputs: int
+    sample: Literal["INT8", "PIXELS", "FLOATS"]
+    """A SampleKind of sample.h."""
+
+
+BENCHMARKS = (
+    Benchmark("kws01", 49 * 10, 12, "INT8"),
+    Benchmark("ic01", 32 * 32 * 3, 10, "PIXELS"),
+    Benchmark("vww01", 96 * 96 * 3, 2, "PIXELS"),
+    Benchmark("ad01", 640, 640, "FLOATS"),
+)
+
+
+def benchmark_for(graph: Graph) -> Benchmark:
+    """The numbers of elements tell: no two benchmarks have the same."""
+    volumes = [tensor.volume for tensor in graph.inputs], [tensor.volume for tensor in graph.outputs]
+    benchmark = next((each for each in BENCHMARKS if volumes == ([each.inputs], [each.outputs])), None)
+    if benchmark is None:
+        ends = (" and ".join(tensor.describe() for tensor in end) for end in (graph.inputs, graph.outputs))
+        wanted = ", ".join(f"{each.inputs:,} to {each.outputs} ({each.id})" for each in BENCHMARKS)
+        raise UnsupportedError(
+            f"{graph.name} maps {' to '.join(ends)}, which suits no benchmark of MLPerf Tiny. "
+            f"Give a model with one input and one output, of these numbers of elements: {wanted}."
+        )
+    if obstacle := _obstacle(graph, benchmark):
+        raise UnsupportedError(f"{graph.name} cannot run {benchmark.id}: {obstacle}.")
+    return benchmark
+
+
+def _holds_reals(tensor: Tensor) -> bool:
+    return tensor.dtype.name == "float32" or (tensor.dtype.name in _REAL_TYPES and tensor.quantization is not None)
+
+
+def _obstacle(graph: Graph, benchmark: Benchmark) -> str | None:
+    [first], [last] = graph.inputs, graph.outputs
+    types = _INPUT_TYPES[benchmark.sample]
+    if first.dtype.name not in types:
+        return f"its input is {first.dtype.name}. Give a model that takes {' or '.join(types)}"
+    if benchmark.sample == "PIXELS" and first.shape[-1] not in (3, first.volume):
+        return f"the runner sends interleaved RGB, and its input is {first.describe()}. Put the channels last"
+    for tensor in (first, last) if benchmark.sample == "FLOATS" else (last,):
+        if not _holds_reals(tensor):
+            return f"'{tensor.name}' is {tensor.describe()}. Make it float32, or 8 or 16 bits with a scale"
+    if graph.states:
+        return "it keeps a state, so that repeated runs on one sample would differ. Give a model without one"
+    if custom := [node.operator for node in graph.nodes if OPERATORS[node.operator].by_user]:
+        return f"the image has no callback for {custom[0]}. Give a model without custom operators"
+    return None

@@ -1,0 +1,1 @@
+"""The firmware for MLPerf Tiny's runner."""
