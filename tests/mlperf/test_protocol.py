@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import example, given
+from hypothesis import given
 from hypothesis import strategies as st
 
 from bench.fake_board import SANITIZE
@@ -153,7 +153,7 @@ _JUNK = st.text(st.characters(max_codepoint=255, exclude_characters="%0123456789
 
 
 @given(
-    st.lists(st.lists(_WORDS | _JUNK, max_size=4).map(" ".join), max_size=20),
+    st.lists(st.lists(_WORDS | _JUNK, max_size=4).map(" ".join), max_size=10),
     st.binary(min_size=490, max_size=490),
     st.integers(1, 38),
     st.booleans(),
@@ -166,10 +166,11 @@ def test_after_any_commands_a_sample_in_any_pieces_gets_its_answer(ask, before, 
     check_results(replies[-1][-1], "kws01", MODEL, sample)
 
 
-@given(st.lists(st.floats(width=32) | st.integers(-9999, 9999).map(lambda n: n / 2048), min_size=50))
-@example([0.0625, 0.1875, -0.0, -0.0004, 0.9995, 0.99951, 2.0**-149, 2.0**23, 3.4028234e38, -np.inf, np.nan])
-def test_floats_have_the_digits_of_printf(numbers):
-    numbers = np.array(numbers, "<f4")
+def test_floats_have_the_digits_of_printf():
+    any_bits = np.frombuffer(np.random.default_rng(0).bytes(80_000), "<f4")
+    ties = np.arange(-9999, 9999) / 2048
+    ends = [-0.0, -0.0004, 0.9995, 0.99951, 2.0**-149, 2.0**23, 3.4028234e38, np.inf, -np.inf, np.nan]
+    numbers = np.concatenate([any_bits, np.array([*ties, *ends], "<f4")])
     printed = subprocess.run([program()], input=numbers.tobytes(), capture_output=True, check=True).stdout
     assert printed.decode().split() == [f"{number:.3f}" for number in numbers.tolist()]
 

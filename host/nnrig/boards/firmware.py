@@ -55,7 +55,7 @@ def build_for(
     recipe = Build(
         name=f"{board.name}.elf",
         compiler=ARM_COMPILER,
-        sources=[*sources, *startup_sources(), *sorted(board.folder.glob("*.c"))],
+        sources=[*sorted(board.folder.glob("*.c")), *sources, *startup_sources()],
         flags=firmware_flags(board.settings.cpu),
         link_flags=[*LINK_FLAGS, *(f"-T{script}" for script in scripts)],
         include_dirs=[firmware_dir() / "agent", startup, *include_dirs],
