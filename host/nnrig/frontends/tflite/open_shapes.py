@@ -39,7 +39,7 @@ def settled_outputs(node: Node, open_axes: OpenAxes) -> tuple[Tensor, ...]:
 
 def _is_shape_arithmetic(node: Node) -> bool:
     def is_small(tensor: Tensor) -> bool:
-        return tensor.dtype.name in ("int32", "int64") and 0 < tensor.volume <= _LARGEST_SHAPE_TENSOR
+        return tensor.dtype.name in ("int32", "int64", "bool") and 0 < tensor.volume <= _LARGEST_SHAPE_TENSOR
 
     known = node.operator == "SHAPE" or all(tensor.data is not None for tensor in node.given_inputs)
     return known and "VARIABLE" not in node.operator and all(map(is_small, node.outputs))

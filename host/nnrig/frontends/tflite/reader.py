@@ -4,6 +4,7 @@ import struct
 import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,12 @@ import tflite
 from nnrig.errors import InputError, UnsupportedError
 from nnrig.frontends.input_shapes import InputShapes, shapes_by_input
 from nnrig.frontends.tflite.custom import DETECTION, NORMALIZE, stored_options
+from nnrig.frontends.tflite.loops import Subgraph, Unroller
 from nnrig.frontends.tflite.open_shapes import settled_outputs
 from nnrig.frontends.tflite.options import enum_name, options_table, read_options
 from nnrig.frontends.tflite.tensors import DamageError, check_shape, open_axes, read_tensor, vector
 from nnrig.frontends.tflite.variables import UPDATED_INPUTS, Variables
-from nnrig.graph import MAX_RANK, Array, Graph, Node, Tensor, describe_shape
+from nnrig.graph import MAX_RANK, Array, Graph, Node, Origin, Tensor, describe_shape
 from nnrig.ops import reference
 from nnrig.ops.detection import DetectionOptions
 from nnrig.ops.processing.normalize import NormalizeOptions
@@ -58,8 +60,8 @@ def _text(raw: bytes | None) -> str:
 class _Reader:
     """Reads one subgraph."""
 
-    def __init__(self, data: bytes, name: str, subgraph: int = 0) -> None:
-        self._data, self._name, self._is_main = data, name, subgraph == 0
+    def __init__(self, data: bytes, name: str, subgraph: int = 0, in_loop: bool = False) -> None:
+        self._data, self._name, self._is_main, self._in_loop = data, name, subgraph == 0 and not in_loop, in_loop
         self._model = tflite.Model.GetRootAs(data)
         self._subgraph = self._model.Subgraphs(_checked(subgraph, self._model.SubgraphsLength(), "subgraph"))
         self._tensors: dict[int, Tensor] = {}
@@ -68,6 +70,7 @@ class _Reader:
         self._handles: dict[Tensor, tuple[str, str]] = {}
         self._initialisers: dict[int, None] = {}
         self._open_axes: dict[Tensor, tuple[int, ...]] = {}
+        self._unroller = Unroller(name, lambda stem: self._unique(stem, len(self._names)))
         self._allowance = _READS_PER_BYTE * len(data)
         self._inputs, self._outputs = (vector(self._subgraph, field) for field in ("Inputs", "Outputs"))
         if (most := max(len(self._inputs), len(self._outputs))) > MAX_INPUTS_OR_OUTPUTS:
@@ -130,7 +133,7 @@ class _Reader:
         if count > MAX_OPERATORS:
             raise DamageError(f"it lists {count:,} operators, and the limit is {MAX_OPERATORS:,}")
         inputs = self._tensors_at(self._subgraph, "Inputs")
-        nodes = tuple(node for index in range(count) if (node := self._node(self._subgraph.Operators(index))))
+        nodes = tuple(node for index in range(count) for node in self._nodes(self._subgraph.Operators(index)))
         graph = Graph(self._name, inputs, tuple(map(self._latest, self._tensors_at(self._subgraph, "Outputs"))), nodes)
         self._check_flow(graph)
         return graph
@@ -151,6 +154,52 @@ class _Reader:
 
     def _tensors_at(self, table: Any, field: str) -> tuple[Tensor, ...]:
         return tuple(self._tensor(int(index)) for index in vector(table, field))
+
+    def _nodes(self, operator: Any) -> list[Node]:
+        node = self._node(operator)
+        if node and node.operator == "WHILE" and self._is_main:
+            return self._unrolled(node, operator)
+        return [node] if node else []
+
+    def _unrolled(self, loop: Node, operator: Any) -> list[Node]:
+        """A loop that cannot be unrolled stays, for the check to list."""
+        table, indices = options_table("WhileOptions", operator), vector(operator, "Outputs").tolist()
+        condition, body = map(self._loop_part, (table.CondSubgraphIndex(), table.BodySubgraphIndex()))
+        if not condition or not body or any(t.data is not None or t in self._variables for t in loop.outputs):
+            return [loop]
+        carried = (loop.given_inputs, indices, condition.graph.inputs, body.graph.inputs, body.graph.outputs)
+        if len(set(map(len, carried))) > 1 or len(condition.graph.outputs) != 1:
+            raise DamageError(f"the loop '{loop.name}' does not suit its condition or its body")
+        if not (unrolled := self._unroller.unroll(loop, condition, body)):
+            return [loop]
+        nodes, results = unrolled
+        ends = []
+        for index, declared, result in zip(indices, loop.outputs, results, strict=True):
+            data = None if index in self._outputs or result.dtype != declared.dtype else result.data
+            self._replace(index, replace(declared, shape=result.shape, data=data))
+            # LiteRT leaves a result undefined if nothing reads it, so `verify` must not find it by its name.
+            if data is None and index in self._indices_read:
+                ends.append(Node("RESHAPE", (result,), (self._tensors[index],)))
+        origin = Origin("WHILE", tuple(node.name for node in ends) or (loop.name,))
+        return [replace(node, origin=origin) for node in (*nodes, *ends)]
+
+    @cached_property
+    def _indices_read(self) -> set[int]:
+        indices = set(self._outputs.tolist())
+        for operator in map(self._subgraph.Operators, range(self._subgraph.OperatorsLength())):
+            self._spend(4 * operator.InputsLength())
+            indices.update(vector(operator, "Inputs").tolist())
+        return indices
+
+    def _loop_part(self, subgraph: int) -> Subgraph | None:
+        """None if it uses variables."""
+        if not subgraph:
+            return None
+        reader = _Reader(self._data, self._name, subgraph, in_loop=True)
+        reader._allowance = self._allowance
+        graph = reader._walk()
+        self._allowance = reader._allowance
+        return None if reader._variables.states({}) else Subgraph(graph, reader._open_axes)
 
     def _node(self, operator: Any) -> Node | None:
         count = self._model.OperatorCodesLength()
@@ -180,7 +229,7 @@ class _Reader:
 
     def _settled(self, node: Node, indices: Array) -> Node | None:
         """None if the node is arithmetic on shapes, whose readers then get a constant."""
-        if any(tensor.data is not None or tensor in self._variables for tensor in node.outputs):
+        if self._in_loop or any(tensor.data is not None or tensor in self._variables for tensor in node.outputs):
             return node
         outputs = settled_outputs(node, self._open_axes)
         if any(tensor.data is not None for tensor in outputs) and np.isin(indices, self._outputs).any():
