@@ -1,11 +1,11 @@
 """What a layer's weights stand for, and how the float kernels store them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnrig.graph import Array, Tensor
+from nnrig.graph import Array, Quantization, Tensor
 from nnrig.nnm.format import round_up
 from nnrig.nnm.step import constant
 
@@ -30,6 +30,20 @@ def _along_axis(tensor: Tensor, entries: Array) -> Array:
     assert tensor.quantization
     axis = tensor.quantization.axis
     return entries.reshape([-1 if index == axis else 1 for index in range(len(tensor.shape))])
+
+
+def weight_rows(matrices: Sequence[Tensor], rows: Array | slice = slice(None)) -> Tensor:
+    """These rows of the matrices, laid one under another. 8-bit weights stay so, if all are."""
+    first, scaled = matrices[0], [(each.quantization, each.shape[0]) for each in matrices if each.quantization]
+    if first.dtype in BYTE_TYPES and all(each.dtype == first.dtype for each in matrices):
+        scales = np.concatenate([np.resize(each.scales, count) for each, count in scaled])
+        zero_points = np.concatenate([np.resize(each.zero_points, count) for each, count in scaled])
+        values = np.concatenate([each.values for each in matrices])[rows]
+        return replace(
+            first, shape=values.shape, quantization=Quantization(scales[rows], zero_points[rows]), data=values
+        )
+    values = np.concatenate([real_values(each, each.values) for each in matrices])[rows].astype(np.float32)
+    return Tensor(first.name, values.shape, values.dtype, data=values)
 
 
 def quantized_weight_limits(weights: Tensor, axis: int) -> Iterator[str]:

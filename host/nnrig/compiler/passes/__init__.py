@@ -14,6 +14,7 @@ from nnrig.compiler.passes.dead_nodes import remove_dead_nodes
 from nnrig.compiler.passes.dilation import restore_dilation
 from nnrig.compiler.passes.layout import remove_transposes
 from nnrig.compiler.passes.padding import fold_padding
+from nnrig.compiler.passes.recurrence import roll_recurrences
 from nnrig.compiler.passes.scaling import fold_scaling
 from nnrig.compiler.passes.signedness import keep_signed
 from nnrig.compiler.passes.tables import tabulate
@@ -24,6 +25,7 @@ Pass = Callable[[Graph, frozenset[str]], Graph]
 PASSES: tuple[Pass, ...] = (
     fold_constants,
     remove_dead_nodes,
+    roll_recurrences,
     restore_dilation,
     keep_signed,
     remove_dead_nodes,

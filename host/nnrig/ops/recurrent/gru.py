@@ -5,7 +5,7 @@ both, [6 * unit], and a hidden state. Its outputs are the hidden state after eac
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from nnrig.nnm.step import Lowered, Optimize, Scratch, Step, params
 from nnrig.ops.operator import Operator, require_rank
 from nnrig.ops.recurrent import sequence
 from nnrig.ops.recurrent.sequence import Steps, gate, gate_fields, require_shape
-from nnrig.ops.weights import pack_matrix, real_values
+from nnrig.ops.weights import pack_matrix, real_values, weight_rows
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,7 @@ def _reference(node: Node, inputs: Array, *others: Array | None) -> tuple[Array,
 def _lower(node: Node, optimize: Optimize) -> Lowered:
     options: GruOptions = node.options
     units, recurrent, old, (output, hidden) = _units(node), node.input(2), node.optional_input(4), node.outputs
-    parts = np.split(real_values(recurrent, recurrent.values), [2 * units])
-    gates, candidate = (replace(recurrent, shape=part.shape, dtype=part.dtype, data=part) for part in parts)
+    gates, candidate = (weight_rows([recurrent], rows) for rows in (np.s_[: 2 * units], np.s_[2 * units :]))
     matrices = {"input": pack_matrix(node.input(1)), "gates": pack_matrix(gates), "candidate": pack_matrix(candidate)}
     block = params(
         "gru_f32",
