@@ -77,7 +77,7 @@ class Unroller:
                 continue
             copies = {tensor: self._copy(tensor) for tensor in node.outputs}
             self._open_axes |= {copies[each]: subgraph.open_axes[each] for each in copies if each in subgraph.open_axes}
-            tensors = tuple(operand and self._tensor(operand) for operand in operands)
+            tensors = tuple(self._tensor(operand) if operand else None for operand in operands)
             turn = replace(node, inputs=tensors, outputs=tuple(copies.values()))
             turn = replace(turn, outputs=settled_outputs(turn, self._open_axes))
             if turn.output.data is None:

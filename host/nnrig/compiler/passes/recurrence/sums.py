@@ -54,7 +54,7 @@ class Tracer:
             computed = [tensor for tensor in node.given_inputs if tensor.data is None]
             if node.operator in _PICKING and len(computed) == 1 and computed[0].dtype == np.float32:
                 part = self.part(computed[0])
-                operands = [part.positions if each is computed[0] else each and each.data for each in node.inputs]
+                operands = [part.positions if t is computed[0] else t.data if t else None for t in node.inputs]
                 for tensor, picked in zip(node.outputs, run_node(node, operands), strict=True):
                     self._parts[tensor] = Part(part.tensor, picked)
 
