@@ -38,6 +38,7 @@ static const Shape shapes[] = {
     [WIRE_STORE_READ] = {.request_size = sizeof(WireRange)},
     [WIRE_STORE_CRC] = {.request_size = sizeof(WireRange), .slow = true, .reply_size = sizeof(WireNumber)},
     [WIRE_STORE_COMMIT] = {.request_size = sizeof(WireCommit), .slow = true},
+    [WIRE_SELECT] = {.request_size = sizeof(WireNumber)},
     [WIRE_PROVOKE] = {.request_size = sizeof(WireProvocation)},
 };
 
@@ -97,6 +98,7 @@ static Outcome dispatch(const Frame *request, Frame *reply, Results *results, vo
     case WIRE_RAM_WRITE: return runner_write_model(in.number, data, data_size);
     case WIRE_LOAD: return in.number == WIRE_IN_RAM ? runner_load_reserved() : runner_load_slot(in.number);
     case WIRE_RESET_STATE: return runner_reset_state();
+    case WIRE_SELECT: return runner_select(in.number);
     case WIRE_WRITE: return runner_write(in.number, data, data_size);
     case WIRE_READ:
     case WIRE_STORE_READ:

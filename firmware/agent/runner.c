@@ -140,6 +140,15 @@ Outcome runner_reset_state(void) {
     return error ? FAILED(WIRE_RUN_FAILED, error) : DONE;
 }
 
+Outcome runner_select(uint32_t profile) {
+    if (runner.slot == WIRE_NONE) return REFUSED(WIRE_NO_MODEL);
+    if (!nn_model_profile(nn_context_model(runner.context), profile)) return REFUSED(WIRE_BAD_REQUEST);
+    NNError error = nn_context_profile_select(runner.context, profile);
+    runner.crc_above = crc_above();
+    if (!nn_context_model(runner.context)) runner.slot = WIRE_NONE;
+    return error ? FAILED(WIRE_RUN_FAILED, error) : DONE;
+}
+
 static Outcome check_arena_range(uint32_t offset, uint32_t size) {
     if (runner.slot == WIRE_NONE) return REFUSED(WIRE_NO_MODEL);
     return range_fits(offset, size, runner.arena_size) ? DONE : REFUSED(WIRE_BAD_REQUEST);

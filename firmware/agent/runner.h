@@ -23,6 +23,7 @@ uint32_t runner_loaded_slot(void);
 void runner_forget_erased_model(void);
 
 Outcome runner_reset_state(void);
+Outcome runner_select(uint32_t profile);
 Outcome runner_write(uint32_t offset, const void *data, uint32_t size);
 Outcome runner_read(WireRange range, void *data);
 

@@ -37,6 +37,7 @@ typedef enum {
     WIRE_STORE_READ,   /* WireRange of the store -> bytes */
     WIRE_STORE_CRC,    /* WireRange of the store -> WireNumber */
     WIRE_STORE_COMMIT, /* WireCommit. The slot's record must lie in the open block. */
+    WIRE_SELECT,       /* WireNumber: a shape profile of the current model */
     WIRE_PROVOKE       /* WireProvocation */
 } WireCommand;
 

@@ -66,8 +66,18 @@ NNError nn_context_model_load(NNContext *context, size_t memory_size, const void
 /* Forgets the model; tensors taken from the context are no longer valid. */
 void nn_context_model_unload(NNContext *context);
 
-/* The current model, or NULL. */
+/* The current model, at its selected shape profile; or NULL. */
 const NNModel *nn_context_model(NNContext *context);
+
+/* Switches to one of the model's shape profiles; a load selects profile 0. Selecting the current one does nothing. Any
+ * other resets the state, and leaves the tensors' values undefined. Handles stay valid, with new shapes and addresses;
+ * one whose tensor the compiler removed from this profile has no data meanwhile. Ask nn_context_model() anew for layer
+ * indices. Returns MODEL_MISSING, INVALID_PARAMETER if there is no such profile, or TENSOR_NO_DATA while a layer's
+ * tensor is mapped: these change nothing. After any other error no model is loaded. */
+NNError nn_context_profile_select(NNContext *context, size_t index);
+
+/* The index of the selected shape profile; -1 if there is no model, or it has none. */
+int nn_context_profile(NNContext *context);
 
 /* The tensor that a layer makes. Inputs and outputs always have one. Any other takes NN_TENSOR_SIZEOF bytes
  * of spare memory when first asked for, unless the context came from the heap, and holds its values only from its own

@@ -54,6 +54,19 @@ size_t nn_model_cache_optimum_size(const NNModel *model);
 NN_SINCE_2_4 const uint32_t *nn_model_inputs(const NNModel *model, size_t *n_inputs);
 NN_SINCE_2_4 const uint32_t *nn_model_outputs(const NNModel *model, size_t *n_outputs);
 
+/* The number of shape profiles: the sets of input shapes from `nnrig compile --dynamic-dims`. 0 if shapes are fixed. */
+size_t nn_model_profile_count(const NNModel *model);
+
+/* The model at one profile, for the other queries; a file by itself answers for profile 0. Sizes of memory, labels and
+ * resources are the same in all. Shapes differ, and so may the layers' indices. It is no file to validate or load. */
+const NNModel *nn_model_profile(const NNModel *model, size_t index);
+
+/* Returns how many dimensions a profile's inputs have together, and writes up to `capacity` of them, input by input. */
+size_t nn_model_profile_dims(const NNModel *model, size_t index, size_t capacity, int32_t *dims);
+
+/* The index of the profile with just these dimensions, listed as by nn_model_profile_dims(); or -1. */
+int nn_model_profile_lookup(const NNModel *model, size_t n_dims, const int32_t *dims);
+
 /* The number of layers, which run in the order of their indices. */
 size_t nn_model_layer_count(const NNModel *model);
 

@@ -4,6 +4,8 @@
 /* In place of a layer's index, in the handles that are no layer's. */
 #define MEMPOOL UINT32_MAX
 #define CACHE (UINT32_MAX - 1)
+/* Added to the offset of its name in the file, in a handle whose tensor the current profile lacks. */
+#define ABSENT 0x80000000u
 
 _Static_assert(sizeof(NNContext) + 8 <= NN_CONTEXT_SIZEOF, "NN_CONTEXT_SIZEOF is too small");
 
@@ -94,6 +96,8 @@ static bool has_room_for_handle(NNContext *context) {
 #if NN_HOSTED
     if (!context->handles && (context->owns_object || context->owns_memory)) {
         context->handle_capacity = nn_model_layer_count(context->model) + 2; /* with the memory's and the cache's */
+        for (size_t i = 1; i < nn_model_profile_count(context->model); i++)
+            context->handle_capacity += nn_model_layer_count(nn_model_profile(context->model, i));
         context->handles = nn_allocate(context->handle_capacity * sizeof(NNTensor));
         if (!(context->owns_handles = context->handles)) return false;
     }
@@ -111,13 +115,8 @@ static NNTensor *new_handle(NNContext *context, uint32_t layer) {
     return tensor;
 }
 
-NNTensor *nn_context_tensor_index(NNContext *context, size_t index) {
-    const NnmHeader *model = nn_context_model(context);
-    const NnmLayer *layer = nnm_layer(model, index);
-    if (!layer || layer->data.space == NNM_NOWHERE) return NULL;
-    NNTensor *tensor = nn_context_handle(context, index);
-    if (tensor || !(tensor = new_handle(context, (uint32_t)index))) return tensor;
-
+static inline void bind(const NNContext *context, NNTensor *tensor, const NnmLayer *layer) {
+    const NnmHeader *model = context->model;
     nn_tensor_set_shape(tensor, layer->shape.count, nnm_at(model, layer->shape.offset));
     tensor->data = nn_context_address(context, &layer->data);
     tensor->constant = layer->data.space == NNM_IN_FILE;
@@ -127,9 +126,17 @@ NNTensor *nn_context_tensor_index(NNContext *context, size_t index) {
     tensor->scales = nnm_at(model, layer->scales.offset);
     tensor->zeros = (const int32_t *)(tensor->scales + layer->scales.count);
 #if NN_HOSTED
-    tensor->buffer = nn_context_span(context, &layer->data).buffer;
-    tensor->offset = layer->data.offset;
+    NNDeviceSpan span = nn_context_span(context, &layer->data);
+    tensor->buffer = span.buffer;
+    tensor->offset = span.offset;
 #endif
+}
+
+NNTensor *nn_context_tensor_index(NNContext *context, size_t index) {
+    const NnmLayer *layer = nnm_layer(nn_context_model(context), index);
+    if (!layer || layer->data.space == NNM_NOWHERE) return NULL;
+    NNTensor *tensor = nn_context_handle(context, index);
+    if (!tensor && (tensor = new_handle(context, (uint32_t)index))) bind(context, tensor, layer);
     return tensor;
 }
 
@@ -216,6 +223,43 @@ NNError nn_context_model_load(NNContext *context, size_t memory_size, const void
     context->model = memory;
     NNError error = find_memory(context);
     if (!error) error = make_handles(context);
+    if (!error) error = nn_context_reset_state(context);
+    if (error) nn_context_model_unload(context);
+    return error;
+}
+
+int nn_context_profile(NNContext *context) {
+    return nn_model_profile_count(nn_context_model(context)) ? context->model->profile : -1;
+}
+
+/* Layers are numbered differently in each profile, so a handle finds its tensor again by name. */
+static void rebind(const NNContext *context, NNTensor *tensor, const NnmHeader *earlier) {
+    const char *file = (const char *)nnm_first(earlier);
+    const char *name =
+        tensor->layer >= ABSENT ? file + (tensor->layer - ABSENT) : nn_model_layer_name(earlier, tensor->layer);
+    int index = nn_model_layer_lookup(context->model, name);
+    const NnmLayer *layer = nnm_layer(context->model, (size_t)index);
+    bool exists = layer && layer->data.space != NNM_NOWHERE;
+    nn_tensor_empty(tensor);
+    nn_tensor_init(tensor, context->engine);
+    tensor->in_context = true;
+    tensor->layer = exists ? (uint32_t)index : ABSENT + (uint32_t)(name - file);
+    if (exists) bind(context, tensor, layer);
+}
+
+NNError nn_context_profile_select(NNContext *context, size_t index) {
+    if (!context) return NN_ERROR_INVALID_PARAMETER;
+    if (!context->model) return NN_ERROR_MODEL_MISSING;
+    const NnmHeader *earlier = context->model, *wanted = nn_model_profile(earlier, index);
+    if (!wanted) return NN_ERROR_INVALID_PARAMETER;
+    if (wanted == earlier) return NN_SUCCESS;
+    for (size_t i = 0; i < context->handle_count; i++)
+        if (handles(context)[i].layer < CACHE && handles(context)[i].maps) return NN_ERROR_TENSOR_NO_DATA;
+
+    context->model = wanted;
+    for (size_t i = 0; i < context->handle_count; i++)
+        if (handles(context)[i].layer < CACHE) rebind(context, &handles(context)[i], earlier);
+    NNError error = make_handles(context);
     if (!error) error = nn_context_reset_state(context);
     if (error) nn_context_model_unload(context);
     return error;

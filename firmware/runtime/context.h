@@ -31,7 +31,9 @@ static inline void *nn_context_address(const NNContext *context, const NnmBuffer
 
 #if NN_HOSTED
 static inline NNDeviceSpan nn_context_span(const NNContext *context, const NnmBuffer *buffer) {
-    return (NNDeviceSpan){buffer->space == NNM_IN_ARENA ? context->arena : context->file, buffer->offset, buffer->size};
+    if (buffer->space == NNM_IN_ARENA) return (NNDeviceSpan){context->arena, buffer->offset, buffer->size};
+    uint32_t header = context->model->profile * (uint32_t)sizeof(NnmHeader);
+    return (NNDeviceSpan){context->file, header + buffer->offset, buffer->size};
 }
 #endif
 

@@ -38,7 +38,7 @@ size_t nn_model_cache_minimum_size(const NNModel *model) {
     return 0;
 }
 
-size_t nn_model_cache_optimum_size(const NNModel *model) {
+static size_t cache_optimum_size(const NnmHeader *model) {
     size_t largest = 0;
     for (size_t index = 0; index < nn_model_layer_count(model); index++) {
         const NnmLayer *layer = nnm_layer(model, index);
@@ -50,6 +50,15 @@ size_t nn_model_cache_optimum_size(const NNModel *model) {
                 if (buffers[i].space == NNM_IN_FILE) size += nnm_cached_size(&buffers[i]);
             if (size > largest) largest = size;
         }
+    }
+    return largest;
+}
+
+size_t nn_model_cache_optimum_size(const NNModel *model) {
+    size_t largest = cache_optimum_size(model);
+    for (size_t index = 0; index < nn_model_profile_count(model); index++) {
+        size_t size = cache_optimum_size(nn_model_profile(model, index));
+        if (size > largest) largest = size;
     }
     return largest;
 }

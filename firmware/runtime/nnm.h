@@ -7,6 +7,9 @@
 
 static inline const void *nnm_at(const NnmHeader *model, uint32_t offset) { return (const uint8_t *)model + offset; }
 
+/* The header that starts the file, from that of any profile. */
+static inline const NnmHeader *nnm_first(const NnmHeader *model) { return model ? model - model->profile : NULL; }
+
 static inline bool nnm_fits(uint32_t offset, uint32_t size, uint32_t limit) {
     return offset % 4 == 0 && offset <= limit && size <= limit - offset;
 }

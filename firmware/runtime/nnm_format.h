@@ -1,6 +1,10 @@
 /* The layout of a .nnm file. The host reads this header too.
  *
- * Little-endian. Every offset counts from the start of the file, so the file runs at any aligned address. */
+ * Little-endian. Every offset counts from the header, so the file runs at any aligned address.
+ *
+ * A file with shape profiles starts with one header for each. Each has its own tables, whose offsets count from that
+ * header, so every profile is a model to the rest of the runtime; all point at the same weights. Only the first header
+ * has a magic number, a version, a checksum and extras. */
 #ifndef NNM_FORMAT_H
 #define NNM_FORMAT_H
 
@@ -10,6 +14,7 @@
 #define NNM_VERSION 1
 #define NNM_MAX_RANK 6
 #define NNM_MAX_BUFFERS 8
+#define NNM_MAX_PROFILES 100
 #define NNM_MAX_SIZE 0x40000000 /* of a file and of an arena, so that sums of sizes fit in 32 bits */
 
 typedef enum { NNM_CPU_HOST, NNM_CPU_CORTEX_M4, NNM_CPU_CORTEX_M7 } NnmCpu;
@@ -32,15 +37,17 @@ typedef struct {
     uint32_t version;
     uint32_t checksum; /* CRC-32 of every byte after this field */
     uint32_t size;
-    uint32_t cpu; /* NnmCpu that the weights were packed for; any CPU can run the file */
-    uint32_t arena_size;
-    uint32_t name;    /* like every string: the offset of UTF-8 text that ends in a zero byte */
-    NnmArray inputs;  /* of uint32_t layer indices */
-    NnmArray outputs; /* likewise */
-    NnmArray layers;  /* of NnmLayer, in the order that they run */
-    NnmArray setup;   /* of NnmStep: run at load and at each reset, to fill what lasts between runs */
-    NnmArray pinned;  /* of uint32_t indices: other layers that get their handles at load */
-    uint32_t extras;  /* the offset of an NnmExtras, or 0 */
+    uint16_t cpu;          /* NnmCpu that the weights were packed for; any CPU can run the file */
+    uint8_t profile;       /* this header's index */
+    uint8_t profile_count; /* 0 if the shapes are fixed */
+    uint32_t arena_size;   /* the same in every profile */
+    uint32_t name;         /* like every string: the offset of UTF-8 text that ends in a zero byte */
+    NnmArray inputs;       /* of uint32_t layer indices */
+    NnmArray outputs;      /* likewise */
+    NnmArray layers;       /* of NnmLayer, in the order that they run */
+    NnmArray setup;        /* of NnmStep: run at load and at each reset, to fill what lasts between runs */
+    NnmArray pinned;       /* of uint32_t indices: other layers that get their handles at load */
+    uint32_t extras;       /* the offset of an NnmExtras, or 0 */
 } NnmHeader;
 
 typedef struct {
@@ -69,7 +76,7 @@ typedef struct {
     NnmArray labels;     /* of strings */
     NnmArray icons;      /* of NnmArray of bytes, by label */
     NnmArray resources;  /* of NnmResource */
-    NnmArray parameters; /* of uint32_t, by layer: the offset of an NnmArray of NnmParameter */
+    NnmArray parameters; /* of uint32_t, by layer of each profile in turn: offsets of NnmArray of NnmParameter */
 } NnmExtras;
 
 typedef struct {

@@ -25,6 +25,7 @@ static const void *entries(const NnmHeader *model, const NnmArray *array, uint32
 
 static const NnmExtras *extras(const NnmHeader *model) {
     static const NnmExtras none = {0};
+    model = nnm_first(model);
     const NnmExtras *found = model ? record(model, model->extras, sizeof *found) : NULL;
     return found ? found : &none;
 }
@@ -41,21 +42,23 @@ static const void *handle_at(const NnmHeader *model, NnmArray array, size_t inde
 
 static bool is_named(const char *name, const char *wanted) { return name && wanted && !strcmp(name, wanted); }
 
-const char *nn_model_uuid(const NNModel *model) { return string(model, extras(model)->uuid); }
+const char *nn_model_uuid(const NNModel *model) { return string(nnm_first(model), extras(model)->uuid); }
 
 uint32_t nn_model_serial(const NNModel *model) { return extras(model)->serial; }
 
 int nn_model_label_count(const NNModel *model) {
     NnmArray labels = extras(model)->labels;
-    return entry(model, labels, 0, sizeof(uint32_t)) ? (int)labels.count : 0;
+    return entry(nnm_first(model), labels, 0, sizeof(uint32_t)) ? (int)labels.count : 0;
 }
 
 const char *nn_model_label(const NNModel *model, int index) {
+    model = nnm_first(model);
     const uint32_t *label = entry(model, extras(model)->labels, (size_t)index, sizeof *label);
     return label ? string(model, *label) : NULL;
 }
 
 const uint8_t *nn_model_label_icon(const NNModel *model, int index, size_t *size) {
+    model = nnm_first(model);
     return entries(model, entry(model, extras(model)->icons, (size_t)index, sizeof(NnmArray)), 1, size);
 }
 
@@ -64,7 +67,7 @@ size_t nn_model_resource_count(const NNModel *model) {
 }
 
 const NNModelResource *nn_model_resource_at(const NNModel *model, size_t index) {
-    return handle_at(model, extras(model)->resources, index, sizeof(NnmResource));
+    return handle_at(nnm_first(model), extras(model)->resources, index, sizeof(NnmResource));
 }
 
 const NNModelResource *nn_model_resource(const NNModel *model, const char *name) {
@@ -91,6 +94,9 @@ const uint8_t *nn_model_resource_data(const NNModelResource *resource, size_t *d
 }
 
 const NNModelParameter *nn_model_layer_parameter(const NNModel *model, size_t layer, const char *key) {
+    if (layer >= nn_model_layer_count(model)) return NULL;
+    for (const NnmHeader *earlier = nnm_first(model); earlier != model; earlier++) layer += earlier->layers.count;
+    model = nnm_first(model);
     const uint32_t *offset = entry(model, extras(model)->parameters, layer, sizeof *offset);
     const NnmArray *set = offset ? record(model, *offset, sizeof *set) : NULL;
     const NnmParameter *parameter = NULL;

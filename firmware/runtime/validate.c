@@ -82,21 +82,36 @@ static NNModelFault check_header(const NnmHeader *model, size_t size) {
     if (model->checksum != nn_crc32(0, nnm_at(model, CHECKED_FROM), model->size - CHECKED_FROM))
         return NN_MODEL_BAD_CHECKSUM;
     bool sound = model->arena_size <= NNM_MAX_SIZE && model->arena_size % NN_ALIGNMENT == 0 &&
-                 nnm_string_fits(model, model->name) && nnm_array_fits(model, model->layers, sizeof(NnmLayer)) &&
-                 nnm_array_fits(model, model->setup, sizeof(NnmStep)) && ends_are_valid(model, model->inputs) &&
-                 ends_are_valid(model, model->outputs) && ends_are_valid(model, model->pinned);
+                 model->profile_count * sizeof *model <= model->size;
     return sound ? NN_MODEL_VALID : NN_MODEL_BAD_TABLE;
 }
 
-int nn_model_validate(const NNModel *memory, size_t size) {
-    const NnmHeader *model = memory;
-    NNModelFault fault = check_header(model, size);
+/* Of one profile, or of a model with none. */
+static bool tables_are_valid(const NnmHeader *first, uint32_t profile) {
+    const NnmHeader *model = first + profile;
+    return model->profile == profile && model->profile_count == first->profile_count &&
+           model->arena_size == first->arena_size && model->size <= first->size - profile * sizeof *model &&
+           nnm_string_fits(model, model->name) && nnm_array_fits(model, model->layers, sizeof(NnmLayer)) &&
+           nnm_array_fits(model, model->setup, sizeof(NnmStep)) && ends_are_valid(model, model->inputs) &&
+           ends_are_valid(model, model->outputs) && ends_are_valid(model, model->pinned);
+}
+
+static NNModelFault check_layers(const NnmHeader *model) {
+    NNModelFault fault = NN_MODEL_VALID;
     for (uint32_t index = 0; !fault && index < model->layers.count; index++) {
         const NnmLayer *layer = nnm_layer(model, index);
         if (!layer_is_valid(model, layer)) return NN_MODEL_BAD_LAYER;
         fault = check_steps(model, layer->steps);
     }
     return fault ? fault : check_steps(model, model->setup);
+}
+
+int nn_model_validate(const NNModel *memory, size_t size) {
+    const NnmHeader *first = memory;
+    NNModelFault fault = check_header(first, size);
+    for (uint32_t profile = 0; !fault && (!profile || profile < first->profile_count); profile++)
+        fault = tables_are_valid(first, profile) ? check_layers(first + profile) : NN_MODEL_BAD_TABLE;
+    return fault;
 }
 
 const char *nn_model_validate_error(int fault) {

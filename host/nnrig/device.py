@@ -48,7 +48,10 @@ class Device(Protocol):
     def info(self) -> DeviceInfo: ...
 
     def load(self, model: bytes, progress: Progress = no_progress) -> None:
-        """Make this `.nnm` file the current model, with its state reset."""
+        """Make this `.nnm` file the current model, with its state reset, at its first shape profile."""
+
+    def select_profile(self, index: int) -> None:
+        """Switch to one of the model's shape profiles. Unless it is the current one, this resets the state."""
 
     def reset_state(self) -> None:
         """Give the model's state the values that it had after loading."""

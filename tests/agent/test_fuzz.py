@@ -28,6 +28,7 @@ def seed_scripts():
     use = [
         record("WRITE", wire.number(0) + bytes(8)),
         record("PROVOKE", wire.pack("WireProvocation", kind=wire.constant("PROVOKE_BIT_FLIP"), mask=1)),
+        record("SELECT", wire.number(1)),
         record("RUN", wire.number(wire.NONE)),
         *(record(command, wire.pack("WireRange", size=8)) for command in ("READ", "STORE_READ", "STORE_CRC")),
         *map(record, ("MEMORY", "RESET_STATE", "STORE_LIST", "TAKE_FAULT", "RESET", "HELLO")),

@@ -15,18 +15,25 @@ static void run_steps(const NnmHeader *model, uint8_t *arena, NnmArray steps) {
 }
 
 static void run(const NnmHeader *model) {
-    size_t size = nn_model_memory_size(model);
+    size_t size = nn_model_memory_size(model), profiles = nn_model_profile_count(model);
     uint8_t *arena = malloc(size), context_memory[NN_CONTEXT_SIZEOF];
     for (size_t i = 0; i < size; i++) arena[i] = (uint8_t)((i + 1) * (model->checksum | 1) >> 13);
-    run_steps(model, arena, model->setup);
-    for (size_t i = 0; i < nn_model_layer_count(model); i++) run_steps(model, arena, nnm_layer(model, i)->steps);
+    for (const NnmHeader *each = model; each == model || each < model + profiles; each++) {
+        run_steps(each, arena, each->setup);
+        for (size_t i = 0; i < nn_model_layer_count(each); i++) run_steps(each, arena, nnm_layer(each, i)->steps);
+    }
 
     /* Once more as a user would, with buffers that may overlap in any way. */
     NNContext *context = nn_context_init_ex(context_memory, NULL, size, arena, 0, NULL);
-    if (nn_context_model_load(context, model->size, model) == NN_SUCCESS) {
+    NNError error = nn_context_model_load(context, model->size, model);
+    for (size_t profile = 0; !error; error = nn_context_profile_select(context, ++profile)) {
+        const NNModel *current = nn_context_model(context);
         nn_context_run(context);
-        for (size_t i = 0; i < nn_model_layer_count(model); i++)
-            nn_context_tensor(context, nn_model_layer_name(model, i));
+        for (size_t i = 0; i < nn_model_layer_count(current); i++)
+            nn_context_tensor(context, nn_model_layer_name(current, i));
+        int32_t dims[NNM_MAX_RANK];
+        size_t count = nn_model_profile_dims(current, profile, NNM_MAX_RANK, dims);
+        nn_model_profile_lookup(current, count < NNM_MAX_RANK ? count : NNM_MAX_RANK, dims);
     }
     free(arena);
 }

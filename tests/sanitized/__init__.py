@@ -8,7 +8,7 @@ from nnrig.device import DeviceInfo, no_progress
 from nnrig.toolchain.build import Build, build, host_compiler
 from nnrig.toolchain.paths import firmware_dir, runtime_sources
 
-LOAD, WRITE, READ, STEP, RUN, RESET_STATE = range(6)
+LOAD, WRITE, READ, STEP, RUN, RESET_STATE, SELECT = range(7)
 DRIVER = Path(__file__).with_name("driver.c")
 
 
@@ -53,6 +53,13 @@ class PipedDevice:
 
     def load(self, model, progress=no_progress):
         assert self.try_load(model) == 0
+
+    def try_select(self, index):
+        """Returns the NNError."""
+        return self._ask(SELECT, index)[0]
+
+    def select_profile(self, index):
+        assert self.try_select(index) == 0
 
     def reset_state(self):
         assert self._ask(RESET_STATE)[0] == 0

@@ -6,7 +6,7 @@
 #include "isolated.h"
 #include "nnrig.h"
 
-enum { LOAD, WRITE, READ, STEP, RUN, RESET_STATE };
+enum { LOAD, WRITE, READ, STEP, RUN, RESET_STATE, SELECT };
 enum { MAX_MEMORY = 1 << 28 };
 
 static uint8_t context_memory[NN_CONTEXT_SIZEOF], *arena;
@@ -21,10 +21,11 @@ static NNError step(size_t index) {
 #ifdef __ARM_ARCH_7EM__
     return nn_context_step(context, index); /* No sanitizer watches here, and buffers should lie as on a board. */
 #endif
-    const NnmLayer *layer = nnm_layer(model, index);
+    const NnmHeader *profile = nn_context_model(context);
+    const NnmLayer *layer = nnm_layer(profile, index);
     if (!layer) return NN_ERROR_INVALID_LAYER;
-    const NnmStep *steps = nnm_at(model, layer->steps.offset);
-    for (uint32_t i = 0; i < layer->steps.count; i++) run_isolated(model, arena, &steps[i]);
+    const NnmStep *steps = nnm_at(profile, layer->steps.offset);
+    for (uint32_t i = 0; i < layer->steps.count; i++) run_isolated(profile, arena, &steps[i]);
     return NN_SUCCESS;
 }
 
@@ -37,8 +38,10 @@ static NNError load(size_t size) {
     if (memory_size > MAX_MEMORY) return NN_ERROR_OUT_OF_MEMORY;
     arena = memset(malloc(memory_size), 0xA5, memory_size);
     context = nn_context_init_ex(context_memory, NULL, memory_size, arena, 0, NULL);
-    const NnmStep *setup = nnm_at(model, model->setup.offset);
-    for (uint32_t i = 0; i < model->setup.count; i++) run_isolated(model, arena, &setup[i]);
+    for (const NnmHeader *each = model; each == model || each < model + model->profile_count; each++) {
+        const NnmStep *setup = nnm_at(each, each->setup.offset);
+        for (uint32_t i = 0; i < each->setup.count; i++) run_isolated(each, arena, &setup[i]);
+    }
     return nn_context_model_load(context, size, model);
 }
 
@@ -54,6 +57,7 @@ int main(void) {
         case WRITE: receive(arena + request.offset, request.size); break;
         case STEP: error = step(request.offset); break;
         case RESET_STATE: error = nn_context_reset_state(context); break;
+        case SELECT: error = nn_context_profile_select(context, request.offset); break;
         case RUN: error = nn_context_run(context); break;
         }
         fwrite(&error, sizeof error, 1, stdout);

@@ -63,10 +63,24 @@ InputShapes = Annotated[
     list[str] | None,
     Option(
         "--input-shape",
+        "--input_shape",
         metavar="NAME=SHAPE",
-        help="Fix an ONNX input's dynamic dimensions, as in image=1x3x96x96; repeatable. A batch defaults to 1.",
+        help="Fix an input's open sizes, as in image=1x3x96x96; -1 leaves one to --dynamic-dims. Repeatable.",
         rich_help_panel=_COMPILER,
     ),
+]
+DynamicDims = Annotated[
+    list[str] | None,
+    Option(
+        "--dynamic-dims",
+        "--dynamic_dims",
+        metavar="SIZES;SIZES",
+        help='Shape profiles: sizes for each -1 of --input-shape, as in "48,48;96,96".',
+        rich_help_panel=_COMPILER,
+    ),
+]
+ShapeProfile = Annotated[
+    int | None, Option("--shape-profile", metavar="INDEX", help="Which one to use, where no input decides.")
 ]
 RamBudget = Annotated[
     str | None,
@@ -115,6 +129,7 @@ def _compile_options(
     keep_tensors: KeepTensors = None,
     tie_states: TieStates = None,
     input_shapes: InputShapes = None,
+    dynamic_dims: DynamicDims = None,
     ram_budget: RamBudget = None,
     flash_budget: FlashBudget = None,
     custom: CustomOperators = None,
@@ -126,6 +141,7 @@ def _compile_options(
         keep_tensors=keep_tensors,
         tie_states=tie_states,
         input_shapes=input_shapes,
+        dynamic_dims=dynamic_dims,
         ram_budget=ram_budget,
         flash_budget=flash_budget,
     )

@@ -66,7 +66,7 @@ def check(
     estimates: list[Estimate | None] = []
     sizes: dict[str, int | None] = {"file_bytes": None, "memory_bytes": None}
     try:
-        source = Model.read(model, options)
+        source = Model.read(model, options).at_largest()
         file = source.compile(wanted[0].settings.cpu if wanted else args.Cpu.CORTEX_M4.value).file
     except UnsupportedError as error:
         lines = [str(error)]
@@ -80,6 +80,9 @@ def check(
                 for board, fit in zip(wanted, fits, strict=True)
             ]
         lines = [f"nnrig runs {model.name}: {len(file.blob):,} bytes, which need {file.memory_size:,} bytes of RAM."]
+        if source.profile_inputs:
+            estimated = f" Estimates are for the largest, {source.profile_label}." if any(estimates) else ""
+            lines.append(f"That holds all {len(source.profile_inputs)} shape profiles.{estimated}")
         lines += [line for described in map(_describe, fits, estimates) for line in described]
 
     if as_json:

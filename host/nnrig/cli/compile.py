@@ -12,6 +12,7 @@ from nnrig.compiler import CompileOptions
 from nnrig.errors import InputError
 from nnrig.files import check_output_path, write_file
 from nnrig.graph import Graph
+from nnrig.graph.shape_profiles import describe_inputs
 from nnrig.nnm.extras import Extras
 from nnrig.targets import Model
 from nnrig.targets.model import paths_of
@@ -41,6 +42,10 @@ def compile(
     file = embedding.into(source.compile(cpu.value).file)
     write_file(output, file.blob)
     if as_json:
-        print_json({"output": str(output), "file_bytes": len(file.blob), "memory_bytes": file.memory_size})
-    else:
-        out.print(printable(f"Wrote {output}: {len(file.blob):,} bytes, which need {file.memory_size:,} bytes of RAM."))
+        sizes = {"file_bytes": len(file.blob), "memory_bytes": file.memory_size}
+        dims = [[size for tensor in inputs for size in tensor.shape] for inputs in file.profile_inputs]
+        print_json({"output": str(output), **sizes, "shape_profiles": dims})
+        return
+    out.print(printable(f"Wrote {output}: {len(file.blob):,} bytes, which need {file.memory_size:,} bytes of RAM."))
+    for index, inputs in enumerate(file.profile_inputs):
+        out.print(printable(f"shape profile {index}: {describe_inputs(inputs)}"))

@@ -61,6 +61,7 @@ def eval(
     ] = None,
     min_accuracy: Annotated[float | None, Option(help="Such as 0.95.", rich_help_panel=_GOALS)] = None,
     min_agreement: Annotated[float | None, Option(help="With the reference's class.", rich_help_panel=_GOALS)] = None,
+    shape_profile: args.ShapeProfile = None,
     elf: results.Elf = None,
     gdb: results.GdbPort = None,
     html: results.Html = None,
@@ -72,7 +73,8 @@ def eval(
     """Measure a classifier's accuracy on a labelled set; exit with 1 if a goal is missed."""
 
     def evaluate(rig: Rig, path: Path) -> "Evaluation":
-        return rig.load(path, options).evaluate(
+        loaded = rig.load(path, options).select_shape_profile(shape_profile)
+        return loaded.evaluate(
             data,
             labels=labels,
             label_column=label_column,

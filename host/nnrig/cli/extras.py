@@ -58,7 +58,8 @@ class Embedding:
         earlier = file.extras
         if self.strip:
             # A custom operator's callback reads its parameters.
-            user, pairs = kernel_numbers()[USER_KERNEL], zip(file.layers, earlier.parameters, strict=False)
+            layers = (layer for tables in file.tables for layer in tables.layers)
+            user, pairs = kernel_numbers()[USER_KERNEL], zip(layers, earlier.parameters, strict=False)
             needed = tuple(own if user in layer.kernels else {} for layer, own in pairs)
             earlier = Extras(parameters=needed if any(needed) else ())
         changed = reader.parse(with_extras(file.blob, self.extras.over(earlier)))

@@ -18,12 +18,14 @@ from nnrig.targets import Model
 def inspect(
     model: args.ModelPath,
     cpu: args.ForCpu = args.Cpu.CORTEX_M4,
+    shape_profile: args.ShapeProfile = None,
     as_json: args.AsJson = False,
     *,
     options: CompileOptions,
 ) -> None:
     """Show a model's inputs, outputs and layers, and the memory that it needs once compiled."""
-    report = _report(Model.read(model, options), cpu.value)
+    source = Model.read(model, options)
+    report = _report(source if shape_profile is None else source.at(shape_profile), cpu.value)
     if as_json:
         print_json(report)
         return
@@ -33,6 +35,10 @@ def inspect(
             scale = f", scale {end['scale']:.6g}, zero point {end['zero_point']}" if "scale" in end else ""
             form = f"{describe_shape(end['shape'])} {end['type']}{scale}"
             out.print(printable(f"{role}_{index}: '{short_name(end['name'])}', {form}"))
+    for index, profile in enumerate(report["shape_profiles"]):
+        inputs, outputs = (", ".join(map(describe_shape, profile[ends])) for ends in ("inputs", "outputs"))
+        shown = "  (shown)" if index == report["shape_profile"] else ""
+        out.print(f"shape profile {index}: dims {','.join(map(str, profile['dims']))}: {inputs} -> {outputs}{shown}")
     if report["labels"]:
         out.print(printable(f"{len(report['labels']):,} labels, from '{short_name(report['labels'][0])}'"))
     for resource in report["resources"]:
@@ -61,6 +67,11 @@ def _tensor(tensor: Tensor) -> dict[str, Any]:
     return {"name": tensor.name, "shape": tensor.shape, "type": tensor.dtype.name, **scale}
 
 
+def _shapes(model: Model) -> dict[str, Any]:
+    inputs, outputs = ([tensor.shape for tensor in ends] for ends in (model.inputs, model.outputs))
+    return {"dims": list(chain(*inputs)), "inputs": inputs, "outputs": outputs}
+
+
 def _plain(value: Parameter) -> object:
     return value.hex() if isinstance(value, bytes) else value if isinstance(value, tuple) else value.tolist()
 
@@ -76,6 +87,8 @@ def _report(model: Model, cpu: str) -> dict[str, Any]:
         "memory_bytes": file.memory_size,
         "inputs": [_tensor(tensor) for tensor in model.inputs],
         "outputs": [_tensor(tensor) for tensor in model.outputs],
+        "shape_profile": model.profile if model.profile_inputs else None,
+        "shape_profiles": [_shapes(each) for each in model.at_each()] if model.profile_inputs else [],
         "labels": file.extras.labels,
         "resources": [
             {"name": r.name, "bytes": len(r.data), "mime": r.mime, "meta": r.meta} for r in file.extras.resources
@@ -90,7 +103,7 @@ def _report(model: Model, cpu: str) -> dict[str, Any]:
                 "parameters": {key: _plain(value) for key, value in (parameters or {}).items()},
                 **macs.get(layer.tensor.name, {}),
             }
-            for layer, parameters in zip(file.layers, chain(file.extras.parameters, repeat(None)), strict=False)
+            for layer, parameters in zip(file.layers, chain(file.parameters, repeat(None)), strict=False)
             if layer.operator not in ("INPUT", "STATE", "CONSTANT")
         ],
     }

@@ -38,6 +38,7 @@ def profile(
     save_baseline: Annotated[
         Path | None, Option(help="Save this profile, if it passes.", rich_help_panel=_BUDGETS)
     ] = None,
+    shape_profile: args.ShapeProfile = None,
     elf: results.Elf = None,
     gdb: results.GdbPort = None,
     html: results.Html = None,
@@ -50,7 +51,8 @@ def profile(
     results.check_outputs([html, junit, save_baseline], model, input, elf)
     results.check_outputs([html, junit], baseline)
     with results.reporting_errors(model, target, html, junit), results.open_rig(target, elf, gdb) as rig:
-        result = rig.load(model, options).profile(
+        loaded = rig.load(model, options).select_shape_profile(shape_profile)
+        result = loaded.profile(
             input,
             max_ram=max_ram,
             max_flash=max_flash,

@@ -43,6 +43,7 @@ def verify(
     max_share: Annotated[
         float, Option(min=0, help="How far floats may, as a share of the largest.", rich_help_panel=_OTHERS)
     ] = Tolerance.share,
+    shape_profile: args.ShapeProfile = None,
     elf: results.Elf = None,
     gdb: results.GdbPort = None,
     reproducers: results.Reproducers = REPRODUCERS,
@@ -56,7 +57,8 @@ def verify(
     results.check_outputs([html, junit], model, input, elf, Path(against) if against else None)
     with results.reporting_errors(model, target, html, junit), results.open_rig(target, elf, gdb) as rig:
         rig.reproducers = reproducers
-        result = rig.load(model, options).verify(
+        loaded = rig.load(model, options).select_shape_profile(shape_profile)
+        result = loaded.verify(
             input,
             count=count,
             seed=seed,

@@ -31,8 +31,8 @@ class Budget:
 @dataclass(frozen=True)
 class Choice:
     optimize: Optimize
-    compact: frozenset[Node] = frozenset()
-    """These are compiled for the least flash instead."""
+    compact: frozenset[str] = frozenset()
+    """The layers with these outputs are compiled for the least flash instead."""
     arena_size: int | None = None
     """What scratch may fill the arena up to; 0 for no more than it must."""
     copy_weights: bool = False
@@ -84,7 +84,9 @@ class _Ladder:
         return sorted(self.graph.nodes, key=saving_per_mac, reverse=True)
 
     def choice(self, rung: int) -> Choice:
-        return Choice(self.goal, frozenset(self._nodes[:rung] if rung else ()), arena_size=0)
+        return Choice(
+            self.goal, frozenset(node.output.name for node in (self._nodes[:rung] if rung else ())), arena_size=0
+        )
 
     def file(self, rung: int) -> ModelFile:
         return self.compile(self.choice(rung))

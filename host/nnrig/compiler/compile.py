@@ -1,7 +1,7 @@
 """The compiler's stages, in order."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from nnrig.compiler.arena import lay_out
@@ -9,12 +9,14 @@ from nnrig.compiler.budget import Budget, Choice, choose
 from nnrig.compiler.layers import Placer, place_layers
 from nnrig.compiler.parameters import layer_parameters
 from nnrig.compiler.passes import run_passes
-from nnrig.compiler.resident import Contents, with_weights_in_ram
+from nnrig.compiler.resident import with_weights_in_ram
+from nnrig.compiler.sharing import packed_alike, passed_alike
 from nnrig.compiler.state import states_as_ends, store_step, tie_states, update_states
 from nnrig.errors import InputError
 from nnrig.graph import Graph, Node, Shape, Tensor
+from nnrig.graph.shape_profiles import largest_profile
 from nnrig.nnm import reader, writer
-from nnrig.nnm.extras import Extras, with_extras
+from nnrig.nnm.extras import Extras, Parameters, with_extras
 from nnrig.nnm.step import Alias, Optimize, Step
 from nnrig.ops.custom import USER_KERNEL
 from nnrig.ops.movement.copying import copy_step
@@ -32,6 +34,8 @@ class CompileOptions:
     """Names of an output and of the input that it feeds in the next run: the value stays on the device."""
     input_shapes: tuple[tuple[str, Shape], ...] = ()
     """Fixes the dynamic dimensions of the named inputs, when the model is read."""
+    dynamic_dims: tuple[tuple[int, ...], ...] = ()
+    """For each shape profile, a size for every -1 in `input_shapes`."""
     ram_budget: int | None = None
     """Bytes for the context's memory and the stack. When optimising for speed, what makes it faster is spent."""
     flash_budget: int | None = None
@@ -49,62 +53,103 @@ class Location:
 @dataclass(frozen=True)
 class Compiled:
     file: reader.ModelFile
+    all_locations: Sequence[Mapping[int, Location]]
+    """For each of the file's `tables`."""
+
+    @staticmethod
+    def of_file(file: reader.ModelFile) -> "Compiled":
+        """With the tensors that exist as the source model has them: the file does not say how others were changed."""
+
+        def locations(layers: Sequence[reader.Layer]) -> dict[int, Location]:
+            return {at: Location(x.tensor, x.offset) for at, x in enumerate(layers) if x.offset is not None}
+
+        return Compiled(file, [locations(tables.layers) for tables in file.tables])
+
+    @property
+    def locations(self) -> Mapping[int, Location]:
+        """By layer index."""
+        return self.all_locations[self.file.profile]
+
+    def at(self, profile: int) -> "Compiled":
+        return replace(self, file=self.file.at(profile))
+
+
+@dataclass(frozen=True)
+class _Planned:
+    contents: writer.Contents
+    parameters: Sequence[Parameters]
     locations: Mapping[int, Location]
-    """By layer index."""
 
 
 def compile_graph(graph: Graph, cpu: str = "host", options: CompileOptions | None = None) -> Compiled:
-    options = options or CompileOptions()
-    source = tie_states(graph, options.tie_states)
-    _check_kept_names(source, options.keep_tensors)
-    passed = run_passes(states_as_ends(source), frozenset(options.keep_tensors))
-    graph = replace(source, nodes=passed.nodes)
-    kept = [tensor for tensor in graph.flowing if tensor.name in options.keep_tensors and not tensor.view]
-    kept += graph.inputs if options.keep_inputs else ()
+    return compile_profiles([graph], cpu, options or CompileOptions())
+
+
+def compile_profiles(graphs: Sequence[Graph], cpu: str, options: CompileOptions) -> Compiled:
+    """One file for a model's graph at each of its shape profiles; or for its only graph."""
+    sources = [tie_states(graph, options.tie_states) for graph in graphs]
+    _check_kept_names(sources, options.keep_tensors)
+    ends, kept = list(map(states_as_ends, sources)), frozenset(options.keep_tensors)
+    passed = passed_alike(ends, kept) if len(ends) > 1 else [run_passes(ends[0], kept)]
+    graphs = [replace(source, nodes=each.nodes) for source, each in zip(sources, passed, strict=True)]
 
     def compiled(choice: Choice) -> Compiled:
-        steps, owners = _lower(graph, choice, {*passed.outputs, *kept})
-        if cpu == "host" and choice == Choice("speed"):
-            steps = {node: [step.on_host() if step.on_host else step for step in own] for node, own in steps.items()}
-        # Tensors that the file's setup steps fill, at load and at each reset. They last from run to run.
-        preset = {state.before: state.initial.tobytes() for state in graph.states}
-        allowance = _scratch_allowance(source) if options.optimize == "speed" else None
-        arena = lay_out(graph, _in_order(steps), owners, kept, allowance, preset, choice.arena_size)
-
-        placer = Placer(owners, arena)
-        layers = place_layers(source, graph, steps, placer)
-        setup = [placer.step(store_step(data, tensor)) for tensor, data in preset.items()]
-        contents = Contents(layers, setup, arena.size)
-        if choice.arena_size and choice.copy_weights:
-            contents = with_weights_in_ram(contents, choice.arena_size)
-        index = {layer.tensor: at for at, layer in enumerate(layers)}
-        inputs, outputs = ([index[tensor] for tensor in ends] for ends in (graph.inputs, graph.outputs))
-        by_user = [step for step in _in_order(steps) if step.kernel == USER_KERNEL]
-        pinned = {index[b] for step in by_user for b in step.buffers if isinstance(b, Tensor)} - {*inputs, *outputs}
-        blob = writer.write(
-            graph.name, cpu, contents.arena_size, contents.layers, inputs, outputs, contents.setup, sorted(pinned)
-        )
-        parameters = layer_parameters(graph, layers, everything=choice.optimize != "flash")
-        blob = with_extras(blob, Extras(parameters=parameters))
-        # A lowering may pass values between its steps in tensors of its own, which are no layers.
-        locations = {index[tensor]: Location(tensor, at) for tensor, at in arena.tensors.items() if tensor in index}
-        return Compiled(reader.parse(blob), locations)
+        alike = graphs
+        if len(graphs) > 1:
+            alike = packed_alike(graphs, lambda graph: _lower(graph, cpu, options, choice)[0])
+        planned = [_plan(*pair, cpu, options, choice) for pair in zip(sources, alike, strict=True)]
+        blob = writer.write(graphs[0].name, cpu, [each.contents for each in planned])
+        parameters = tuple(of_layer for each in planned for of_layer in each.parameters)
+        blob = with_extras(blob, Extras(parameters=parameters if any(parameters) else ()))
+        return Compiled(reader.parse(blob), [each.locations for each in planned])
 
     if options.ram_budget is None and options.flash_budget is None:
         return compiled(Choice(options.optimize))
     budget = Budget(options.ram_budget, options.flash_budget)
-    return compiled(choose(graph, options.optimize, budget, lambda choice: compiled(choice).file))
+    largest = graphs[largest_profile([graph.inputs for graph in graphs])]
+    return compiled(choose(largest, options.optimize, budget, lambda choice: compiled(choice).file))
+
+
+def _kept(graph: Graph, options: CompileOptions) -> list[Tensor]:
+    named = [tensor for tensor in graph.flowing if tensor.name in options.keep_tensors and not tensor.view]
+    return [*named, *(graph.inputs if options.keep_inputs else ())]
+
+
+def _plan(source: Graph, graph: Graph, cpu: str, options: CompileOptions, choice: Choice) -> _Planned:
+    """`graph` is what the passes made of `source`."""
+    steps, owners = _lower(graph, cpu, options, choice)
+    # Tensors that the file's setup steps fill, at load and at each reset. They last from run to run.
+    preset = {state.before: state.initial.tobytes() for state in graph.states}
+    allowance = _scratch_allowance(source) if options.optimize == "speed" else None
+    arena = lay_out(graph, _in_order(steps), owners, _kept(graph, options), allowance, preset, choice.arena_size)
+
+    placer = Placer(owners, arena)
+    layers = place_layers(source, graph, steps, placer)
+    setup = [placer.step(store_step(data, tensor)) for tensor, data in preset.items()]
+    index = {layer.tensor: at for at, layer in enumerate(layers)}
+    inputs, outputs = ([index[tensor] for tensor in ends] for ends in (graph.inputs, graph.outputs))
+    by_user = [step for step in _in_order(steps) if step.kernel == USER_KERNEL]
+    pinned = {index[b] for step in by_user for b in step.buffers if isinstance(b, Tensor)} - {*inputs, *outputs}
+    contents = writer.Contents(layers, setup, arena.size, inputs, outputs, sorted(pinned))
+    if choice.arena_size and choice.copy_weights:
+        contents = with_weights_in_ram(contents, choice.arena_size)
+    # A lowering may pass values between its steps in tensors of its own, which are no layers.
+    locations = {index[tensor]: Location(tensor, at) for tensor, at in arena.tensors.items() if tensor in index}
+    return _Planned(contents, layer_parameters(graph, layers, everything=choice.optimize != "flash"), locations)
 
 
 def _lower(
-    graph: Graph, choice: Choice, read_after_run: set[Tensor]
+    graph: Graph, cpu: str, options: CompileOptions, choice: Choice
 ) -> tuple[dict[Node, list[Step]], dict[Tensor, Tensor]]:
     """Each node's steps, and for each alias the tensor whose bytes it is."""
     steps: dict[Node, list[Step]] = {}
     owners: dict[Tensor, Tensor] = {}
     states = {state.before for state in graph.states}
+    read_after_run = {*states_as_ends(graph).outputs, *_kept(graph, options)}
     for node in graph.nodes:
-        lowered = OPERATORS[node.operator].lower(node, "flash" if node in choice.compact else choice.optimize)
+        lowered = OPERATORS[node.operator].lower(
+            node, "flash" if node.output.name in choice.compact else choice.optimize
+        )
         if not isinstance(lowered, Alias):
             steps[node] = lowered
         elif (owner := owners.get(lowered.source, lowered.source)) in states and node.output in read_after_run:
@@ -114,6 +159,10 @@ def _lower(
     owners, copies = update_states(graph, _in_order(steps), owners)
     if copies:
         steps[graph.nodes[-1]] += copies
+    if cpu == "host" and choice == Choice("speed"):
+        for node in graph.nodes:
+            if not node.packs_for_any_shape:
+                steps[node] = [step.on_host() if step.on_host else step for step in steps[node]]
     return steps, owners
 
 
@@ -121,13 +170,13 @@ def _in_order(steps: Mapping[Node, list[Step]]) -> list[Step]:
     return [step for of_node in steps.values() for step in of_node]
 
 
-def _check_kept_names(graph: Graph, wanted: tuple[str, ...]) -> None:
-    names = [tensor.name for tensor in graph.flowing]
+def _check_kept_names(graphs: Sequence[Graph], wanted: tuple[str, ...]) -> None:
+    names = [tensor.name for graph in graphs for tensor in graph.flowing]
     for name in wanted:
         if name not in names:
             nearest = difflib.get_close_matches(name, names, n=1, cutoff=0)[0]
             raise InputError(
-                f"{graph.name} computes no tensor named '{name}'; the nearest is '{nearest}'. "
+                f"{graphs[0].name} computes no tensor named '{name}'; the nearest is '{nearest}'. "
                 "`nnrig inspect` lists them."
             )
 

@@ -35,6 +35,7 @@ class SelfTest:
     outputs: Sequence[Array]
     tolerances: Sequence[float]
     """For each output; 0 asks for the same bytes."""
+    shape_profile: int = 0
 
 
 def _lines(data: bytes) -> list[bytes]:

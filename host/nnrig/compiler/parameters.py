@@ -25,7 +25,7 @@ def layer_parameters(graph: Graph, layers: Sequence[PlacedLayer], everything: bo
         elif everything and is_dataclass(own):
             given = {field.name: getattr(own, field.name) for field in fields(own)}
         found.append({key: value for key in given if (value := _parameter(given[key])) is not None})
-    return tuple(found) if any(found) else ()
+    return tuple(found)
 
 
 def _parameter(value: object) -> Parameter | None:

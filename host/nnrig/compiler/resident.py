@@ -1,21 +1,13 @@
 """Spends spare RAM on copies of the weights, made when the model loads: RAM has no wait states."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from nnrig.nnm.format import round_up
 from nnrig.nnm.step import params
-from nnrig.nnm.writer import InArena, PlacedLayer, PlacedStep
+from nnrig.nnm.writer import Contents, InArena, PlacedStep
 
 _WORTH_A_STEP = 128
 """A block smaller than this is left in flash, whose cache can hold it."""
-
-
-@dataclass(frozen=True)
-class Contents:
-    layers: Sequence[PlacedLayer]
-    setup: Sequence[PlacedStep]
-    arena_size: int
 
 
 def with_weights_in_ram(contents: Contents, limit: int) -> Contents:
@@ -37,4 +29,4 @@ def with_weights_in_ram(contents: Contents, limit: int) -> Contents:
         PlacedStep("repeat", params("repeat", "NNRepeat", size=len(block), times=1), (block, place))
         for block, place in copies.items()
     ]
-    return Contents(layers, [*contents.setup, *setup], end)
+    return replace(contents, layers=layers, setup=[*contents.setup, *setup], arena_size=end)

@@ -51,6 +51,9 @@ class EmulatedDevice:
             raise InputError(f"The runtime refused the model: {self._explain(error)}. Compile it again.")
         self._instructions_left = INSTRUCTION_LIMIT
 
+    def select_profile(self, index: int) -> None:
+        self._call("nn_context_profile_select", index)
+
     def reset_state(self) -> None:
         self._call("nn_context_reset_state")
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from nnrig.errors import InputError
+from nnrig.errors import InputError, NnrigError
 from nnrig.frontends import onnx, tflite
-from nnrig.frontends.input_shapes import InputShapes
+from nnrig.frontends.input_shapes import DynamicDims, InputShapes, shapes_by_profile
 from nnrig.graph import Graph
 from nnrig.ops.registry import check_graph
 
@@ -36,6 +36,21 @@ def parse_model(data: bytes, name: str, folder: Path | None = None, input_shapes
         raise InputError(f"{name} {_what_it_is(data)}")
     check_graph(graph)
     return graph
+
+
+def parse_profiles(
+    data: bytes, name: str, folder: Path | None, input_shapes: InputShapes, dynamic_dims: DynamicDims
+) -> tuple[Graph, ...]:
+    """As `parse_model`, at each shape profile; with none, the only graph."""
+    graphs = []
+    for index, shapes in enumerate(shapes_by_profile(input_shapes, dynamic_dims)):
+        try:
+            graphs.append(parse_model(data, name, folder, shapes))
+        except NnrigError as error:
+            if dynamic_dims:
+                error.args = (f"At shape profile {index} ({','.join(map(str, dynamic_dims[index]))}): {error}",)
+            raise
+    return tuple(graphs)
 
 
 def read_model(path: Path) -> Graph:

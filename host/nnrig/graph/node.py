@@ -29,6 +29,8 @@ class Node:
     options: Any = None
     """A frozen dataclass that the operator's module defines."""
     origin: Origin | None = None
+    packs_for_any_shape: bool = False
+    """Shape profiles share its weights, so their packing must not depend on the size of its input."""
 
     @property
     def name(self) -> str:

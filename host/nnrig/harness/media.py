@@ -9,7 +9,7 @@ import numpy as np
 from nnrig.errors import InputError
 from nnrig.files import Content, read_bytes
 from nnrig.folders import files_under
-from nnrig.harness.samples import MAX_ARRAY_SIZE, Samples, read_samples
+from nnrig.harness.samples import MAX_ARRAY_SIZE, Samples, read_samples_for
 from nnrig.targets import Model
 from nnrig.wording import listed
 
@@ -62,4 +62,4 @@ def read_inputs(path: Path, model: Model) -> Samples:
 
         if path.is_dir() or model.app or path.suffix.lower() in SUFFIXES:
             return media_samples(path, model)
-    return read_samples(path, model.inputs)
+    return read_samples_for(model, path)

@@ -6,7 +6,7 @@ from typing import Any, cast, get_args
 
 from nnrig.compiler import CompileOptions
 from nnrig.errors import InputError
-from nnrig.frontends.input_shapes import parse_input_shape
+from nnrig.frontends.input_shapes import parse_dynamic_dims, parse_input_shapes
 from nnrig.harness.amounts import byte_count
 from nnrig.nnm.step import Optimize
 
@@ -27,6 +27,7 @@ def _parsed(
     keep_tensors: Texts = None,
     tie_states: Texts = None,
     input_shapes: Texts = None,
+    dynamic_dims: Texts = None,
     ram_budget: int | str | None = None,
     flash_budget: int | str | None = None,
 ) -> CompileOptions:
@@ -37,7 +38,8 @@ def _parsed(
         keep_inputs=keep_inputs,
         keep_tensors=_texts(keep_tensors),
         tie_states=tuple(map(_tie, _texts(tie_states))),
-        input_shapes=tuple(map(parse_input_shape, _texts(input_shapes))),
+        input_shapes=tuple(each for text in _texts(input_shapes) for each in parse_input_shapes(text)),
+        dynamic_dims=tuple(each for text in _texts(dynamic_dims) for each in parse_dynamic_dims(text)),
         ram_budget=None if ram_budget is None else byte_count(ram_budget),
         flash_budget=None if flash_budget is None else byte_count(flash_budget),
     )

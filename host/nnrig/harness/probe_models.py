@@ -6,7 +6,7 @@ import numpy as np
 
 from nnrig.device import Device
 from nnrig.graph import Node, Quantization, Tensor
-from nnrig.nnm.writer import InArena, PlacedLayer, PlacedStep, write
+from nnrig.nnm.writer import Contents, InArena, PlacedLayer, PlacedStep, write
 from nnrig.ops import add
 
 ACCUMULATING_LAYER = 3
@@ -43,7 +43,8 @@ class Accumulator:
             PlacedLayer("CONSTANT", Tensor("ballast", (self.ballast,), np.dtype(np.int8)), ballast),
             PlacedLayer("ADD", output, places[output], (0, 1), steps),
         ]
-        return write(self.name, "host", max(self.arena_size, 2 * self.length), layers, (0, 1), (ACCUMULATING_LAYER,))
+        arena_size = max(self.arena_size, 2 * self.length)
+        return write(self.name, "host", [Contents(layers, (), arena_size, (0, 1), (ACCUMULATING_LAYER,), ())])
 
     def count_wrong_results(self, device: Device, runs: int, seed: int = 0) -> int:
         """Walks the total through seeded values. A run that is lost or repeated spoils every later one."""

@@ -63,6 +63,8 @@ class Profile:
     objections: tuple[str, ...] = ()
     """Budgets missed, and growth over the baseline."""
     estimate: "Estimate | None" = None
+    shape_profile: str | None = None
+    """Which one was timed, in words. RAM and flash are those of all together."""
 
     @property
     def time(self) -> int:
@@ -78,8 +80,9 @@ class Profile:
 
     def summary(self) -> str:
         per_mac = f" ({self.time / self.macs:,.2f} per MAC)" if self.macs else ""
+        at = f" at {self.shape_profile}" if self.shape_profile else ""
         totals = (
-            f"{self.model} on {self.target}: {self.time:,} {self.time_unit}{per_mac}, "
+            f"{self.model}{at} on {self.target}: {self.time:,} {self.time_unit}{per_mac}, "
             f"{self.ram:,} bytes of RAM, {self.flash:,} bytes of flash for {self.cpu}."
         )
         estimate = [self.estimate.summary()] if self.estimate else []
@@ -106,7 +109,8 @@ class Profile:
         totals = {"time": self.time, "macs": self.macs, "ram": self.ram, "flash": self.flash}
         layers = [asdict(layer) for layer in self.layers]
         findings = {"objections": self.objections, "estimate": self.estimate and self.estimate.details()}
-        return {"cpu": self.cpu, "time_unit": self.time_unit, **totals, **findings, "layers": layers}
+        head = {"cpu": self.cpu, "time_unit": self.time_unit, "shape_profile": self.shape_profile}
+        return {**head, **totals, **findings, "layers": layers}
 
 
 def profile(
@@ -121,6 +125,7 @@ def profile(
 
     The estimate is for `board`, or else for the target's own.
     """
+    model = model.for_shapes(samples.shapes) if samples else model
     inputs = (samples or made_up_samples(model.inputs, 1))[0]
     session = target.load(model, progress)
     on_target = session.compiled if isinstance(session, DeviceSession) else None
@@ -132,7 +137,8 @@ def profile(
     estimate = _estimate(model, target, board, inputs, progress)
     layers = _costs(graph, compiled, plan, times, estimate)
     sizes = file.memory_size, len(file.blob)
-    return Profile(model.name, target.name, file.cpu, target.time_unit, layers, *sizes, plan, estimate=estimate)
+    head = model.name, target.name, file.cpu, target.time_unit
+    return Profile(*head, layers, *sizes, plan, estimate=estimate, shape_profile=model.profile_label)
 
 
 def _estimate(

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from nnrig.compiler import CompileOptions
 from nnrig.device import Progress, no_progress
 from nnrig.errors import CheckError, InputError, TargetError
-from nnrig.graph import Array, Tensor
+from nnrig.graph import Array, Shape, Tensor
 from nnrig.harness.amounts import byte_count, time_count
 from nnrig.harness.made_up import DEFAULT_COUNT, made_up_samples
 from nnrig.harness.media import Media, app_of, content_of, read_inputs
@@ -22,10 +22,10 @@ from nnrig.harness.options import compile_options
 from nnrig.harness.profile import Profile, profile
 from nnrig.harness.result import Result
 from nnrig.harness.run import Results, dump_layers, run_samples
-from nnrig.harness.samples import Samples, as_samples
+from nnrig.harness.samples import Samples, samples_for
 from nnrig.harness.verify import Verification, verify
 from nnrig.harness.verify.against import Tolerance
-from nnrig.harness.verify.answers import find_answers
+from nnrig.harness.verify.answers import find_answers, recorded_samples
 from nnrig.harness.verify.reproducer import SUFFIX, read_reproducer
 from nnrig.processing import Answer
 from nnrig.processing.item import checked_hints
@@ -182,6 +182,7 @@ class LoadedModel:
     def __init__(self, rig: Rig, model: Model, path: Path | None = None, samples: Samples | None = None) -> None:
         self.rig, self.model, self.path = rig, model, path
         self._own_samples = samples
+        self._is_selected = False
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:
@@ -192,13 +193,27 @@ class LoadedModel:
     def outputs(self) -> tuple[Tensor, ...]:
         return self.model.outputs
 
+    @property
+    def shape_profiles(self) -> tuple[tuple[Shape, ...], ...]:
+        """The inputs' shapes in each; empty if the shapes are fixed. Arrays select one by their own shapes."""
+        return tuple(tuple(tensor.shape for tensor in inputs) for inputs in self.model.profile_inputs)
+
+    def select_shape_profile(self, index: int | None) -> Self:
+        """Sets the one that `inputs` and `outputs` describe, and that checks use unless their samples select another.
+
+        With None, as at first, `verify` takes all, `profile` the largest, and the rest profile 0.
+        """
+        if index is not None or self._is_selected:
+            self.model, self._is_selected = self.model.at(index or 0), index is not None
+        return self
+
     def samples(self, inputs: Inputs) -> Samples:
         if isinstance(inputs, Samples):
             return inputs
         if isinstance(inputs, str | os.PathLike):
             return read_inputs(Path(inputs), self.model)
         arrays = [inputs] if isinstance(inputs, np.ndarray) else inputs
-        return as_samples([np.asarray(array) for array in arrays], self.model.inputs)
+        return samples_for(self.model, [np.asarray(array) for array in arrays])
 
     def reset(self) -> None:
         """Puts the model on the target if it is not there, with its state as at first."""
@@ -246,26 +261,37 @@ class LoadedModel:
         isolate: bool = False,
         check: bool = True,
     ) -> Verification:
-        """Compares every layer with the reference, on `inputs` or on `count` samples made from `seed`."""
+        """Compares every layer with the reference, on `inputs` or on `count` samples made from `seed`.
+
+        Samples are made for each shape profile in turn, until one fails.
+        """
         __tracebackhide__ = True
-        rig, graph = self.rig, self.model.graph
-        samples = self._own_samples if inputs is None else self.samples(inputs)
-        answers = find_answers(against, None if self._own_samples else self.path, graph, samples) if against else None
-        samples = samples or (answers and answers.samples) or made_up_samples(graph.inputs, count, seed)
+        rig, samples = self.rig, self._own_samples if inputs is None else self.samples(inputs)
+        if against and not samples:
+            samples = recorded_samples(against, self.model)
+        models = [self.model] if self._is_selected else self.model.at_each()
         is_new = rig.reproducers is not None and not self._own_samples
-        with rig._using():
-            result = verify(
-                self.model,
-                rig._borrow(),
-                samples,
-                rig.progress,
-                against=answers,
-                tolerance=Tolerance(max_steps, max_share),
-                watch=True if self._own_samples and watch is None else watch,
-                isolate=isolate,
-                shrink=is_new,
-            )
-        result = replace(result, elf=rig.elf)
+        results: list[Verification] = []
+        for model in [self.model.for_shapes(samples.shapes)] if samples else models:
+            graph, path = model.graph, None if self._own_samples else self.path
+            answers = find_answers(against, path, graph, samples) if against else None
+            given = samples or made_up_samples(graph.inputs, count, seed)
+            with rig._using():
+                result = verify(
+                    model,
+                    rig._borrow(),
+                    given,
+                    rig.progress,
+                    against=answers,
+                    tolerance=Tolerance(max_steps, max_share),
+                    watch=True if self._own_samples and watch is None else watch,
+                    isolate=isolate,
+                    shrink=is_new,
+                )
+            results.append(result)
+            if not result.passed:
+                break
+        result = replace(results[-1], elf=rig.elf, earlier=tuple(results[:-1]))
         return rig._finish(result.saved_in(rig.reproducers) if rig.reproducers and is_new else result, check)
 
     def profile(
@@ -298,7 +324,8 @@ class LoadedModel:
 
             estimated = board_to_estimate(board)
         with self.rig._using():
-            result = profile(self.model, self.rig._borrow(), samples, self.rig.progress, cpu, estimated)
+            model = self.model if self._is_selected else self.model.at_largest()
+            result = profile(model, self.rig._borrow(), samples, self.rig.progress, cpu, estimated)
         return self.rig._finish(held_to(result, budget), check)
 
     def evaluate(

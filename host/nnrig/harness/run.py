@@ -30,6 +30,7 @@ def run_samples(session: Session, samples: Samples, progress: Progress = no_prog
 
 def dump_layers(model: Model, target: Target, samples: Samples, progress: Progress = no_progress) -> dict[str, Array]:
     """Every layer's output by its name and in the source model's form, with samples counted as the inputs' were."""
+    model = model.for_shapes(samples.shapes)
     session = target.load(model, progress)
     if isinstance(model.source, Graph) and isinstance(session, DeviceSession):
         as_in_source = {each.tensor.name for each in session.compiled.locations.values() if not each.tensor.view}

@@ -13,7 +13,9 @@ import numpy as np
 from nnrig.errors import InputError
 from nnrig.files import DAMAGED_ARRAY
 from nnrig.graph import Array, Shape, Tensor, describe_shape
+from nnrig.graph.shape_profiles import no_profile_error
 from nnrig.processing.tensor_bytes import typed_values
+from nnrig.targets import Model
 
 MAX_ARRAY_SIZE = 4 << 30
 
@@ -31,6 +33,11 @@ class Samples:
     def __getitem__(self, index: int) -> list[Array]:
         return [np.asarray(array[index]) for array in self.arrays]
 
+    @property
+    def shapes(self) -> list[Shape]:
+        """Of one sample."""
+        return [array.shape[1:] for array in self.arrays]
+
     def part(self, start: int, stop: int) -> "Samples":
         return Samples(tuple(array[start:stop] for array in self.arrays))
 
@@ -44,6 +51,27 @@ class Samples:
 
 def read_samples(path: Path, inputs: Sequence[Tensor]) -> Samples:
     return as_samples(read_arrays(path, inputs, "input"), inputs)
+
+
+def read_samples_for(model: Model, path: Path) -> Samples:
+    return samples_for(model, read_arrays(path, model.inputs, "input"))
+
+
+def samples_for(model: Model, arrays: Sequence[Array]) -> Samples:
+    """As `as_samples`, at the shape profile that the arrays fit best: as one sample, if any has their very shapes."""
+    profiles, shapes = model.profile_inputs, [array.shape for array in arrays]
+    if not profiles or len(arrays) != len(model.inputs):
+        return as_samples(arrays, model.inputs)
+    # A first axis that the profiles vary is part of the shape, and never counts samples.
+    is_varied = [len({tensor.shape[:1] for tensor in same}) > 1 for same in zip(*profiles, strict=True)]
+    ranks = {}
+    for index, inputs in enumerate(profiles):
+        forms = [_fitting_form(shape, tensor) for shape, tensor in zip(shapes, inputs, strict=True)]
+        if all(form and not (form == "batch" and varied) for form, varied in zip(forms, is_varied, strict=True)):
+            ranks[index] = sum(form != "single" for form in forms)
+    if not ranks:
+        raise no_profile_error(model.name, profiles, shapes)
+    return as_samples(arrays, profiles[min(ranks, key=ranks.__getitem__)])
 
 
 @contextmanager
@@ -102,13 +130,19 @@ def as_samples(arrays: Sequence[Array], inputs: Sequence[Tensor]) -> Samples:
     return Samples(tuple(typed), "axis" if "axis" in forms else forms[0])
 
 
-def _form(shape: Shape, tensor: Tensor) -> str:
+def _fitting_form(shape: Shape, tensor: Tensor) -> str | None:
     if shape == tensor.shape:
         return "single"
     if shape[1:] == tensor.shape:
         return "axis"
     if shape and tensor.shape[:1] == (1,) and shape[1:] == tensor.shape[1:]:
         return "batch"
+    return None
+
+
+def _form(shape: Shape, tensor: Tensor) -> str:
+    if form := _fitting_form(shape, tensor):
+        return form
     wanted = describe_shape(tensor.shape)
     same_size = (
         " It has the right number of values: reshape or transpose it." if math.prod(shape) == tensor.volume else ""

@@ -30,6 +30,9 @@ class Agent:
         self.last_fault: Fault | None = None
         """What ended the firmware's previous run, also if that was before this connection."""
         self._model: bytes | None = None
+        self._profile = 0
+        self._is_in_ram = False
+        """The board's RAM holds a copy of `_model`."""
         self._is_stale = False
         """The board may hold another model than the caller believes."""
         self._connect(greeting_timeout)
@@ -47,9 +50,10 @@ class Agent:
     def load(self, model: bytes, progress: Progress = no_progress) -> None:
         """Make this the current model, and leave the one that the board boots with.
 
-        It runs from the store if it is there already, else from RAM if it fits, else from the store's spare slot.
+        It runs from where it is already, else from RAM if it fits, else from the store's spare slot.
         """
-        self._become(model, lambda: self._load(model, progress))
+        if not (self._is_in_ram and model == self._model and self._reload()):
+            self._become(model, lambda: self._load(model, progress))
 
     def load_into_ram(self, model: bytes, progress: Progress = no_progress) -> None:
         """As `load`, but never writes flash."""
@@ -96,6 +100,12 @@ class Agent:
             raise InputError(f"There is no layer {layer}.")
         return self._timed(layer)
 
+    def select_profile(self, index: int) -> None:
+        if not 0 <= index < wire.NONE:
+            raise InputError(f"There is no shape profile {index}.")
+        self._model_request("SELECT", wire.number(index))
+        self._profile = index
+
     def reset_state(self) -> None:
         self._model_request("RESET_STATE")
 
@@ -106,7 +116,7 @@ class Agent:
 
     def reset(self) -> None:
         """Restart the board, after which the model that it boots with is the current one."""
-        self._model, self._is_stale = None, False
+        self._model, self._is_stale, self._is_in_ram, self._profile = None, False, False, 0
         with suppress(SessionLostError):  # only the reply was lost
             self.session.request("RESET")
         self.port.set_baud(wire.FIRST_BAUD)
@@ -129,7 +139,8 @@ class Agent:
                 self.greeting = read_greeting(self.session.open(timeout))
                 self.session.simulated = self.greeting.time_unit == "instructions"
                 self.store = Store(self.request, self.greeting)
-                names = [layer.tensor.name for layer in parse(self._model).layers] if self._model else []
+                layers = parse(self._model).at(self._profile).layers if self._model else ()
+                names = [layer.tensor.name for layer in layers]
                 self.last_fault = read_fault(self.session.request("TAKE_FAULT"), names)
                 self.session.speed_up(self.greeting.fast_baud)
                 return
@@ -139,7 +150,7 @@ class Agent:
 
     def _become(self, model: bytes, attempt: Callable[[], _Result], resets: int = 3) -> _Result:
         # Whatever goes wrong from here on, a later run must not quietly use the previous model.
-        self._model, self._is_stale = None, True
+        self._model, self._is_stale, self._is_in_ram, self._profile = None, True, False, 0
         while True:
             check_suits(self.greeting, model)
             try:
@@ -150,6 +161,21 @@ class Agent:
             else:
                 self._model, self._is_stale = model, False
                 return result
+
+    def _reload(self) -> bool:
+        """Loads the copy in RAM afresh, unless a restart or a stray write has spoilt it."""
+        if self._is_stale:
+            return False
+        try:
+            self.request("LOAD", wire.number(_IN_RAM))
+        except BoardResetError as reset:
+            if reset.fault:
+                raise
+            return False
+        except (InputError, TargetError):
+            return False
+        self._profile = 0
+        return True
 
     def _load(self, model: bytes, progress: Progress) -> None:
         slot = next((each.slot for each in self.store.models() if each.whole and each.digest == digest_of(model)), None)
@@ -171,11 +197,15 @@ class Agent:
             self.request("RAM_WRITE", wire.number(offset) + model[offset : offset + window])
             progress(f"Sending {parsed.name}", min(offset + window, len(model)), len(model))
         self.request("LOAD", wire.number(_IN_RAM))
+        self._is_in_ram = True
         return True
 
     def _model_request(self, command: str, body: bytes = b"") -> bytes:
         if self._is_stale and self._model:
+            profile = self._profile
             self.load(self._model)
+            if profile:
+                self.select_profile(profile)
         if self._is_stale:
             raise TargetError(f"{self.greeting.board} has no current model: the last one did not load. Load one.")
         return self.request(command, body)
@@ -195,6 +225,8 @@ class Agent:
                 return TargetError(f"{board} has no model. Load or push one.")
             case "BAD_REQUEST", "READ" | "WRITE":
                 return InputError(f"Those bytes lie outside the arena of the model on {board}.")
+            case "BAD_REQUEST", "SELECT":
+                return InputError(f"The model on {board} has no such shape profile. `nnrig inspect` lists them.")
             case "BAD_MODEL", _:
                 reason = _runtime_name("NNModelFault", refusal.detail)
                 return InputError(f"{board} finds the model invalid ({reason}). Compile it again.")

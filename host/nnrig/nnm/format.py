@@ -15,6 +15,9 @@ CHECKED_FROM = 12
 MAX_STRING = 1 << 16
 WORD = 4
 """Every buffer starts at a multiple of this, so a kernel may read a tensor's last word whole."""
+_STRING = re.compile(rb"([^\0]*)\0")
+
+Bytes = bytes | memoryview
 
 
 def layout() -> Header:
@@ -46,14 +49,16 @@ def datatype_of(number: int) -> np.dtype[Any]:
     return np.dtype(f"<{match[1].lower()}{int(match[2]) // 8}")
 
 
-def read_structs(blob: bytes, struct: str, array: Any) -> list[Any]:
+def read_structs(blob: Bytes, struct: str, array: Any) -> list[Any]:
     size = layout().size(struct)
     return [layout().unpack(struct, blob, array.offset + index * size) for index in range(array.count)]
 
 
-def read_words(blob: bytes, array: Any) -> list[int]:
+def read_words(blob: Bytes, array: Any) -> list[int]:
     return [int(word) for word in np.frombuffer(blob, "<u4", array.count, array.offset)]
 
 
-def read_string(blob: bytes, offset: int) -> str:
-    return blob[offset : blob.index(0, offset, offset + MAX_STRING)].decode(errors="replace")
+def read_string(blob: Bytes, offset: int) -> str:
+    if not (found := _STRING.match(blob, offset, offset + MAX_STRING)):
+        raise ValueError(f"the text at {offset} has no end")
+    return bytes(found[1]).decode(errors="replace")

@@ -1,7 +1,9 @@
 """Reads what the host needs from a `.nnm` file. The runtime's own validation is the stricter one."""
 
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
@@ -9,10 +11,11 @@ import numpy as np
 
 from nnrig.errors import InputError
 from nnrig.graph import Quantization, Tensor
-from nnrig.nnm.extras import Extras, read_extras
+from nnrig.nnm.extras import Extras, Parameters, read_extras
 from nnrig.nnm.format import (
     CHECKED_FROM,
     CPUS,
+    Bytes,
     datatype_of,
     kernel_numbers,
     layout,
@@ -45,18 +48,55 @@ class Layer:
 
 
 @dataclass(frozen=True)
+class Tables:
+    """Of a model, or of one of its shape profiles."""
+
+    layers: tuple[Layer, ...]
+    inputs: tuple[Layer, ...]
+    outputs: tuple[Layer, ...]
+    setup_kernels: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class ModelFile:
     blob: bytes
     name: str
     cpu: str
     arena_size: int
-    layers: tuple[Layer, ...]
-    inputs: tuple[Layer, ...]
-    outputs: tuple[Layer, ...]
-    setup_kernels: tuple[int, ...]
+    tables: tuple[Tables, ...]
+    """One for each shape profile; only one if the shapes are fixed."""
     handle_count: int
     """Tensors that get a handle when the model is loaded."""
     extras: Extras
+    profile: int = 0
+    """The one that `layers`, `inputs`, `outputs` and `parameters` describe."""
+
+    def at(self, profile: int) -> "ModelFile":
+        return replace(self, profile=profile)
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return self.tables[self.profile].layers
+
+    @property
+    def inputs(self) -> tuple[Layer, ...]:
+        return self.tables[self.profile].inputs
+
+    @property
+    def outputs(self) -> tuple[Layer, ...]:
+        return self.tables[self.profile].outputs
+
+    @property
+    def parameters(self) -> Sequence[Parameters]:
+        """By layer; empty if the file has none."""
+        start = sum(len(each.layers) for each in self.tables[: self.profile])
+        return self.extras.parameters[start : start + len(self.layers)]
+
+    @cached_property
+    def profile_inputs(self) -> tuple[tuple[Tensor, ...], ...]:
+        """Of each shape profile; empty if the shapes are fixed."""
+        inputs = tuple(tuple(layer.tensor for layer in each.inputs) for each in self.tables)
+        return inputs if len(inputs) > 1 else ()
 
     @property
     def memory_size(self) -> int:
@@ -64,9 +104,13 @@ class ModelFile:
         return self.arena_size + self.handle_count * _HANDLE_SIZE
 
     @property
+    def setup_kernels(self) -> tuple[int, ...]:
+        return tuple(kernel for each in self.tables for kernel in each.setup_kernels)
+
+    @property
     def kernels(self) -> frozenset[int]:
-        """The numbers of the kernels that the model calls."""
-        return frozenset(self.setup_kernels).union(*(layer.kernels for layer in self.layers))
+        """The numbers of the kernels that the model calls, in any profile."""
+        return frozenset(self.setup_kernels).union(*(layer.kernels for each in self.tables for layer in each.layers))
 
 
 def kernel_name(number: int) -> str:
@@ -99,29 +143,29 @@ def _parse(blob: bytes, source: str) -> ModelFile:
     blob = blob[: head.size]
     if zlib.crc32(blob[CHECKED_FROM:]) != head.checksum:
         raise ValueError("its checksum is wrong")
-    layers = tuple(_layer(blob, entry, head.arena_size) for entry in read_structs(blob, "NnmLayer", head.layers))
+    cpu = {layout().constant(constant): name for name, constant in CPUS.items()}[head.cpu]
+    if head.profile_count > (most := layout().constant("NNM_MAX_PROFILES")):
+        raise ValueError(f"it has {head.profile_count} shape profiles, and the limit is {most}")
+    starts = (index * layout().size("NnmHeader") for index in range(head.profile_count or 1))
+    tables = tuple(_tables(memoryview(blob)[start:], head.arena_size) for start in starts)
+    handle_count = head.inputs.count + head.outputs.count + head.pinned.count
+    return ModelFile(blob, read_string(blob, head.name), cpu, head.arena_size, tables, handle_count, read_extras(blob))
+
+
+def _tables(blob: Bytes, arena_size: int) -> Tables:
+    """`blob` starts at a header."""
+    head = layout().unpack("NnmHeader", blob)
+    layers = tuple(_layer(blob, entry, arena_size) for entry in read_structs(blob, "NnmLayer", head.layers))
     layers = tuple(_with_user_spans(layers, index) for index in range(len(layers)))
     inputs, outputs = (tuple(layers[i] for i in read_words(blob, ends)) for ends in (head.inputs, head.outputs))
     if any(layer.offset is None for layer in inputs) or any(
         layer.offset is None and layer.tensor.data is None for layer in outputs
     ):
         raise ValueError("an input or an output has no place")
-    cpu = {layout().constant(constant): name for name, constant in CPUS.items()}[head.cpu]
-    return ModelFile(
-        blob,
-        read_string(blob, head.name),
-        cpu,
-        head.arena_size,
-        layers,
-        inputs,
-        outputs,
-        _kernels(blob, head.setup),
-        len(inputs) + len(outputs) + head.pinned.count,
-        read_extras(blob),
-    )
+    return Tables(layers, inputs, outputs, _kernels(blob, head.setup))
 
 
-def _layer(blob: bytes, entry: Any, arena_size: int) -> Layer:
+def _layer(blob: Bytes, entry: Any, arena_size: int) -> Layer:
     shape, dtype = tuple(read_words(blob, entry.shape)), datatype_of(entry.datatype)
     quantization, data = None, None
     if count := entry.scales.count:
@@ -161,5 +205,5 @@ def _with_user_spans(layers: tuple[Layer, ...], index: int) -> Layer:
     return replace(layer, arena_spans=tuple(dict.fromkeys([*spans, *layer.arena_spans])))
 
 
-def _kernels(blob: bytes, steps: Any) -> tuple[int, ...]:
+def _kernels(blob: Bytes, steps: Any) -> tuple[int, ...]:
     return tuple(step.kernel for step in read_structs(blob, "NnmStep", steps))

@@ -42,11 +42,25 @@ class PlacedLayer:
     steps: Sequence[PlacedStep] = ()
 
 
+@dataclass(frozen=True)
+class Contents:
+    """A model, or one of its shape profiles."""
+
+    layers: Sequence[PlacedLayer]
+    setup: Sequence[PlacedStep]
+    arena_size: int
+    inputs: Sequence[int]
+    outputs: Sequence[int]
+    pinned: Sequence[int]
+
+
 class File:
     """Grows by blocks, and stores equal ones once."""
 
     def __init__(self, start: bytes) -> None:
         self.data = bytearray(start)
+        self.base = 0
+        """Where the header lies that `add` counts its offsets from."""
         self._offsets: dict[bytes, int] = {}
 
     def reserve(self, size: int, alignment: int = 4) -> int:
@@ -57,7 +71,7 @@ class File:
         if block not in self._offsets:
             self._offsets[block] = self.reserve(0, alignment)
             self.data += block
-        return self._offsets[block]
+        return self._offsets[block] - self.base
 
     def string(self, text: str) -> int:
         return self.add(text.replace("\0", "\ufffd").encode(errors="replace")[: MAX_STRING - 1] + b"\0")
@@ -78,33 +92,32 @@ class File:
         return {"space": layout().constant("NNM_IN_FILE"), "offset": offset, "size": len(place)}
 
 
-def write(
-    name: str,
-    cpu: str,
-    arena_size: int,
-    layers: Sequence[PlacedLayer],
-    inputs: Sequence[int],
-    outputs: Sequence[int],
-    setup: Sequence[PlacedStep] = (),
-    pinned: Sequence[int] = (),
-) -> bytes:
-    limit = layout().constant("NNM_MAX_SIZE")
+def write(name: str, cpu: str, profiles: Sequence[Contents]) -> bytes:
+    """With one entry in `profiles`, the model's shapes are fixed."""
+    arena_size, limit = max(each.arena_size for each in profiles), layout().constant("NNM_MAX_SIZE")
     if arena_size > limit:
         raise UnsupportedError(f"{name} needs an arena of {arena_size:,} bytes; the limit is {limit:,}.")
-    file = File(bytes(layout().size("NnmHeader")))
-    fields = {
-        "magic": layout().constant("NNM_MAGIC"),
-        "version": layout().constant("NNM_VERSION"),
-        "cpu": layout().constant(CPUS[cpu]),
-        "arena_size": round_up(arena_size, 8),
-        "name": file.string(name),
-        "inputs": file.words(inputs),
-        "outputs": file.words(outputs),
-        "layers": file.array([_layer(file, layer) for layer in layers]),
-        "setup": file.array([_step(file, step) for step in setup]),
-        "pinned": file.words(pinned),
-    }
-    return sealed(layout().unpack("NnmHeader", layout().pack("NnmHeader", **fields)), bytes(file.data))
+    header_size = layout().size("NnmHeader")
+    file, heads = File(bytes(header_size * len(profiles))), []
+    for index, contents in enumerate(profiles):
+        file.base = index * header_size
+        fields = {
+            "cpu": layout().constant(CPUS[cpu]),
+            "profile": index,
+            "profile_count": len(profiles) if len(profiles) > 1 else 0,
+            "arena_size": round_up(arena_size, 8),
+            "name": file.string(name),
+            "inputs": file.words(contents.inputs),
+            "outputs": file.words(contents.outputs),
+            "layers": file.array([_layer(file, layer) for layer in contents.layers]),
+            "setup": file.array([_step(file, step) for step in contents.setup]),
+            "pinned": file.words(contents.pinned),
+        }
+        heads.append(layout().pack("NnmHeader", size=len(file.data) - file.base, **fields))
+    file.data[: header_size * len(profiles)] = b"".join(heads)
+    first = layout().unpack("NnmHeader", heads[0])
+    first.magic, first.version = layout().constant("NNM_MAGIC"), layout().constant("NNM_VERSION")
+    return sealed(first, bytes(file.data))
 
 
 def sealed(head: Any, blob: bytes) -> bytes:

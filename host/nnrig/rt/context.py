@@ -1,10 +1,15 @@
 """Contexts, which run models."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from nnrig.errors import InputError
 from nnrig.graph import Array
+from nnrig.graph.shape_profiles import Profiles, check_profile_index, profile_for
 from nnrig.rt.binding import owned, text
 from nnrig.rt.engine import Engine
 from nnrig.rt.errors import Error, check, failure
@@ -14,6 +19,14 @@ from nnrig.rt.tensor import Operand, Tensor
 
 UserOps = Callable[["Context", str, int], None]
 ModelSource = Model | str | Path | bytes | bytearray
+
+
+@contextmanager
+def _as_error(code: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise Error(str(error), code) from None
 
 
 class Context:
@@ -40,7 +53,7 @@ class Context:
         """The model's memory is freed with the last of its tensors."""
         self.handle: Any = self._ffi.NULL
         self._model: Model | None = None
-        self._tensors: dict[int, Tensor] = {}
+        self._tensors: dict[Any, Tensor] = {}
 
     def load(self, model: ModelSource) -> None:
         """Tensors of an earlier model stay valid, and keep their values."""
@@ -50,26 +63,45 @@ class Context:
         handle = owned(
             lib.nn_context_init(engine, 0, ffi.NULL, self._cache_size, ffi.NULL), lib.nn_context_release, model
         )
-        check(lib.nn_context_model_load(handle, model.size, model.handle), f"load {model.name}")
+        starts = [lib.nn_model_profile(model.handle, index) for index in range(len(model.profile_dims))]
+        check(
+            lib.nn_context_model_load(handle, model.size, starts[0] if starts else model.handle), f"load {model.name}"
+        )
+        if starts:
+            check(lib.nn_context_profile_select(handle, starts.index(model.handle)), f"load {model.name}")
         self.handle, self._model, self._tensors = handle, model, {}
 
     @property
     def model(self) -> Model:
-        """The loaded model."""
+        """The loaded model, at the selected shape profile."""
         if self._model is None:
             raise failure("NN_ERROR_MODEL_MISSING", "use the context")
-        return self._model
+        return self._model if (index := self.profile) is None else self._model.profiles[index]
+
+    @property
+    def profile(self) -> int | None:
+        """The index of the selected shape profile; None if the shapes are fixed."""
+        return index if (index := int(self._lib.nn_context_profile(self.handle))) >= 0 else None
+
+    def select_profile(self, index: int) -> None:
+        """Another shape profile than the current one resets the state. Tensors stay valid, and take its shapes."""
+        with _as_error("NN_ERROR_INVALID_PARAMETER"):
+            check_profile_index(self.model.name or "", self._profile_inputs(), index)
+        check(self._lib.nn_context_profile_select(self.handle, index), f"select shape profile {index}")
+
+    def _profile_inputs(self) -> Profiles:
+        return [each.inputs for each in self._model.profiles] if self._model else []
 
     def tensor(self, key: int | str) -> Tensor:
         """A layer's tensor, by index or name. An inner one holds its values only until its last reader has run."""
         layer = self.model.layer(key)
-        if layer.index not in self._tensors:
-            if not (handle := self._lib.nn_context_tensor_index(self.handle, layer.index)):
-                message = f"The compiler removed or changed the tensor '{layer.name}'. Keep it with --keep-tensor."
-                raise Error(message, "NN_ERROR_TENSOR_NO_DATA")
-            self._tensors[layer.index] = tensor = Tensor(wrap=handle, engine=self.engine)
+        if not (handle := self._lib.nn_context_tensor_index(self.handle, layer.index)):
+            message = f"The compiler removed or changed the tensor '{layer.name}'. Keep it with --keep-tensor."
+            raise Error(message, "NN_ERROR_TENSOR_NO_DATA")
+        if handle not in self._tensors:
+            self._tensors[handle] = tensor = Tensor(wrap=handle, engine=self.engine)
             tensor.keeps["elements"] = self.handle
-        return self._tensors[layer.index]
+        return self._tensors[handle]
 
     def input(self, position: int = 0) -> Tensor:
         """The tensor of one of the model's inputs."""
@@ -80,9 +112,17 @@ class Context:
         return self.tensor(self.model.outputs[position].index)
 
     def run(self, *inputs: Operand) -> list[Array]:
-        """Copies the inputs in, if any are given, runs every layer, and returns copies of the outputs."""
+        """Copies the inputs in, if any are given, runs every layer, and returns copies of the outputs.
+
+        Their shapes select the shape profile, if the model has any.
+        """
         if inputs and len(inputs) != len(self.model.inputs):
             raise Error(f"{self.model.name} takes {len(self.model.inputs)} inputs, and was given {len(inputs)}.")
+        if inputs and (profiles := self._profile_inputs()):
+            shapes = [each.shape if isinstance(each, Tensor) else np.shape(each) for each in inputs]
+            with _as_error("NN_ERROR_SHAPE_MISMATCH"):
+                index = profile_for(self.model.name or "", profiles, shapes)
+            self.select_profile(index)
         for position, values in enumerate(inputs):
             self.input(position).copy_from(values)
         self._call(f"run {self.model.name}", self._lib.nn_context_run)

@@ -1,5 +1,6 @@
 """A compiled model, as the C API's queries describe it."""
 
+import copy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -7,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from nnrig.compiler import CompileOptions, compile_graph
-from nnrig.frontends import parse_model, read_file
+from nnrig.compiler import CompileOptions, compile_profiles
+from nnrig.frontends import parse_profiles, read_file
 from nnrig.graph import Shape
 from nnrig.nnm.extras import Parameter, Resource
 from nnrig.nnm.reader import is_nnm
@@ -44,9 +45,15 @@ class Model:
             else (bytes(source), "The model")
         )
         if not is_nnm(data):
-            data = compile_graph(parse_model(data, name), "host", options).file.blob
+            options, folder = (
+                options or CompileOptions(),
+                Path(source).parent if isinstance(source, str | Path) else None,
+            )
+            graphs = parse_profiles(data, name, folder, options.input_shapes, options.dynamic_dims)
+            data = compile_profiles(graphs, "host", options).file.blob
         self.size = len(data)
-        self.handle: Any = ffi.new("uint64_t[]", -(-self.size // 8))
+        self._file: Any = ffi.new("uint64_t[]", -(-self.size // 8))
+        self.handle: Any = self._file
         ffi.memmove(self.handle, data, self.size)
         if fault := lib.nn_model_validate(self.handle, self.size):
             reason = text(lib.nn_model_validate_error(fault))
@@ -121,6 +128,27 @@ class Model:
     def outputs(self) -> tuple[Layer, ...]:
         """In the source model's order."""
         return tuple(self.layers[index] for index in counted(self._lib.nn_model_outputs, self.handle))
+
+    @cached_property
+    def profile_dims(self) -> tuple[tuple[int, ...], ...]:
+        """For each shape profile, the dimensions of all inputs in turn. Empty if the shapes are fixed."""
+
+        def dims(index: int) -> tuple[int, ...]:
+            count = self._lib.nn_model_profile_dims(self.handle, index, 0, self._ffi.NULL)
+            self._lib.nn_model_profile_dims(self.handle, index, count, values := self._ffi.new("int32_t[]", count))
+            return tuple(values)
+
+        return tuple(map(dims, range(self._lib.nn_model_profile_count(self.handle))))
+
+    @cached_property
+    def profiles(self) -> tuple["Model", ...]:
+        """The model at each shape profile, with its own `layers`, `inputs` and `outputs`. Empty if shapes are fixed."""
+        views = []
+        for index in range(len(self.profile_dims)):
+            views.append(view := copy.copy(self))
+            view.handle = self._lib.nn_model_profile(self.handle, index)
+            vars(view).pop("layers", None)
+        return tuple(views)
 
     def layer(self, key: int | str) -> Layer:
         """By index or by name."""

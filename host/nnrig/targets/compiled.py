@@ -8,6 +8,7 @@ import numpy as np
 from nnrig.compiler import Compiled
 from nnrig.device import Device, Progress, TimeUnit, no_progress
 from nnrig.graph import Array, Tensor
+from nnrig.graph.shape_profiles import profile_for
 from nnrig.targets.model import Model
 from nnrig.targets.target import LayerTrace, Run
 
@@ -18,34 +19,38 @@ class DeviceSession:
     compiled: Compiled
 
     def run(self, inputs: Sequence[Array]) -> Run:
-        self.write_inputs(inputs)
+        outputs = self.write_inputs(inputs).file.outputs
         time = self.device.run()
-        return Run([self._read(layer.tensor, layer.offset) for layer in self.compiled.file.outputs], time)
+        return Run([self._read(layer.tensor, layer.offset) for layer in outputs], time)
 
     def trace(self, inputs: Sequence[Array]) -> list[LayerTrace]:
-        self.write_inputs(inputs)
-        layers = []
-        for index, layer in enumerate(self.compiled.file.layers):
+        compiled, layers = self.write_inputs(inputs), []
+        for index, layer in enumerate(compiled.file.layers):
             time = self.device.step(index) if layer.kernels else 0
-            location = self.compiled.locations.get(index)
+            location = compiled.locations.get(index)
             if location and layer.operator not in ("INPUT", "STATE"):
                 layers.append(LayerTrace(location.tensor, self._read(location.tensor, location.offset), time))
         return layers
 
     def time_layers(self, inputs: Sequence[Array]) -> dict[str, int]:
         """As `trace`, without reading any tensor."""
-        self.write_inputs(inputs)
-        layers = enumerate(self.compiled.file.layers)
+        layers = enumerate(self.write_inputs(inputs).file.layers)
         return {layer.tensor.name: self.device.step(index) for index, layer in layers if layer.kernels}
 
     def reset(self) -> None:
         self.device.reset_state()
 
-    def write_inputs(self, inputs: Sequence[Array]) -> None:
-        for layer, values in zip(self.compiled.file.inputs, inputs, strict=True):
+    def write_inputs(self, inputs: Sequence[Array]) -> Compiled:
+        """Selects the shape profile that they fit, if the model has any, and returns the model at that profile."""
+        compiled = self.compiled
+        if profiles := compiled.file.profile_inputs:
+            compiled = compiled.at(profile_for(compiled.file.name, profiles, [values.shape for values in inputs]))
+            self.device.select_profile(compiled.file.profile)
+        for layer, values in zip(compiled.file.inputs, inputs, strict=True):
             assert layer.offset is not None and values.dtype == layer.tensor.dtype
             assert values.shape == layer.tensor.shape
             self.device.write(layer.offset, values.tobytes())
+        return compiled
 
     def _read(self, tensor: Tensor, offset: int | None) -> Array:
         if offset is None:

@@ -1,15 +1,17 @@
 """A model as the user gave it: a source that each target compiles for itself, or a compiled file."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nnrig.compiler import Compiled, CompileOptions, Location, compile_graph
+from nnrig.compiler import Compiled, CompileOptions, compile_graph, compile_profiles
 from nnrig.compiler.state import tie_states
 from nnrig.errors import InputError
-from nnrig.frontends import parse_model, read_file
-from nnrig.graph import Graph, Tensor
+from nnrig.frontends import parse_profiles, read_file
+from nnrig.graph import Graph, Shape, Tensor
+from nnrig.graph.shape_profiles import check_profile_index, describe_inputs, largest_profile, profile_for
 from nnrig.nnm import reader
 from nnrig.nnm.extras import APP_RESOURCE, with_extras
 
@@ -39,6 +41,11 @@ class Model:
     app_file: "AppFile | None" = None
     device_app: "App | None" = None
     """An app whose steps have become layers of `source`."""
+    _: KW_ONLY
+    graphs: tuple[Graph, ...] = ()
+    """Of a source with shape profiles: one for each, and `source` is among them."""
+    _compiled: dict[object, Compiled] = field(default_factory=dict, compare=False, repr=False)
+    """All profiles share one file."""
 
     @staticmethod
     def read(path: Path, options: CompileOptions | None = None) -> "Model":
@@ -51,7 +58,8 @@ class Model:
     def _parse(data: bytes, path: Path, options: CompileOptions | None) -> "Model":
         options = options or CompileOptions()
         if not reader.is_nnm(data):
-            return Model(parse_model(data, path.name, path.parent, options.input_shapes), options)
+            graphs = parse_profiles(data, path.name, path.parent, options.input_shapes, options.dynamic_dims)
+            return Model(graphs[0], options, graphs=graphs if options.dynamic_dims else ())
         if options != CompileOptions():
             raise InputError(f"{path.name} is already compiled. Drop the compiler's options, or give its source.")
         return Model(reader.parse(data, path.name))
@@ -110,6 +118,41 @@ class Model:
         return tuple(layer.tensor for layer in self.source.outputs)
 
     @cached_property
+    def profile_inputs(self) -> tuple[tuple[Tensor, ...], ...]:
+        """Of each shape profile; empty if the shapes are fixed."""
+        if isinstance(self.source, Graph):
+            return tuple(tie_states(graph, self.options.tie_states).inputs for graph in self.graphs)
+        return self.source.profile_inputs
+
+    @property
+    def profile(self) -> int:
+        """The shape profile that `inputs`, `outputs` and `graph` are at."""
+        if isinstance(self.source, Graph):
+            return self.graphs.index(self.source) if self.graphs else 0
+        return self.source.profile
+
+    @property
+    def profile_label(self) -> str | None:
+        return f"shape profile {self.profile} ({describe_inputs(self.inputs)})" if self.profile_inputs else None
+
+    def at(self, profile: int) -> "Model":
+        check_profile_index(self.name, self.profile_inputs, profile)
+        if profile == self.profile:
+            return self
+        return replace(self, source=self.graphs[profile] if isinstance(self.source, Graph) else self.source.at(profile))
+
+    def at_each(self) -> list["Model"]:
+        """At each shape profile; a model with none, as it is."""
+        return [self.at(profile) for profile in range(len(self.profile_inputs))] or [self]
+
+    def at_largest(self) -> "Model":
+        return self.at(largest_profile(self.profile_inputs)) if self.profile_inputs else self
+
+    def for_shapes(self, shapes: Sequence[Shape]) -> "Model":
+        """At the profile with these input shapes; a model with none, as it is."""
+        return self.at(profile_for(self.name, self.profile_inputs, shapes)) if self.profile_inputs else self
+
+    @cached_property
     def graph(self) -> Graph:
         if isinstance(self.source, Graph):
             return tie_states(self.source, self.options.tie_states)
@@ -123,14 +166,14 @@ class Model:
         if not (self.app_file and self.app):
             return compiled
         extras = self.app.extras_over(compiled.file.extras)
-        return replace(compiled, file=reader.parse(with_extras(compiled.file.blob, extras)))
+        return replace(compiled, file=reader.parse(with_extras(compiled.file.blob, extras)).at(self.profile))
 
     def _compile(self, cpu: str) -> Compiled:
         """A model that is already compiled stays as it is: it runs on any CPU."""
-        if isinstance(self.source, Graph):
+        if not isinstance(self.source, Graph):
+            return Compiled.of_file(self.source)
+        if not self.graphs:
             return compile_graph(self.source, cpu, self.options)
-        layers = enumerate(self.source.layers)
-        return Compiled(
-            self.source,
-            {index: Location(layer.tensor, layer.offset) for index, layer in layers if layer.offset is not None},
-        )
+        if (key := (self.graphs, cpu, self.options)) not in self._compiled:
+            self._compiled[key] = compile_profiles(*key)
+        return self._compiled[key].at(self.profile)

@@ -40,6 +40,9 @@ class NativeDevice:
         self._guards = [(side, bytes(side)) for side in (whole[:_GUARD_SIZE], whole[_GUARD_SIZE + arena_size :])]
         self._first_breaches: list[int | None] = [None, None]
 
+    def select_profile(self, index: int) -> None:
+        self._timed(self._lib.nn_context_profile_select, index)
+
     def reset_state(self) -> None:
         self._timed(self._lib.nn_context_reset_state)
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from time import perf_counter_ns
 
+import numpy as np
+
 from nnrig.device import Progress, TimeUnit, no_progress
 from nnrig.graph import Array, Graph
 from nnrig.ops import reference
@@ -11,8 +13,9 @@ from nnrig.targets.model import Model
 from nnrig.targets.target import LayerTrace, Run, Session
 
 
-@dataclass(frozen=True)
+@dataclass
 class _ReferenceSession:
+    model: Model
     graph: Graph
     memory: reference.Memory = field(default_factory=dict)
 
@@ -20,10 +23,12 @@ class _ReferenceSession:
         self.memory.clear()
 
     def run(self, inputs: Sequence[Array]) -> Run:
+        self._select(inputs)
         start = perf_counter_ns()
         return Run(reference.run(self.graph, inputs, self.memory), perf_counter_ns() - start)
 
     def trace(self, inputs: Sequence[Array]) -> list[LayerTrace]:
+        self._select(inputs)
         given = {*self.graph.inputs, *(state.before for state in self.graph.states)}
         layers, start = [], perf_counter_ns()
         for tensor, values in reference.trace(self.graph, inputs, self.memory):
@@ -33,10 +38,16 @@ class _ReferenceSession:
             start = now
         return layers
 
+    def _select(self, inputs: Sequence[Array]) -> None:
+        model = self.model.for_shapes([np.shape(values) for values in inputs])
+        if model.profile != self.model.profile:
+            self.model, self.graph = model, model.graph
+            self.reset()
+
 
 class ReferenceTarget:
     name = "reference"
     time_unit: TimeUnit = "nanoseconds"
 
     def load(self, model: Model, progress: Progress = no_progress) -> Session:
-        return _ReferenceSession(model.graph)
+        return _ReferenceSession(model, model.graph)

@@ -26,7 +26,10 @@ class LayerTrace:
 
 
 class Session(Protocol):
-    """A loaded model. It lasts until its target loads another. Inputs have the model's shapes and types."""
+    """A loaded model. It lasts until its target loads another. Inputs have the model's shapes and types.
+
+    If the model has shape profiles, the inputs' shapes select one. A change of profile resets the state.
+    """
 
     def run(self, inputs: Sequence[Array]) -> Run: ...
 

@@ -55,7 +55,7 @@ class Header:
         """The bytes of a structure. Fields left out are zero; a value out of range raises OverflowError."""
         return bytes(self.ffi.buffer(self.ffi.new(f"{struct} *", fields)))
 
-    def unpack(self, struct: str, data: bytes, offset: int = 0) -> Any:
+    def unpack(self, struct: str, data: bytes | memoryview, offset: int = 0) -> Any:
         """A copy of the structure at `offset`, with its fields as attributes."""
         size = self.size(struct)
         if not 0 <= offset <= len(data) - size:

@@ -14,7 +14,7 @@ from generated.onnx_damage import damaged
 from generated.onnx_models import OnnxBuilder, model_of, quantized, small_cnn, subgraph
 from nnrig.errors import InputError, UnsupportedError
 from nnrig.frontends import parse_model, read_model
-from nnrig.frontends.input_shapes import parse_input_shape
+from nnrig.frontends.input_shapes import parse_input_shapes
 from nnrig.frontends.onnx.translators import TRANSLATORS
 from nnrig.targets import Model
 
@@ -194,18 +194,18 @@ def test_input_shape_fixes_dimensions_and_those_of_the_same_name(nnrig, tmp_path
         ("y=1", "no input 'y'.*'x0', 'x1'"),
         ("1x2x3", "has 3 inputs"),
         ("x0=1x0x3", "sizes from 1"),
-        ("x0=-1x2x3", "sizes from 1"),
+        ("x0=-2x2x3", "sizes from 1"),
         ("x0", "NAME=1x3x96x96"),
     ],
 )
 def test_a_wrong_input_shape_is_refused(text, message):
     with pytest.raises(InputError, match=message):
-        parse_model(dynamic_model().SerializeToString(), "model.onnx", input_shapes=(parse_input_shape(text),))
+        parse_model(dynamic_model().SerializeToString(), "model.onnx", input_shapes=parse_input_shapes(text))
 
 
 @pytest.mark.parametrize("text", ["a:0=1x2x3", "a:0=1,2,3", "a:0:1X2X3", "a:0=[1, 2, 3]", "a:0=(1,2,3,)"])
 def test_a_shape_may_be_written_as_other_tools_write_it(text):
-    assert parse_input_shape(text) == ("a:0", (1, 2, 3))
+    assert parse_input_shapes(text) == (("a:0", (1, 2, 3)),)
 
 
 def test_an_input_of_a_type_that_no_kernel_takes_is_refused():

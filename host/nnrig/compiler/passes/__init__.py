@@ -5,7 +5,7 @@ its values from them: that is how `verify` checks the passes. Several views may 
 `kept` tensors stay as they are.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from nnrig.compiler.passes.activations import fuse_activations
 from nnrig.compiler.passes.constants import fold_constants
@@ -39,7 +39,8 @@ PASSES: tuple[Pass, ...] = (
 )
 
 
-def run_passes(graph: Graph, kept: frozenset[str]) -> Graph:
+def run_passes(graph: Graph, kept: frozenset[str], skipped: Collection[Pass] = ()) -> Graph:
     for apply in PASSES:
-        graph = apply(graph, kept)
+        if apply not in skipped:
+            graph = apply(graph, kept)
     return graph

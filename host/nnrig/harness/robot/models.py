@@ -89,15 +89,36 @@ class ModelKeywords(ABC):
         optimize: Optimize = "speed",
         keep_inputs: bool = False,
         keep_tensors: list[str] | None = None,
+        input_shape: str | None = None,
+        dynamic_dims: str | None = None,
     ) -> None:
-        """Compiles a model for the target and loads it there. ``tie_state`` maps outputs to the inputs they feed."""
+        """Compiles a model for the target and loads it there. ``tie_state`` maps outputs to the inputs they feed.
+
+        ``input_shape`` and ``dynamic_dims`` are written as on the command line.
+        """
         self._pushed = None
         ties = [f"{output}={input}" for output, input in (tie_state or {}).items()]
         model = self._rig.load(
-            path, optimize=optimize, keep_inputs=keep_inputs, keep_tensors=keep_tensors, tie_states=ties
+            path,
+            optimize=optimize,
+            keep_inputs=keep_inputs,
+            keep_tensors=keep_tensors,
+            tie_states=ties,
+            input_shapes=input_shape,
+            dynamic_dims=dynamic_dims,
         )
         model.reset()
         self._pushed = model
+
+    @keyword
+    def get_shape_profiles(self) -> list[list[int]]:
+        """For each shape profile of the pushed model, the dimensions of all its inputs in one list."""
+        return [[size for shape in shapes for size in shape] for shapes in self._model().shape_profiles]
+
+    @keyword
+    def select_shape_profile(self, index: int | None) -> None:
+        """Sets the one that checks use when they have no input; ``None`` undoes that. An input selects its own."""
+        self._model().select_shape_profile(index)
 
     @keyword
     def reset_state(self) -> None:

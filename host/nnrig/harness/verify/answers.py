@@ -8,9 +8,10 @@ from pathlib import Path
 
 from nnrig.errors import InputError
 from nnrig.graph import Array, Graph, Tensor, describe_shape
-from nnrig.harness.samples import Samples, open_arrays, read_arrays, read_samples
+from nnrig.harness.samples import Samples, open_arrays, read_arrays, read_samples_for
 from nnrig.harness.verify.litert import litert_values
 from nnrig.harness.verify.onnxruntime import onnxruntime_values
+from nnrig.targets import Model
 from nnrig.wording import count_of
 
 Values = Iterator[Mapping[str, Array]]
@@ -32,10 +33,17 @@ class Answers:
     """Those that a recording was made from."""
 
 
+def recorded_samples(against: str | PathLike[str], model: Model) -> Samples | None:
+    """The `input_N` of a recording, if `against` is one."""
+    path = Path(against)
+    is_recording = str(against).lower() not in INTERPRETERS and path.is_file() and path.suffix.lower() != ".npy"
+    return read_samples_for(model, path) if is_recording else None
+
+
 def find_answers(
     against: str | PathLike[str], model_file: Path | None, graph: Graph, samples: Samples | None
 ) -> Answers:
-    """`against` names an interpreter, or a file with `output_N` and, unless `samples` are given, `input_N`."""
+    """`against` names an interpreter, or a file with the `output_N` of these samples."""
     if isinstance(against, str) and (name := against.lower()) in INTERPRETERS:
         if not model_file:
             raise InputError(f"{name} needs the model's own file. Give its path.")
@@ -43,9 +51,8 @@ def find_answers(
     path = Path(against)
     if not path.is_file():
         raise InputError(f"{path} is neither a file of recorded outputs nor one of {', '.join(INTERPRETERS)}.")
-    if samples is None and path.suffix.lower() == ".npy":
+    if samples is None:
         raise InputError(f"{path} holds only outputs. Give the inputs that they were recorded for with --input.")
-    samples = samples or read_samples(path, graph.inputs)
     recorded = dict(zip(graph.outputs, read_arrays(path, graph.outputs, "output"), strict=True))
     if path.suffix.lower() != ".npy":
         with open_arrays(path, "Save it with numpy.savez.") as arrays:

@@ -33,6 +33,10 @@ class Verification:
     reproducer: Path | None = None
     elf: Path | None = None
     """The user's firmware, which a replay needs too."""
+    shape_profile: str | None = None
+    """Which one all of this is about, in words."""
+    earlier: tuple["Verification", ...] = ()
+    """The model's other shape profiles that were verified, and passed."""
 
     @property
     def layers(self) -> list[LayerReport]:
@@ -58,6 +62,11 @@ class Verification:
         return shlex.join(words) if self.reproducer else None
 
     def summary(self) -> str:
+        if self.earlier:
+            own = replace(self, earlier=()).summary()
+            others = [each.summary() for each in self.earlier]
+            whole = f"All {len(others) + 1} shape profiles of {self.model} equal the reference on {self.target}."
+            return "\n".join([whole, *others, own] if self.passed else [own, *others])
         lines = [self._verdict()]
         if found := self.diagnosis:
             first = self.first_difference
@@ -76,6 +85,10 @@ class Verification:
         return "\n".join(lines)
 
     def table(self) -> Table:
+        if self.earlier:
+            tables = [each.table() for each in self._by_profile]
+            numbered = [(index, *row) for index, table in enumerate(tables) for row in table.rows]
+            return Table(("profile", *tables[0].headings), numbered)
         rows = [
             (x.index, x.name, x.operator, describe_shape(x.shape), x.time if x.compared else "", x.wrong, x.status)
             for x in self.layers
@@ -96,16 +109,23 @@ class Verification:
             "overruns": [asdict(each) for each in self.comparison.overruns],
             "against": self.agreement and asdict(self.agreement),
             "layers": [_layer_details(each) for each in self.layers],
+            "shape_profile": self.shape_profile,
+            "shape_profiles": [{"passed": x.passed, **x.details()} for x in self._by_profile] if self.earlier else [],
         }
 
+    @property
+    def _by_profile(self) -> list["Verification"]:
+        return [*self.earlier, replace(self, earlier=())]
+
     def _verdict(self) -> str:
+        model = f"{self.model} at {self.shape_profile}" if self.shape_profile else self.model
         if first := self.first_difference:
-            where = f"{self.model} differs from the reference on {self.target}, first at {first.layer}"
+            where = f"{model} differs from the reference on {self.target}, first at {first.layer}"
             return f"{where}: {first.describe_errors()}"
         if self.comparison.failed:
-            return f"{self.model} gives the right values on {self.target}, but writes to memory that is not its own."
+            return f"{model} gives the right values on {self.target}, but writes to memory that is not its own."
         count = len({each.index for each in self.layers})
-        layers = f"All {count} layers of {self.model} equal" if count != 1 else f"The layer of {self.model} equals"
+        layers = f"All {count} layers of {model} equal" if count != 1 else f"The layer of {model} equals"
         return f"{layers} the reference on {self.target}, over {count_of(self.samples, 'sample')}."
 
 
@@ -134,11 +154,14 @@ def verify(
     `watch` reads the whole arena around each step, which finds overruns that do no harm yet. That is slow over a
     serial link, so there the default is to watch only after a difference.
     """
+    samples = samples or (against and against.samples) or made_up_samples(model.inputs)
+    model = model.for_shapes(samples.shapes)
     graph = model.graph
-    samples = samples or (against and against.samples) or made_up_samples(graph.inputs)
     watch = target.time_unit == "nanoseconds" if watch is None else watch
     seen = compare(model, target, samples, progress, watch=watch, isolate=isolate)
-    result = Verification(model.name, target.name, target.time_unit, len(samples), seen)
+    result = Verification(
+        model.name, target.name, target.time_unit, len(samples), seen, shape_profile=model.profile_label
+    )
     if against:
         agreement = hold_against(graph, target.load(model, progress), samples, against, tolerance or Tolerance())
         result = replace(result, agreement=agreement)

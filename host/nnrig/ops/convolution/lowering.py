@@ -24,7 +24,7 @@ _MOST_CELLS_PER_TAP = 4
 
 def lower(node: Node, optimize: Optimize) -> list[Step]:
     window, channels = window_of(node), Channels.of(node)
-    if window.x == UNIT_AXIS:
+    if window.x == UNIT_AXIS and not node.packs_for_any_shape:
         window, channels = with_taps_along_x(window), replace(channels, filters=channels.filters.swapaxes(1, 2))
     filters, rescales = channels.filters, None if optimize == "flash" else channels.rescales()
     depthwise = filters.shape[3] == 1 < window.input_channels
@@ -61,6 +61,8 @@ def _general_step(node: Node, window: Window, channels: Channels) -> Step:
 
 def _dense_step(node: Node, window: Window, filters: Array, rescales: Array) -> Step | None:
     whole_image = all(axis.filter == axis.input == axis.reach and not axis.padding for axis in (window.y, window.x))
+    if node.packs_for_any_shape:
+        return None
     if window.pixels > 1 or not whole_image or filters.shape[3] < window.input_channels or filters.dtype != np.int8:
         return None
     group = constant("dense_s8", "NN_DENSE_GROUP")

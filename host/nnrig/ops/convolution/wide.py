@@ -20,7 +20,8 @@ def step(node: Node) -> Step:
     most_taps = constant("depthwise_wide", "NN_DEPTHWISE_WIDE_MAX_TAPS")
     if weights.data is not None and group_depth(node) == 1 < groups and taps <= most_taps:
         return _depthwise_step(node, window)
-    if weights.data is not None and groups == window.pixels == 1 and is_one_dot_product(window):
+    is_dense = groups == window.pixels == 1 and is_one_dot_product(window)
+    if weights.data is not None and is_dense and not node.packs_for_any_shape:
         return _dense_step(node)
     return _panel_step(node, window, groups)
 
