@@ -74,6 +74,8 @@ class Model:
 
         if not isinstance(self.source, Graph):
             raise file.document.error(("device",), "a compiled model takes no more layers. Name its source model.")
+        if self.graphs:
+            raise file.document.error(("device",), "steps on the device need fixed shapes. Drop --dynamic-dims.")
         app = on_device(model.app, file, file.settings.device)
         return replace(model, source=app.spliced(self.source), device_app=app)
 
