@@ -78,7 +78,12 @@ def make(call, engine=None):
     def argument(value):
         if isinstance(value, In):
             tensors[value] = tensor = rt.Tensor(value.values.copy(), engine=engine, dtype=value.values.dtype)
-            return tensor.set_quantization(value.scales, value.zeros, value.axis).handle
+            # Not by set_quantization(), which would refuse the wrong scales that C is to be shown.
+            tensor.keeps["quantization"] = scales, zeros = np.array(value.scales, "f4"), np.array(value.zeros, "i4")
+            lib.nn_tensor_set_scales(tensor.handle, scales.size, ffi.from_buffer("float[]", scales), 0)
+            lib.nn_tensor_set_zeros(tensor.handle, zeros.size, ffi.from_buffer("int32_t[]", zeros), 0)
+            lib.nn_tensor_set_axis(tensor.handle, value.axis)
+            return tensor.handle
         return [argument(each) for each in value] if isinstance(value, list) else ffi.NULL if value is None else value
 
     error = getattr(lib, call.function)(*map(argument, call.arguments))
