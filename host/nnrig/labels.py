@@ -32,6 +32,8 @@ def read_labels(path: Path | Content, count: int | None = None) -> tuple[str, ..
     """
     file = Content(str(path), read_bytes(path, "labels", MAX_FILE_SIZE)) if isinstance(path, Path) else path
     text, is_json = read_text(file), file.name.lower().endswith(".json")
+    if "\0" in text:
+        raise InputError(f"{path} is not text. Give a file with one label on each line.")
     if count and not is_json and (names := _so_many(text, count)):
         return names
     by_index = _from_json(text, file) if is_json else _from_lines(text, file)

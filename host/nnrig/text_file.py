@@ -30,7 +30,7 @@ def read_lines(path: Path | Content) -> Iterator[str]:
             start = file.read(_BYTES_TO_JUDGE)
             file.seek(0)
             encoding = "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-            if encoding != "utf-16" and 0 in start.rstrip(b"\0"):
+            if encoding != "utf-16" and start.rstrip(b"\0").count(0) > 2:
                 raise InputError(f"{path} is not text, or is UTF-16 with no byte order mark. Save it as UTF-8.")
             with io.TextIOWrapper(file, encoding, "nnrig-ansi") as text:
                 while line := text.readline(MAX_LINE):

@@ -94,7 +94,9 @@ def _report(loaded: LoadedModel, answers: list[Answer], unit: str, written: list
         return
     show_answers(answers, app)
     if not app.file:
-        out.print("This model has no app file, so pictures were stretched to fit, and their pixels not normalised.")
+        from nnrig.processing.assumed import assumed_span
+
+        out.print(f"With no app file, pictures were stretched to fit and spread over {assumed_span(app.model.input)}.")
     _sum_up(target, [answer.time for answer in answers], unit, written)
 
 

@@ -48,7 +48,7 @@ def _mark(image: Image.Image, findings: tuple[Finding, ...]) -> None:
     for finding in findings:
         color = class_color(finding.index or 0)
         if finding.box:
-            left, top, right, bottom = finding.box
+            left, top, right, bottom = map(round, finding.box)
             pen.rectangle((left, top, max(right - 1, left), max(bottom - 1, top)), outline=color, width=line)
             corner = (left, max(top - 1.2 * height, 0))
         else:

@@ -3,7 +3,7 @@
 import pkgutil
 from functools import cache
 from importlib import import_module
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoints, entry_points
 from typing import TypeVar
 
 from nnrig.errors import InputError
@@ -21,14 +21,19 @@ def _built_in() -> tuple[type[Part], ...]:
     return tuple(each for each in members if issubclass(each, Part) and "name" in vars(each))
 
 
+@cache
+def _installed() -> EntryPoints:
+    return entry_points(group=ENTRY_POINTS)
+
+
 def part_names(role: type[Part]) -> list[str]:
     own = [each.name for each in _built_in() if issubclass(each, role)]
-    return sorted({*own, *(() if role is Source else entry_points(group=ENTRY_POINTS).names)})
+    return sorted({*own, *(() if role is Source else _installed().names)})
 
 
 def find_part(role: type[_Part], name: str) -> type[_Part] | None:
     """An installed step comes first, so that an app keeps its meaning if nnrig later gains a step of that name."""
-    for entry in () if role is Source else entry_points(group=ENTRY_POINTS, name=name):
+    for entry in () if role is Source else _installed().select(name=name):
         try:
             found = entry.load()
         except Exception as error:

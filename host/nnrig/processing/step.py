@@ -6,13 +6,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
-from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationInfo
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    PlainValidator,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 
 from nnrig.errors import InputError
 from nnrig.files import Content
 from nnrig.graph import Tensor
 from nnrig.processing.answer import Answer
 from nnrig.processing.item import Item
+from nnrig.wording import count_of
 
 
 def _load(name: object, info: ValidationInfo) -> Content:
@@ -42,7 +50,7 @@ class ModelInfo:
         """For a model whose shapes do not tell how many classes it has."""
         if index >= len(self.labels) > 0:
             raise InputError(
-                f"{self.name} gives class {index:,}, and the app has {len(self.labels):,} labels. "
+                f"{self.name} gives class {index:,}, and the app has {count_of(len(self.labels), 'label')}. "
                 "Give one for each class, from 0."
             )
 
@@ -61,6 +69,14 @@ class Options(BaseModel):
     """The keys of one table of an app file."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _no_truth_as_number(cls, given: object, validate: ValidatorFunctionWrapHandler) -> object:
+        value = validate(given)
+        if isinstance(given, bool) and not isinstance(value, bool):
+            raise ValueError("should be a number")
+        return value
 
 
 class Part(Options):

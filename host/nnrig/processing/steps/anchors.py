@@ -1,6 +1,7 @@
 """A detector's anchors: for each box, the x and y of a centre, a width and a height, in shares of the picture."""
 
 import io
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +10,12 @@ from nnrig.csv_file import is_number, open_csv
 from nnrig.errors import InputError
 from nnrig.files import DAMAGED_ARRAY, Content
 from nnrig.graph import Array
+from nnrig.wording import count_of
+
+_HEADINGS = [
+    re.compile(each)
+    for each in ("c?x|x.?c(ent[er]+)?|cent[er]+.?x", "c?y|y.?c(ent[er]+)?|cent[er]+.?y", "w(idth)?", "h(eight)?")
+]
 
 Size = float | tuple[float, float]
 """In pixels: a side, or a width and a height."""
@@ -31,29 +38,36 @@ def grid_anchor_count(width: int, height: int, strides: Sequence[int], sizes: Se
     )
 
 
-def read_anchors(file: Content) -> Array:
-    """From a `.npy`, a `.bin` of little-endian float32, or a table."""
-    advice = "Give four numbers for each anchor."
+def read_anchors(file: Content, y_first: bool) -> Array:
+    """From a `.npy`, a `.bin` of little-endian float32, or a table, whose headings may give its own order."""
+    advice, has_headings = "Give four numbers for each anchor.", False
     try:
         if file.name.lower().endswith(".npy"):
             numbers = np.asarray(np.lib.format.read_array(io.BytesIO(file.data)), np.float32)
         elif file.name.lower().endswith(".bin"):
             numbers = np.frombuffer(file.data, "<f4").reshape(-1, 4)
         else:
-            numbers = _from_table(file)
+            numbers, has_headings = _from_table(file)
     except (*DAMAGED_ARRAY, TypeError, InputError) as error:
         raise InputError(f"{file} holds no anchors: {str(error).rstrip('.')}. {advice}") from error
     if numbers.shape[-1:] != (4,) or not np.isfinite(numbers).all():
         raise InputError(f"{file} holds {numbers.size:,} numbers, which are not finite or not in fours. {advice}")
-    return numbers.reshape(-1, 4).astype(np.float32)
+    anchors = numbers.reshape(-1, 4).astype(np.float32)
+    return anchors[:, [1, 0, 3, 2]] if y_first and not has_headings else anchors
 
 
-def _from_table(file: Content) -> Array:
-    table, rows = open_csv(file, 4), list[Array]()
+def _from_table(file: Content) -> tuple[Array, bool]:
+    table, rows, columns = open_csv(file, 4), list[Array](), list[int]()
     for line, cells in table.rows():
-        cells = [cell for cell in cells if cell]
-        if rows or all(map(is_number, cells)):
-            if len(cells) != 4:
-                raise InputError(f"line {line} has {len(cells)} cells")
+        if not rows and sum(map(is_number, cells)) < 2:
+            named = [at for each in _HEADINGS for at, cell in enumerate(cells) if each.fullmatch(cell.lower())]
+            columns = named if len(named) == 4 else columns
+            continue
+        cells = [cells[at] for at in columns if at < len(cells)] if columns else [cell for cell in cells if cell]
+        if len(cells) != 4:
+            raise InputError(f"line {line} has {count_of(len(cells), 'number')}")
+        try:
             rows.append(table.numbers(cells))
-    return np.array(rows)
+        except InputError as error:
+            raise InputError(f"in line {line}, {error}") from error
+    return np.array(rows), bool(columns)

@@ -135,8 +135,7 @@ class Ssd(Postprocess):
     @cached_property
     def _listed(self) -> Array:
         assert self.anchors
-        anchors = read_anchors(self.anchors)
-        return anchors[:, [1, 0, 3, 2]] if self.order == "yx" else anchors
+        return read_anchors(self.anchors, self.order == "yx")
 
     def anchors_for(self, model: ModelInfo) -> Array:
         form = picture_form(model.input)
