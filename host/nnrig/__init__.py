@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from nnrig.harness.reports import write_reports
     from nnrig.harness.rig import LoadedModel, Rig
     from nnrig.processing.tensor_bytes import from_tensor_bytes, to_tensor_bytes
+    from nnrig.quantizer.quantization import quantize
 
 __all__ = [
     "CheckError",
@@ -23,6 +24,7 @@ __all__ = [
     "TargetError",
     "UnsupportedError",
     "from_tensor_bytes",
+    "quantize",
     "to_tensor_bytes",
     "write_reports",
 ]
@@ -31,6 +33,7 @@ _HOMES = {
     "LoadedModel": "harness.rig",
     "Rig": "harness.rig",
     "from_tensor_bytes": "processing.tensor_bytes",
+    "quantize": "quantizer.quantization",
     "to_tensor_bytes": "processing.tensor_bytes",
     "write_reports": "harness.reports",
 }

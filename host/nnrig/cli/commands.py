@@ -10,7 +10,7 @@ from typer.core import TyperCommand, TyperGroup
 from typer.main import get_command
 
 TOPICS = {
-    "Models": ("check", "inspect", "compile", "export"),
+    "Models": ("check", "inspect", "quantize", "compile", "export"),
     "Running and testing": ("run", "verify", "profile", "eval", "matrix"),
     "Boards": ("setup", "boards", "flash", "push", "models", "qualify"),
 }

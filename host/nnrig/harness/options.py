@@ -36,16 +36,16 @@ def _parsed(
     return CompileOptions(
         optimize=cast(Optimize, optimize),
         keep_inputs=keep_inputs,
-        keep_tensors=_texts(keep_tensors),
-        tie_states=tuple(map(_tie, _texts(tie_states))),
-        input_shapes=tuple(each for text in _texts(input_shapes) for each in parse_input_shapes(text)),
-        dynamic_dims=tuple(each for text in _texts(dynamic_dims) for each in parse_dynamic_dims(text)),
+        keep_tensors=as_texts(keep_tensors),
+        tie_states=tuple(map(_tie, as_texts(tie_states))),
+        input_shapes=tuple(each for text in as_texts(input_shapes) for each in parse_input_shapes(text)),
+        dynamic_dims=tuple(each for text in as_texts(dynamic_dims) for each in parse_dynamic_dims(text)),
         ram_budget=None if ram_budget is None else byte_count(ram_budget),
         flash_budget=None if flash_budget is None else byte_count(flash_budget),
     )
 
 
-def _texts(given: Texts) -> tuple[str, ...]:
+def as_texts(given: Texts) -> tuple[str, ...]:
     texts = (given,) if isinstance(given, str) else tuple(given or ())
     if not all(isinstance(text, str) for text in texts):
         raise InputError(f"{given!r} is not text. Write each value as on the command line.")

@@ -16,7 +16,16 @@ from nnrig.frontends.tflite.custom import DETECTION, NORMALIZE, stored_options
 from nnrig.frontends.tflite.loops import Subgraph, Unroller
 from nnrig.frontends.tflite.open_shapes import settled_outputs
 from nnrig.frontends.tflite.options import enum_name, options_table, read_options
-from nnrig.frontends.tflite.tensors import DamageError, check_shape, open_axes, read_tensor, vector
+from nnrig.frontends.tflite.tensors import (
+    DamageError,
+    check_shape,
+    checked,
+    open_axes,
+    read_tensor,
+    stored_bytes,
+    text,
+    vector,
+)
 from nnrig.frontends.tflite.variables import UPDATED_INPUTS, Variables
 from nnrig.graph import MAX_RANK, Array, Graph, Node, Origin, Tensor, describe_shape
 from nnrig.ops import reference
@@ -27,7 +36,6 @@ from nnrig.ops.registry import check_graph
 MAX_OPERATORS = 100_000
 MAX_INPUTS_OR_OUTPUTS = 1024
 MAX_INITIALISERS = 8
-MAX_NAME_LENGTH = 4096
 _READS_PER_BYTE = 8
 """Tables may be shared, so a small file can describe a vast model. Converters share little but weights."""
 
@@ -47,23 +55,13 @@ def parse(data: bytes, name: str, input_shapes: InputShapes = ()) -> Graph:
         ) from error
 
 
-def _checked(index: int, count: int, what: str) -> int:
-    if not 0 <= index < count:
-        raise DamageError(f"it refers to {what} {index}, and has {count}")
-    return index
-
-
-def _text(raw: bytes | None) -> str:
-    return (raw or b"")[:MAX_NAME_LENGTH].decode(errors="replace").replace("\0", "\ufffd")
-
-
 class _Reader:
     """Reads one subgraph."""
 
     def __init__(self, data: bytes, name: str, subgraph: int = 0, in_loop: bool = False) -> None:
         self._data, self._name, self._is_main, self._in_loop = data, name, subgraph == 0 and not in_loop, in_loop
         self._model = tflite.Model.GetRootAs(data)
-        self._subgraph = self._model.Subgraphs(_checked(subgraph, self._model.SubgraphsLength(), "subgraph"))
+        self._subgraph = self._model.Subgraphs(checked(subgraph, self._model.SubgraphsLength(), "subgraph"))
         self._tensors: dict[int, Tensor] = {}
         self._names: set[str] = set()
         self._variables = Variables()
@@ -203,10 +201,10 @@ class _Reader:
 
     def _node(self, operator: Any) -> Node | None:
         count = self._model.OperatorCodesLength()
-        code = self._model.OperatorCodes(_checked(operator.OpcodeIndex(), count, "operator code"))
+        code = self._model.OperatorCodes(checked(operator.OpcodeIndex(), count, "operator code"))
         name = enum_name(tflite.BuiltinOperator, max(code.BuiltinCode(), code.DeprecatedBuiltinCode()))
         if name == "CUSTOM":
-            name = f"CUSTOM:{_text(code.CustomCode())}"
+            name = f"CUSTOM:{text(code.CustomCode())}"
         self._spend(4 * (operator.InputsLength() + operator.OutputsLength()) + operator.CustomOptionsLength())
         inputs = tuple(None if index == -1 else self._tensor(int(index)) for index in vector(operator, "Inputs"))
         outputs = self._tensors_at(operator, "Outputs")
@@ -252,7 +250,7 @@ class _Reader:
             raise DamageError(f"a {name} has {len(operands)} tensors")
         if name == "VAR_HANDLE":
             table = options_table("VarHandleOptions", operator)
-            self._handles[operands[0]] = (_text(table.Container()), _text(table.SharedName()))
+            self._handles[operands[0]] = (text(table.Container()), text(table.SharedName()))
             return None
         handle, value = operands
         if not (key := self._handles.get(handle)):
@@ -299,10 +297,10 @@ class _Reader:
 
     def _tensor(self, index: int) -> Tensor:
         if index not in self._tensors:
-            entry = self._subgraph.Tensors(_checked(index, self._subgraph.TensorsLength(), "tensor"))
+            entry = self._subgraph.Tensors(checked(index, self._subgraph.TensorsLength(), "tensor"))
             raw_name = entry.Name() or b""
-            name = self._unique(_text(raw_name) or "tensor", index)
-            tensor = read_tensor(self._name, name, entry, self._buffer(entry.Buffer()))
+            name = self._unique(text(raw_name) or "tensor", index)
+            tensor = read_tensor(self._name, name, entry, stored_bytes(self._data, self._model, entry.Buffer()))
             self._spend(len(raw_name) + 4 * len(tensor.quantization.scales if tensor.quantization else ()))
             if entry.Type() in (tflite.TensorType.INT4, tflite.TensorType.FLOAT16) and tensor.data is not None:
                 self._spend(tensor.size)
@@ -320,12 +318,3 @@ class _Reader:
             name = f"{name}#{index}"
         self._names.add(name)
         return name
-
-    def _buffer(self, index: int) -> Array:
-        if index == 0 and not self._model.BuffersLength():
-            return np.zeros(0, np.uint8)
-        buffer = self._model.Buffers(_checked(index, self._model.BuffersLength(), "buffer"))
-        if buffer.Offset() > 1:
-            # Large models keep their weights after the flatbuffer.
-            return np.frombuffer(self._data, np.uint8, buffer.Size(), buffer.Offset())
-        return vector(buffer, "Data")

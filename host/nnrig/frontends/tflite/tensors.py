@@ -10,6 +10,7 @@ from nnrig.errors import UnsupportedError
 from nnrig.frontends.tflite.options import enum_name
 from nnrig.graph import MAX_TENSOR_SIZE, Array, Quantization, Shape, Tensor, describe_shape
 
+MAX_NAME_LENGTH = 4096
 _LONGEST_SHAPE = 32
 _NUMPY_TYPES = {"FLOAT16", "FLOAT32", "FLOAT64", "BOOL", "INT8", "INT16", "INT32", "INT64"}
 _NUMPY_TYPES |= {"UINT8", "UINT16", "UINT32", "UINT64"}
@@ -23,6 +24,26 @@ def vector(table: Any, field: str) -> Array:
     """The generated code gives 0 for a vector that is absent."""
     values = getattr(table, f"{field}AsNumpy")()
     return values if isinstance(values, np.ndarray) else np.zeros(0, np.int32)
+
+
+def checked(index: int, count: int, what: str) -> int:
+    if not 0 <= index < count:
+        raise DamageError(f"it refers to {what} {index}, and has {count}")
+    return index
+
+
+def text(raw: bytes | None) -> str:
+    return (raw or b"")[:MAX_NAME_LENGTH].decode(errors="replace").replace("\0", "\ufffd")
+
+
+def stored_bytes(data: bytes, model: Any, index: int) -> Array:
+    if index == 0 and not model.BuffersLength():
+        return np.zeros(0, np.uint8)
+    buffer = model.Buffers(checked(index, model.BuffersLength(), "buffer"))
+    if buffer.Offset() > 1:
+        # Large models keep their weights after the flatbuffer.
+        return np.frombuffer(data, np.uint8, buffer.Size(), buffer.Offset())
+    return vector(buffer, "Data")
 
 
 def open_axes(entry: Any) -> tuple[int, ...]:

@@ -1,0 +1,113 @@
+"""`nnrig quantize`"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from nnrig.cli import arguments as args
+from nnrig.cli.console import out, print_json, printable, progress_bars
+from nnrig.cli.tables import print_table
+from nnrig.quantizer import quantization
+from nnrig.quantizer.options import DEFAULT_PERCENTILE
+
+_METHOD, _ACCURACY = "Method", "Accuracy"
+_LAYERS = "a layer's name, an operator, or a name with * in it; repeatable."
+
+
+class Scheme(StrEnum):
+    INT8 = "int8"
+    WIDE = "16x8"
+
+
+class Ranges(StrEnum):
+    MINMAX = "minmax"
+    PERCENTILE = "percentile"
+    MSE = "mse"
+
+
+class Ends(StrEnum):
+    INTEGER = "integer"
+    FLOAT = "float"
+
+
+def quantize(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A float .tflite or .onnx file.", show_default=False)],
+    calibration: Annotated[
+        Path, Option("--calibration", "-c", help="Typical inputs: a .npz with input_0, input_1, ..., or a .npy.")
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="The file to write, in MODEL's format.")],
+    scheme: Annotated[
+        Scheme, Option(help="16x8 has int16 activations.", case_sensitive=False, rich_help_panel=_METHOD)
+    ] = Scheme.INT8,
+    ranges: Annotated[
+        Ranges, Option(help="How each tensor's range is chosen.", case_sensitive=False, rich_help_panel=_METHOD)
+    ] = Ranges.MSE,
+    percentile: Annotated[
+        float | None,
+        Option(help=f"For --ranges percentile; {DEFAULT_PERCENTILE} if left out.", rich_help_panel=_METHOD),
+    ] = None,
+    bias_correction: Annotated[
+        bool, Option(help="Take the weights' mean rounding error off the biases.", rich_help_panel=_METHOD)
+    ] = True,
+    keep_float: Annotated[
+        list[str] | None, Option(metavar="LAYERS", help=f"Leave in float: {_LAYERS}", rich_help_panel=_METHOD)
+    ] = None,
+    keep_int16: Annotated[
+        list[str] | None, Option(metavar="LAYERS", help="Give these int16 activations.", rich_help_panel=_METHOD)
+    ] = None,
+    io: Annotated[
+        Ends | None,
+        Option(
+            help="The inputs and outputs; by default integer for TFLite and float for ONNX.",
+            case_sensitive=False,
+            rich_help_panel=_METHOD,
+        ),
+    ] = None,
+    test: Annotated[
+        Path | None,
+        Option(metavar="DATA", help="A labelled set, as `nnrig eval` takes it.", rich_help_panel=_ACCURACY),
+    ] = None,
+    labels: Annotated[
+        Path | None, Option(help="The classes' names in the model's order, one a line.", rich_help_panel=_ACCURACY)
+    ] = None,
+    output_index: Annotated[
+        int, Option(min=0, help="The model's output that holds the scores.", rich_help_panel=_ACCURACY)
+    ] = 0,
+    stream: Annotated[
+        bool, Option("--stream", help="Carry the model's state from sample to sample.", rich_help_panel=_ACCURACY)
+    ] = False,
+    input_shapes: args.InputShapes = None,
+    tie_states: args.TieStates = None,
+    custom: args.CustomOperators = None,
+    as_json: args.AsJson = False,
+) -> None:
+    """Turn a float model into an integer one of the same format, and say what error each layer adds."""
+    args.register_custom(custom)
+    with progress_bars() as progress:
+        report = quantization.quantize(
+            model,
+            calibration,
+            output,
+            scheme=scheme.value,
+            ranges=ranges.value,
+            percentile=percentile,
+            bias_correction=bias_correction,
+            keep_float=keep_float,
+            keep_int16=keep_int16,
+            io=io.value if io else None,
+            test=test,
+            labels=labels,
+            output_index=output_index,
+            stream=stream,
+            input_shapes=input_shapes,
+            tie_states=tie_states,
+            progress=progress,
+        )
+    if as_json:
+        print_json(report.details())
+        return
+    table = report.table()
+    print_table(table.headings, table.rows)
+    out.print(printable(report.summary()))

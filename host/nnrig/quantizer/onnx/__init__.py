@@ -1,0 +1,1 @@
+"""Puts QuantizeLinear and DequantizeLinear around the layers of an ONNX model."""

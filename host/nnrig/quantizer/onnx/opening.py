@@ -1,0 +1,56 @@
+"""Loads an ONNX model whole, in an opset that can say what the quantiser needs. The frontend has checked it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, inliner, numpy_helper, version_converter
+
+from nnrig.errors import UnsupportedError
+from nnrig.frontends.onnx.layer import domain_of
+from nnrig.frontends.onnx.storage import Storage
+
+_PER_CHANNEL_OPSET, _INT16_OPSET = 13, 21
+
+
+def opset_of(model: ModelProto) -> int:
+    return max((each.version for each in model.opset_import if not domain_of(each.domain)), default=0)
+
+
+def branches(node: NodeProto) -> list[GraphProto]:
+    return [each.g for each in node.attribute if each.HasField("g")]
+
+
+def _tensors(graph: GraphProto) -> Iterator[TensorProto]:
+    yield from graph.initializer
+    for node in graph.node:
+        yield from (each.t for each in node.attribute if each.HasField("t"))
+        yield from (tensor for branch in branches(node) for tensor in _tensors(branch))
+
+
+def open_model(data: bytes, path: Path, has_int16: bool) -> tuple[ModelProto, list[Path]]:
+    """Also gives the files that hold its external data."""
+    model, needed = ModelProto.FromString(data), _INT16_OPSET if has_int16 else _PER_CHANNEL_OPSET
+    try:
+        model = inliner.inline_local_functions(model) if model.functions else model
+    except Exception as error:  # Its exceptions have no common base.
+        raise UnsupportedError(f"onnx cannot write out the functions of {path.name}. Export it without.") from error
+    storage, files = Storage(path.name, path.parent), []
+    for tensor in (each for each in _tensors(model.graph) if each.data_location == TensorProto.EXTERNAL):
+        files += [path.parent / entry.value for entry in tensor.external_data if entry.key == "location"]
+        tensor.CopyFrom(numpy_helper.from_array(storage.read(tensor), tensor.name))
+
+    # Older exporters list the weights among the inputs, which tells runtimes that they may vary.
+    stored = {each.name for each in model.graph.initializer}
+    for value in [each for each in model.graph.input if each.name in stored]:
+        model.graph.input.remove(value)
+    model.ir_version = max(model.ir_version, helper.find_min_ir_version_for([helper.make_opsetid("", needed)]))
+    if (opset := opset_of(model)) >= needed:
+        return model, files
+    try:
+        return version_converter.convert_version(model, needed), files
+    except Exception as error:
+        said = " ".join(str(error).split())[-200:]
+        raise UnsupportedError(
+            f"{path.name} uses opset {opset}, and onnx cannot raise it to {needed}, which "
+            f"{'int16 needs' if has_int16 else 'scales per channel need'} ({said}). Export it with that opset."
+        ) from error

@@ -1,0 +1,162 @@
+"""Brings a float model into the shape that it is quantised in. It computes the same, and keeps its names."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from onnx import NodeProto, TensorProto, helper
+
+from nnrig.frontends.onnx import folding
+from nnrig.frontends.onnx.layer import Layer, ObstacleError
+from nnrig.frontends.onnx.storage import Storage
+from nnrig.graph import Array, Tensor
+from nnrig.ops.operator import MalformedError
+from nnrig.quantizer.onnx.draft import Draft, attribute, changed, operand, operator_of
+from nnrig.quantizer.onnx.opening import opset_of
+
+Line = tuple[Array, Array]
+"""A factor and an offset for each channel."""
+
+
+def prepare(draft: Draft, tensors: Mapping[str, Tensor]) -> None:
+    """`tensors` are those of the source's graph that depend on the input."""
+    with np.errstate(all="ignore"):
+        _fold_constants(draft, tensors)
+        draft.nodes = [_plainer(draft, node, tensors) for node in draft.nodes]
+        _fold_lines(draft)
+        draft.nodes = [each for node in draft.nodes for each in _without_batch_norm(draft, node, tensors)]
+
+
+def channel_axis(draft: Draft, node: NodeProto) -> int | None:
+    """Of the weights of a node that has constant ones, with one filter and one bias for each output channel."""
+    operator, weights, bias = operator_of(node), draft.constants.get(operand(node, 1)), operand(node, 2)
+    if weights is None or weights.dtype != np.float32 or (bias and bias not in draft.constants):
+        return None
+    if operator == "Gemm":
+        is_vector = not bias or draft.constants[bias].shape[:-1] in ((), (1,))
+        return 1 - attribute(node, "transB", 0) if is_vector else None
+    if operator == "MatMul":
+        return 1 if weights.ndim == 2 else None
+    return {"Conv": 0, "ConvTranspose": 1}.get(operator)
+
+
+def bias_of(draft: Draft, node: NodeProto, axis: int) -> Array:
+    channels = draft.constants[node.input[1]].shape[axis]
+    channels *= attribute(node, "group", 1) if node.op_type == "ConvTranspose" else 1
+    return np.broadcast_to(draft.constants[node.input[2]].ravel() if operand(node, 2) else np.float32(0), channels)
+
+
+def _fold_constants(draft: Draft, tensors: Mapping[str, Tensor]) -> None:
+    """Shapes count as constants only if the inputs' are fixed, so that an open batch stays open."""
+    shapes = [each.type.tensor_type for each in draft.model.graph.input]
+    is_fixed = all(each.HasField("shape") and all(size.dim_value > 0 for size in each.shape.dim) for each in shapes)
+    storage, opset, constants, left = Storage("", None), opset_of(draft.model), draft.constants, []
+    for proto in draft.model.graph.initializer:
+        storage.read(proto)  # What may be computed grows with what is stored.
+    for node in draft.nodes:
+        layer, results = Layer.of(node, opset, {}), None
+        try:
+            if layer.operator == "Constant":
+                results = [folding.constant_value(layer, storage)]
+            elif layer.operator == "Shape" and is_fixed and node.input[0] in tensors:
+                shape = tensors[node.input[0]].shape
+                results = [np.array(shape[layer.integer("start", 0) : layer.integer("end", len(shape))], np.int64)]
+            elif layer.operator in folding.FOLDED and all(name in constants for name in filter(None, node.input)):
+                arrays = map(constants.get, node.input)
+                operands = [None if a is None else Tensor("", a.shape, a.dtype, data=a) for a in arrays]
+                results = folding.fold(layer, operands, storage)
+        except (ObstacleError, MalformedError):
+            results = None
+        constants.update(zip(node.output, results or (), strict=False))
+        left += [] if results else [node]
+    draft.nodes = left
+
+
+def _plainer(draft: Draft, node: NodeProto, tensors: Mapping[str, Tensor]) -> NodeProto:
+    """The same, as an operator that runtimes have an integer form of."""
+
+    def instead(operator: str, *inputs: str) -> NodeProto:
+        return helper.make_node(operator, inputs or node.input, node.output, node.name or None)
+
+    operator, first, second = operator_of(node), tensors.get(operand(node, 0)), draft.constants.get(operand(node, 1))
+    if operator == "Sum" and len(node.input) == 2:
+        return instead("Add")
+    if not first or first.dtype != np.float32:
+        return node
+    if operator == "Cast" and attribute(node, "to", 0) == TensorProto.FLOAT:
+        return instead("Identity")
+    if operator == "Div" and second is not None and np.isfinite(inverse := np.asarray(1 / second)).all():
+        return instead("Mul", node.input[0], draft.constant(f"{node.input[1]}/inverse", inverse))
+    if operator == "MatMul" and len(first.shape) == 2 and channel_axis(draft, node) is not None:
+        return instead("Gemm")
+    if operator == "Gemm" and (axis := channel_axis(draft, node)) is not None:
+        weights = draft.constants[node.input[1]] * attribute(node, "alpha", 1)
+        plain = _with_weights(draft, node, weights, bias_of(draft, node, axis) * attribute(node, "beta", 1))
+        del plain.attribute[:]
+        plain.attribute.extend(each for each in node.attribute if each.name not in ("alpha", "beta"))
+        return plain
+    return node
+
+
+def _with_weights(draft: Draft, node: NodeProto, weights: Array, bias: Array) -> NodeProto:
+    named = {"weights": weights, "bias": bias}
+    names = [draft.constant(f"{node.output[0]}/float_{role}", each.astype(np.float32)) for role, each in named.items()]
+    return changed(node, [node.input[0], *names])
+
+
+def _fold_lines(draft: Draft) -> None:
+    """BatchNorm, and arithmetic with a constant per channel, become part of the weights before them."""
+    readers, folded, nodes = draft.sole_readers(), set(), []
+    for node in draft.nodes:
+        if node.output[0] in folded:
+            continue
+        is_grouped = node.op_type == "ConvTranspose" and attribute(node, "group", 1) > 1
+        axis = None if node.op_type == "MatMul" or is_grouped else channel_axis(draft, node)
+        while axis is not None and (reader := readers.get(node.output[0])):
+            weights = draft.constants[node.input[1]]
+            if not (line := _line(draft, reader, node.output[0], weights.ndim, weights.shape[axis])):
+                break
+            factors = line[0].reshape([-1 if at == axis else 1 for at in range(weights.ndim)])
+            draft.former[reader.output[0]] = (*draft.former.get(node.output[0], ()), node.output[0], reader.name)
+            node = _with_weights(draft, node, weights * factors, bias_of(draft, node, axis) * line[0] + line[1])
+            node.output[0] = reader.output[0]
+            folded.add(reader.output[0])
+        nodes.append(node)
+    draft.nodes = nodes
+
+
+def _line(draft: Draft, node: NodeProto, source: str, rank: int, channels: int) -> Line | None:
+    """What the node does to axis 1 of `source`, if it only scales and shifts it."""
+    operator, is_first = operator_of(node), node.input[0] == source
+    if not all(name in draft.constants for name in node.input if name != source):
+        return None
+    others = [draft.constants[name].astype(np.float64) for name in node.input if name != source]
+    if operator == "BatchNormalization" and is_first:
+        gain, offset, mean, variance = others
+        factors = gain / np.sqrt(variance + attribute(node, "epsilon", 1e-5))
+        return factors, offset - mean * factors
+    if operator not in ("Add", "Sub", "Mul") or others[0].ndim > rank:
+        return None
+    shape = (1,) * (rank - others[0].ndim) + others[0].shape
+    if others[0].size != shape[1] or shape[1] not in (1, channels):
+        return None
+    values, ones = np.broadcast_to(others[0].ravel(), channels), np.ones(channels)
+    lines = {"Add": (ones, values), "Sub": (ones, -values) if is_first else (-ones, values), "Mul": (values, 0 * ones)}
+    return lines[operator]
+
+
+def _without_batch_norm(draft: Draft, node: NodeProto, tensors: Mapping[str, Tensor]) -> list[NodeProto]:
+    """One that follows no weights becomes a depthwise convolution, which has a scale for each channel."""
+    source = tensors.get(node.input[0]) if operator_of(node) == "BatchNormalization" else None
+    if not source or not 2 <= (rank := len(source.shape)) <= 4:
+        return [node]
+    if not (line := _line(draft, node, source.name, rank, source.shape[1])):
+        return [node]
+    if rank > 2:
+        conv = helper.make_node("Conv", node.input[:1], node.output, node.name or None, group=source.shape[1])
+        return [_with_weights(draft, conv, line[0].reshape(-1, *[1] * (rank - 1)), line[1])]
+    _, factors, offsets = _with_weights(draft, node, *line).input
+    scaled = draft.unique(f"{node.output[0]}/scaled")
+    return [
+        helper.make_node("Mul", [source.name, factors], [scaled]),
+        helper.make_node("Add", [scaled, offsets], node.output, node.name or None),
+    ]

@@ -1,0 +1,121 @@
+"""Decides which layers compute in int8, which in int16, and which stay float."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from nnrig.errors import InputError
+from nnrig.quantizer.network import Layer, Network, Precision, Rule
+from nnrig.quantizer.statistics import Spread
+from nnrig.wording import listed, short_name
+
+_BY_WIDTH: tuple[Precision, ...] = ("int8", "int16", "float32")
+
+
+@dataclass(frozen=True)
+class Choice:
+    precision: Precision
+    reason: str = ""
+    """Why it is wider than the rest of the model, unless it only follows its neighbours."""
+
+
+def widest(precisions: Iterable[Precision]) -> Precision:
+    return max(precisions, key=_BY_WIDTH.index, default="float32")
+
+
+def readers_of(layers: Sequence[Layer]) -> defaultdict[str, list[Layer]]:
+    readers = defaultdict(list)
+    for layer in layers:
+        for name in dict.fromkeys(layer.inputs):
+            readers[name].append(layer)
+    return readers
+
+
+def matching(layers: Sequence[Layer], patterns: Iterable[str]) -> list[Layer]:
+    """A pattern is a layer's name, in full or as tables shorten it; or its operator; or a name with wildcards."""
+    found = []
+    for pattern in patterns:
+        matches = (
+            [each for each in layers if pattern in (each.name, short_name(each.name), *each.aliases)]
+            or [each for each in layers if pattern.casefold() == each.operator.casefold()]
+            or [each for each in layers if any(fnmatchcase(name, pattern) for name in (each.name, *each.aliases))]
+        )
+        if not matches:
+            names = [short_name(each.name) for each in layers]
+            near = [f"'{name}'" for name in get_close_matches(pattern, names, cutoff=0)]
+            raise InputError(
+                f"No layer matches '{pattern}'; the nearest are {listed(near)}. "
+                "Give a layer's name, an operator, or a name with * in it."
+            )
+        found += matches
+    return found
+
+
+def choose(
+    network: Network, spreads: Mapping[str, Spread], usual: Precision, kept: Mapping[Layer, Precision]
+) -> dict[Layer, Choice]:
+    choices: dict[Layer, Choice] = {}
+    for layer in network.layers:
+        asked = kept.get(layer, usual)
+        if not set(layer.inputs).isdisjoint(network.variables):
+            choices[layer] = Choice(usual)
+        elif reason := layer.obstacles.get(asked) or _unmeasurable(layer, network, spreads):
+            choices[layer] = Choice("float32", reason)
+        elif layer in kept or layer.rule is Rule.WEIGHS:
+            choices[layer] = Choice(asked, "it was kept wider" if asked != usual else "")
+    for layer in _among_floats(network, choices):
+        choices[layer] = Choice("float32", "" if layer.rule is Rule.MOVES else "it lies between float layers")
+    choices |= {each: Choice(usual) for each in network.layers if each not in choices and each.rule is not Rule.MOVES}
+    choices |= _following(network, choices)
+    return {layer: choices[layer] for layer in network.layers}
+
+
+def _unmeasurable(layer: Layer, network: Network, spreads: Mapping[str, Spread]) -> str:
+    names = (*layer.inputs, *layer.outputs)
+    if any(name not in spreads and name not in network.constants for name in names):
+        return "an operand is computed from shapes"
+    constants = [network.constants[name] for name in names if name in network.constants]
+    constants += (
+        [each for each in (layer.weights.values, layer.weights.bias) if each is not None] if layer.weights else []
+    )
+    is_finite = [spreads[name].is_finite for name in names if name in spreads]
+    return "" if all([*is_finite, *(np.isfinite(each).all() for each in constants)]) else "it meets NaN or infinity"
+
+
+def _among_floats(network: Network, choices: Mapping[Layer, Choice]) -> list[Layer]:
+    """Light layers that only float layers feed and read. Converting would cost more than it saves, and lose bits."""
+    floats = {layer for layer, choice in choices.items() if choice.precision == "float32"}
+    readers, from_floats, fed, read = readers_of(network.layers), set(network.constants), set[Layer](), set[Layer]()
+    for layer in network.layers:
+        is_fed = from_floats.issuperset(layer.inputs) and not network.constants.keys() >= set(layer.inputs)
+        if layer in floats or (layer not in choices and is_fed):
+            fed.add(layer)
+            from_floats.update(layer.outputs)
+    for layer in reversed(network.layers):
+        if layer in floats or (layer not in choices and all(read.issuperset(readers[n]) for n in layer.outputs)):
+            read.add(layer)
+    return list((fed & read) - floats)
+
+
+def _following(network: Network, choices: Mapping[Layer, Choice]) -> dict[Layer, Choice]:
+    """A layer that moves values is no wider than they come, and no wider than they are wanted."""
+    readers, comes = readers_of(network.layers), dict[str, Precision]()
+    ends = {tensor.name for tensor in network.graph.outputs}
+    offered: dict[Layer, Precision] = {layer: choice.precision for layer, choice in choices.items()}
+    wanted = dict(offered)
+    for layer in network.layers:
+        operands = (comes.get(name, "float32") for name in layer.inputs if name not in network.constants)
+        comes |= dict.fromkeys(layer.outputs, offered.setdefault(layer, widest(operands)))
+    for layer in reversed(network.layers):
+        by_readers = widest(wanted[reader] for name in layer.outputs for reader in readers[name])
+        wanted.setdefault(layer, by_readers if ends.isdisjoint(layer.outputs) else "float32")
+    following = {}
+    for layer in (each for each in network.layers if each not in choices):
+        precision = min(offered[layer], wanted[layer], key=_BY_WIDTH.index)
+        reason = layer.obstacles.get(precision)
+        following[layer] = Choice("float32", reason) if reason else Choice(precision)
+    return following

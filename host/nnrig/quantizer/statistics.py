@@ -1,0 +1,75 @@
+"""Watches a float model run, in memory that does not grow with the number of samples."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from nnrig.graph import Array, Graph, Node, Tensor
+from nnrig.ops import reference
+
+BINS = 8192
+WEIGHTED = {"CONV_2D": 0, "DEPTHWISE_CONV_2D": 0, "FULLY_CONNECTED": 0, "TRANSPOSE_CONV": 2}
+"""With the position of the input that their weights multiply."""
+_LEAST_POWER = -100
+
+
+@dataclass
+class Spread:
+    """A tensor's finite values. Zero, which every form holds exactly, is within its ends and not in its counts."""
+
+    low: float = 0
+    high: float = 0
+    is_finite: bool = True
+    power: int = _LEAST_POWER
+    counts: Array = field(default_factory=lambda: np.zeros(BINS, np.int64))
+    """In equal bins from -2**power to 2**power."""
+
+    @property
+    def edges(self) -> Array:
+        return np.asarray(np.linspace(-1, 1, BINS + 1) * 2.0**self.power)
+
+    def add(self, values: Array) -> None:
+        low, high = float(values.min(initial=0)), float(values.max(initial=0))
+        if not math.isfinite(high - low):
+            self.is_finite = False
+            return self.add(values[np.isfinite(values)])
+        self.low, self.high = min(self.low, low), max(self.high, high)
+        if high > low and (power := math.frexp(max(high, -low))[1]) > self.power:
+            self._widen(power)
+        steps = np.floor(np.ldexp(values.ravel(), BINS.bit_length() - 2 - self.power)).astype(np.intp)
+        self.counts += np.bincount(steps + BINS // 2, minlength=BINS)
+        self.counts[BINS // 2] -= values.size - np.count_nonzero(values)
+
+    def _widen(self, power: int) -> None:
+        merged = np.zeros_like(self.counts)
+        np.add.at(merged, (np.arange(-BINS // 2, BINS // 2) >> min(power - self.power, 32)) + BINS // 2, self.counts)
+        self.power, self.counts = power, merged
+
+
+@dataclass(frozen=True)
+class Statistics:
+    spreads: dict[str, Spread]
+    means: dict[Tensor, Array]
+    """Over the samples, of each element that weights multiply."""
+
+
+def multiplied(node: Node) -> Tensor:
+    return node.input(WEIGHTED[node.operator])
+
+
+def observe(graph: Graph, samples: Iterable[Sequence[Array]]) -> Statistics:
+    """State carries from one sample to the next."""
+    spreads, memory, count = defaultdict[str, Spread](Spread), reference.Memory(), 0
+    totals = {multiplied(node): np.zeros(multiplied(node).shape) for node in graph.nodes if node.operator in WEIGHTED}
+    for sample in samples:
+        count += 1
+        with np.errstate(all="ignore"):
+            for tensor, values in reference.trace(graph, sample, memory):
+                if tensor.dtype == np.float32:
+                    spreads[tensor.name].add(np.asarray(values))
+                if tensor in totals:
+                    totals[tensor] += values
+    return Statistics(dict(spreads), {tensor: total / count for tensor, total in totals.items()})

@@ -1,0 +1,122 @@
+"""A `.tflite` as layers to quantise. Only its main subgraph changes, and the first values of its variables."""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nnrig.errors import InputError
+from nnrig.frontends import MAX_FILE_SIZE, parse_model
+from nnrig.frontends.input_shapes import InputShapes
+from nnrig.graph import Array
+from nnrig.quantizer.network import Layer, Plan, Weights, Written, stays_float
+from nnrig.quantizer.tflite import lstm
+from nnrig.quantizer.tflite.operators import INTEGER_FORMS, LSTM
+from nnrig.quantizer.tflite.preparing import BIASES, with_float_weights, with_fused_clamps
+from nnrig.quantizer.tflite.reader import read_document
+from nnrig.quantizer.tflite.rewriting import Rewriting
+from nnrig.quantizer.tflite.variables import variable_names, with_integer_starts
+from nnrig.quantizer.tflite.writer import Operator, Tensor, serialize
+
+_STALE_METADATA = (
+    "OfflineMemoryAllocation",
+    "debug_metadata",
+    "min_runtime_version",
+    "model_control_dependencies",
+    "reduced_precision_support",
+)
+"""These speak of the float model's tensors and operators."""
+
+
+def _floats(tensors: Sequence[Tensor | None]) -> tuple[str, ...]:
+    return tuple(each.name for each in tensors if each and each.dtype == "float32" and not each.is_variable)
+
+
+class TfliteNetwork:
+    long_bias: type[np.signedinteger] = np.int64
+    integer_ends = True
+
+    def __init__(self, data: bytes, name: str, input_shapes: InputShapes) -> None:
+        document = read_document(data, name)
+        main, self._former = with_fused_clamps(with_float_weights(document.subgraphs[0]))
+        metadata = {key: value for key, value in document.metadata.items() if key not in _STALE_METADATA}
+        self._document = replace(document, subgraphs=[main, *document.subgraphs[1:]], metadata=metadata)
+        self._attachments = _attachments(data, name)
+        self.graph = parse_model(serialize(self._document), name, None, input_shapes)
+        self._variables = variable_names(self._document, self.graph)
+        self.variables: Sequence[str] = list(dict.fromkeys(self._variables.values()))
+        self.constants: Mapping[str, Array] = {
+            t.name: t.data for t in main.tensors if t.data is not None and t.dtype == "float32"
+        }
+        self._parts = [(operator, self._layer(operator)) for operator in main.operators]
+        self.layers: Sequence[Layer] = [layer for _, layer in self._parts if layer]
+
+    def _layer(self, operator: Operator) -> Layer | None:
+        inputs, outputs = _floats(operator.inputs), _floats(operator.outputs)
+        if operator.name == "SHAPE" or not (inputs or outputs):
+            return None
+        variable = self._variables.get(operator.inputs[0]) if operator.inputs else None
+        name = operator.outputs[0].name if operator.outputs else f"{variable or inputs[0]}/next"
+        aliases = (self._former[name],) if name in self._former else ()
+        layer = Layer(name, operator.name, (variable, *inputs) if variable else inputs, outputs, aliases=aliases)
+        if reason := self._obstacle(operator, layer):
+            return replace(layer, obstacles=stays_float(reason))
+        form = INTEGER_FORMS[operator.name]
+        layer = replace(layer, rule=form.rule, fixed=form.fixed, bounds=form.bounds)
+        if not form.int16:
+            layer = replace(layer, obstacles={"int16": "LiteRT or TFLite Micro has no int16 form of it"})
+        if operator.name in (*BIASES, LSTM):
+            weights = _weights(operator) if operator.name in BIASES else None
+            layer = replace(layer, inputs=tuple(each for each in inputs if each not in self.constants), weights=weights)
+        return layer
+
+    def _obstacle(self, operator: Operator, layer: Layer) -> str:
+        if operator.name not in INTEGER_FORMS:
+            return "nnrig knows no integer form of it that LiteRT and TFLite Micro run"
+        if operator.name.endswith("_VARIABLE") and operator.inputs[0] not in self._variables:
+            return "another subgraph uses the variable"
+        if operator.name == LSTM and not lstm.has_integer_form(operator):
+            return "it has peepholes, a projection, a coupled gate or an activation other than tanh"
+        if operator.name in (*BIASES, LSTM):
+            source = operator.inputs[2 if operator.name == "TRANSPOSE_CONV" else 0]
+            if not source or [name for name in layer.inputs if name not in self.constants] != [source.name]:
+                return "its weights vary, or its input is constant"
+        return ""
+
+    def write(self, plan: Plan) -> Written:
+        main, *others = self._document.subgraphs
+        rewriting = Rewriting(main, self.graph, plan)
+        for operator, layer in self._parts:
+            rewriting.add(operator, layer)
+        starts = with_integer_starts(main, others, {key: plan.forms[name] for key, name in self._variables.items()})
+        file = io.BytesIO(serialize(replace(self._document, subgraphs=[rewriting.finish(), *starts])))
+        if self._attachments:
+            with zipfile.ZipFile(file, "a") as archive:
+                for entry, content in self._attachments:
+                    archive.writestr(entry, content)
+        return Written(file.getvalue(), rewriting.names)
+
+
+def _weights(operator: Operator) -> Weights:
+    filters, bias = operator.inputs[1], (*operator.inputs, None)[BIASES[operator.name]]
+    assert filters and filters.data is not None
+    axis = 3 if operator.name == "DEPTHWISE_CONV_2D" else 0
+    biases = bias.data.ravel() if bias and bias.data is not None else np.zeros(filters.shape[axis])
+    return Weights(operator.outputs[0].name, filters.data, axis, biases)
+
+
+def _attachments(data: bytes, name: str) -> list[tuple[zipfile.ZipInfo, bytes]]:
+    """TFLite's metadata tools append label lists to a model, as a zip archive."""
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(data))
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return []
+    try:
+        if sum(entry.file_size for entry in archive.infolist()) > MAX_FILE_SIZE:
+            raise ValueError
+        return [(entry, archive.read(entry)) for entry in archive.infolist()]
+    except (zipfile.BadZipFile, zlib.error, RuntimeError, ValueError, EOFError, OSError) as error:
+        raise InputError(f"The files that are appended to {name} are damaged or vast. Export it again.") from error
