@@ -33,9 +33,12 @@ class Ends(StrEnum):
 
 
 def quantize(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A float .tflite or .onnx file.", show_default=False)],
+    model: Annotated[
+        Path,
+        Argument(metavar="MODEL", help="A float .tflite or .onnx, or an app file that names one.", show_default=False),
+    ],
     calibration: Annotated[
-        Path, Option("--calibration", "-c", help="Typical inputs: a .npz with input_0, input_1, ..., or a .npy.")
+        Path, Option("--calibration", "-c", help="Typical inputs: a .npz, a .npy, or a folder of the app's files.")
     ],
     output: Annotated[Path, Option("--output", "-o", help="The file to write, in MODEL's format.")],
     scheme: Annotated[
@@ -73,8 +76,8 @@ def quantize(
         Path | None, Option(help="The classes' names in the model's order, one a line.", rich_help_panel=_ACCURACY)
     ] = None,
     output_index: Annotated[
-        int, Option(min=0, help="The model's output that holds the scores.", rich_help_panel=_ACCURACY)
-    ] = 0,
+        int | None, Option(min=0, help="The model's output that holds the scores.", rich_help_panel=_ACCURACY)
+    ] = None,
     stream: Annotated[
         bool, Option("--stream", help="Carry the model's state from sample to sample.", rich_help_panel=_ACCURACY)
     ] = False,

@@ -55,11 +55,15 @@ def media_samples(given: Media, model: Model) -> Samples:
     return Samples((np.stack(arrays),), "single" if len(arrays) == 1 else "axis")
 
 
+def is_media(path: Path, model: Model) -> bool:
+    """Whether the app reads this input. If not, it holds arrays."""
+    if path.suffix.lower() in ARRAYS:
+        return False
+    from nnrig.processing.pictures import SUFFIXES
+
+    return bool(path.is_dir() or model.app or path.suffix.lower() in SUFFIXES)
+
+
 def read_inputs(path: Path, model: Model) -> Samples:
     """Whatever `--input` takes: arrays, a file that the app reads, or a folder of such files."""
-    if path.suffix.lower() not in ARRAYS:
-        from nnrig.processing.pictures import SUFFIXES
-
-        if path.is_dir() or model.app or path.suffix.lower() in SUFFIXES:
-            return media_samples(path, model)
-    return read_samples_for(model, path)
+    return media_samples(path, model) if is_media(path, model) else read_samples_for(model, path)

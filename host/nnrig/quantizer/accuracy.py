@@ -11,12 +11,29 @@ from nnrig.graph import Array
 from nnrig.harness.evaluate import Evaluation, Reading, evaluate, read_dataset
 from nnrig.harness.evaluate.dataset import Example
 from nnrig.harness.evaluate.source import Source
+from nnrig.processing.steps.classify import is_scores
+from nnrig.quantizer.calibration import Calibration
 from nnrig.quantizer.measuring import stored_as
+from nnrig.quantizer.report import Accuracy
 from nnrig.targets import Model, open_target
+from nnrig.wording import count_of
 
 
-def read_labelled(path: Path, model: Model, labels: Path | None, output: int) -> Source:
-    """Unlike `eval`, this refuses a label that the model lacks: it would bend both figures."""
+def find_labelled(
+    model: Model, calibration: Calibration, path: Path | None, labels: Path | None, output: int | None
+) -> Source | None:
+    """The set at `path`; or else a classifier's calibration samples if they have labels, or its app's own set.
+
+    Unlike `eval`, this refuses a label that the model lacks, which would bend both figures.
+    """
+    if not path and calibration.has_labels and (output is not None or is_scores(model.outputs[0])):
+        path = calibration.paths[0]
+    if not path and model.app_file and (own := model.app_file.settings.eval):
+        path = model.app_file.path(own.data)
+    if not path and labels:
+        raise InputError("--labels names the classes, and no sample has a label. Give --test with a labelled set.")
+    if not path:
+        return None
     source = read_dataset(path, model, Reading(labels), output)
     for example in source.dataset.examples():
         try:
@@ -29,7 +46,19 @@ def read_labelled(path: Path, model: Model, labels: Path | None, output: int) ->
     return source
 
 
-def score(model: Model, source: Source, stream: bool, progress: Progress) -> Evaluation:
+def compare(
+    source: Model, result: Model, labelled: Source, stream: bool, progress: Progress
+) -> tuple[Accuracy, list[str]]:
+    """Also gives what was assumed about the set, and what was left out of it."""
+    before, after = (_score(model, labelled, stream, progress) for model in (source, result))
+    notes = list(after.notes)
+    if bad := after.tally.position - after.samples:
+        name, reason = after.tally.bad[0]
+        notes.append(f"The accuracy leaves out {count_of(bad, 'bad sample')}, such as {name}: {reason}.")
+    return Accuracy(labelled.path.name, after.samples, before.accuracy, after.accuracy), notes
+
+
+def _score(model: Model, source: Source, stream: bool, progress: Progress) -> Evaluation:
     """`source` was read for the float model, so that both models get the same real values."""
 
     def read(example: Example) -> list[Array]:

@@ -1,9 +1,11 @@
 """Reads calibration samples as `run` reads inputs, but one at a time."""
 
+import os
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +13,16 @@ import numpy as np
 from nnrig.errors import InputError
 from nnrig.graph import Array, Tensor
 from nnrig.harness.evaluate.archive import StoredArray
+from nnrig.harness.media import app_of, content_of, is_media, media_in
 from nnrig.harness.samples import array_key, as_samples, reading_arrays
+from nnrig.processing.assumed import assumed_span
 from nnrig.processing.tensor_bytes import typed_values
+from nnrig.quantizer.network import Form
+from nnrig.targets import Model
 
 _ADVICE = "Save it with numpy.savez(path, input_0=samples)."
+_RAW_FORMS = {"uint8": Form("int8", 1, -128), "int8": Form("int8", 1, 0), "int16": Form("int16", 1, 0)}
+"""An app hands values of these types to an integer input as they are, whatever its scale."""
 
 
 @dataclass(frozen=True)
@@ -23,9 +31,13 @@ class Calibration:
     count: int
     read: Callable[[], Iterator[list[Array]]]
     """Starts anew with each call."""
+    paths: Sequence[Path] = ()
     has_labels: bool = False
+    raw_forms: Mapping[str, Form] = field(default_factory=dict)
+    """What an input's form must be, if it has that type."""
+    notes: Sequence[str] = ()
 
-    def samples(self, inputs: Sequence[Tensor]) -> Iterator[list[Array]]:
+    def finite(self, inputs: Sequence[Tensor]) -> Iterator[list[Array]]:
         for index, sample in enumerate(self.read()):
             for values, tensor in zip(sample, inputs, strict=True):
                 if values.dtype.kind == "f" and not np.isfinite(values).all():
@@ -37,16 +49,34 @@ class Calibration:
             yield sample
 
 
-def from_arrays(arrays: Sequence[Array], inputs: Sequence[Tensor]) -> Calibration:
+def open_calibration(given: str | os.PathLike[str] | Array | Sequence[Array], model: Model) -> Calibration:
+    if isinstance(given, str | os.PathLike):
+        path = Path(given)
+        return _from_media(path, model) if is_media(path, model) else _from_file(path, model.inputs)
+    return _from_arrays(list(map(np.asarray, [given] if isinstance(given, np.ndarray) else given)), model.inputs)
+
+
+def _from_media(path: Path, model: Model) -> Calibration:
+    """Reads all files once here, so that a bad one is found before the long work."""
+    app, tensor = app_of(model), model.inputs[0]
+    files = media_in(path, app)
+
+    def read() -> Iterator[list[Array]]:
+        return ([values] for file in files for _, values in app.inputs(content_of(file)))
+
+    types = Counter(item.values.dtype.name for file in files for item, _ in app.inputs(content_of(file)))
+    raw = _RAW_FORMS.get(next(iter(types)))
+    notes = [] if model.app else [f"Pixels were spread over {assumed_span(tensor)}; an app file can say otherwise."]
+    return Calibration(str(path), types.total(), read, files, raw_forms={tensor.name: raw} if raw else {}, notes=notes)
+
+
+def _from_arrays(arrays: Sequence[Array], inputs: Sequence[Tensor]) -> Calibration:
     with np.errstate(over="ignore"):
         samples = as_samples(arrays, inputs)
     return Calibration("the calibration data", len(samples), lambda: map(samples.__getitem__, range(len(samples))))
 
 
-def from_file(path: Path, inputs: Sequence[Tensor]) -> Calibration:
-    if path.is_dir():
-        raise InputError(f"The calibration data {path} is a folder. Give a .npz or a .npy of the model's inputs.")
-
+def _from_file(path: Path, inputs: Sequence[Tensor]) -> Calibration:
     def read() -> Iterator[list[Array]]:
         with _opened(path, inputs) as (arrays, _):
             yield from map(list, zip(*map(_samples, arrays, inputs), strict=True))
@@ -54,7 +84,7 @@ def from_file(path: Path, inputs: Sequence[Tensor]) -> Calibration:
     with _opened(path, inputs) as (arrays, keys):
         # These take no memory, and have their shapes checked as any input's are.
         blanks = [np.broadcast_to(np.zeros((), t.dtype), each.shape) for each, t in zip(arrays, inputs, strict=True)]
-    return Calibration(path.name, len(as_samples(blanks, inputs)), read, "labels" in map(str.casefold, keys))
+    return Calibration(path.name, len(as_samples(blanks, inputs)), read, [path], "labels" in map(str.casefold, keys))
 
 
 @contextmanager

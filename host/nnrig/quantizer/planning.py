@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from nnrig.quantizer.network import Layer, Network, Plan, Precision, Range
+from nnrig.quantizer.network import Form, Layer, Network, Plan, Precision, Range
 from nnrig.quantizer.options import DEFAULT_PERCENTILE, QuantizeOptions
 from nnrig.quantizer.ranges import chosen_range
 from nnrig.quantizer.scales import Scales
@@ -18,12 +18,13 @@ def make_plan(
     precisions: Mapping[Layer, Precision],
     options: QuantizeOptions,
     ties: Mapping[str, str],
+    raw_forms: Mapping[str, Form],
 ) -> Plan:
     def clipping(spread: Spread, precision: Precision) -> Range:
         return chosen_range(spread, options.ranges, options.percentile or DEFAULT_PERCENTILE, precision)
 
     integer_ends = options.io == "integer" if options.io else network.integer_ends
-    scales = Scales(network, statistics.spreads, precisions, clipping, integer_ends, ties)
+    scales = Scales(network, statistics.spreads, precisions, clipping, integer_ends, ties, raw_forms)
     forms, reads, weights = scales.forms(), scales.reads(), {}
     nodes = {node.name: node for node in network.graph.nodes if node.operator in WEIGHTED}
     for layer, precision in precisions.items():

@@ -55,7 +55,7 @@ def bounds_of(network: Network) -> dict[str, Range]:
 
 
 class Scales:
-    """`ties` are outputs that become inputs of the next run."""
+    """`ties` are outputs that become inputs of the next run. An input has its one of `raw_forms`, if of that type."""
 
     def __init__(
         self,
@@ -65,6 +65,7 @@ class Scales:
         clipping: Clipping,
         integer_ends: bool,
         ties: Mapping[str, str],
+        raw_forms: Mapping[str, Form],
     ) -> None:
         self._network, self._spreads, self._precisions, self._clipping = network, spreads, precisions, clipping
         self._readers, self._bounds, self._whole = readers_of(network.layers), bounds_of(network), _peaked(network)
@@ -77,6 +78,8 @@ class Scales:
             is_integer = name in network.variables or (integer_ends and name not in ends)
             precision = widest(precisions[each] for each in self._readers[name]) if is_integer else "float32"
             self._homes[name] = self._new(name, precision)
+            if name in raw_forms and raw_forms[name].dtype == precision:
+                self._homes[name].fixed = raw_forms[name]
         for layer in network.layers:
             self._add(layer)
         self._ends = {name: self._home(name) if integer_ends else _Group("float32") for name in ends}

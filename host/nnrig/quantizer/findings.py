@@ -1,0 +1,56 @@
+"""The parts of the report, from the written model and what was measured of it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from nnrig.graph import Graph, Tensor
+from nnrig.ops.convolution.channels import Channels
+from nnrig.quantizer.measuring import Deviations, relative
+from nnrig.quantizer.network import Layer, Plan
+from nnrig.quantizer.precisions import Choice
+from nnrig.quantizer.ranges import is_empty
+from nnrig.quantizer.report import EndReport, LayerReport, OutputReport
+from nnrig.quantizer.statistics import WEIGHTED
+from nnrig.wording import listed, short_name
+
+
+def end_report(tensor: Tensor) -> EndReport:
+    scale, zero_point = (tensor.scale, tensor.zero_point) if tensor.quantization else (None, None)
+    return EndReport(tensor.name, tensor.dtype.name, scale, zero_point)
+
+
+def output_reports(result: Graph, deviations: Deviations) -> Iterator[OutputReport]:
+    for tensor, deviation in zip(result.outputs, deviations.outputs, strict=True):
+        yield OutputReport(**vars(end_report(tensor)), rms_error=deviation.rms, relative_error=relative([deviation]))
+
+
+def layer_reports(result: Graph, choices: Mapping[Layer, Choice], deviations: Deviations) -> Iterator[LayerReport]:
+    def report(name: str, operator: str, type: str, tensors: Sequence[str], reason: str = "") -> LayerReport:
+        added, total = (relative([by[t] for t in tensors if t in by]) for by in (deviations.added, deviations.total))
+        return LayerReport(name, operator, type, added, total, reason)
+
+    for tensor in result.inputs:
+        yield report(tensor.name, "INPUT", tensor.dtype.name, [tensor.name])
+    for layer, choice in choices.items():
+        yield report(layer.name, layer.operator, choice.precision, layer.outputs, choice.reason)
+
+
+def cautions(result: Graph, plan: Plan) -> Iterator[str]:
+    def named(names: Sequence[str]) -> str:
+        return listed([f"'{short_name(name)}'" for name in names], 3)
+
+    integers = [layer for layer, precision in plan.precisions.items() if precision != "float32"]
+    used = dict.fromkeys(name for layer in integers for name in (*layer.inputs, *layer.outputs))
+    if silent := [name for name in used if name in plan.seen and is_empty(plan.seen[name])]:
+        yield f"Every sample left {named(silent)} at 0, so the range is a guess. Calibrate with real inputs."
+    weighted = (node for node in result.nodes if WEIGHTED.get(node.operator) == 0 and node.input().dtype == np.int8)
+    if slow := [node.name for node in weighted if node.input(1).data is not None and not _is_fast(Channels.of(node))]:
+        yield (
+            f"{named(slow)} will run on nnrig's slow general kernel: a channel's weights are far larger than the "
+            "output's range suggests. Calibrate with more varied samples."
+        )
+
+
+def _is_fast(channels: Channels) -> bool:
+    return channels.rescales() is not None
