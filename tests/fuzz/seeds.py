@@ -5,6 +5,7 @@ from hypothesis import Phase, given, settings
 from generated import families, layers, typed_layers
 from generated.onnx_models import quantized, small_cnn
 from generated.onnx_node_cases import claimed_cases, read_case, with_constants
+from generated.profiled import CNN, SUM, open_cnn, profiled, running_sum
 from nnrig.ops.registry import OPERATORS
 
 MOST_BYTES = 1 << 14
@@ -39,4 +40,5 @@ def onnx_files():
 def compiled_files():
     models = [builder.model(optimize=goal) for builder in builders() for goal in ("speed", "flash")]
     models += [read_case(case, 1)[0] for case in claimed_cases() if case.name.startswith(("test_gru", "test_lstm"))]
+    models += [profiled(open_cnn(channels=4), "cnn", **CNN), profiled(running_sum().SerializeToString(), "sum", **SUM)]
     return [model.compile(cpu).file.blob for model in models for cpu in ("host", "cortex-m4")]

@@ -44,7 +44,10 @@ def test_no_chain_of_calls_takes_2_kb_of_stack(objects):
     stack = stack_use(objects)
 
     assert 256 < stack["nn_context_run"] <= max(stack.values()) < STACK_LIMIT
-    assert max(stack["nn_context_run"], stack["nn_context_model_load"]) + CONTEXT_SIZE <= STACK_RESERVE
+    assert (
+        max(stack[f"nn_context_{name}"] for name in ("run", "model_load", "profile_select")) + CONTEXT_SIZE
+        <= STACK_RESERVE
+    )
 
 
 def test_the_reference_pages_are_current(objects):

@@ -12,12 +12,15 @@ from nnrig.compiler.footprint import flash_size, ram_size
 from nnrig.errors import InputError
 from nnrig.frontends.input_shapes import parse_dynamic_dims, parse_input_shapes, shapes_by_profile
 from nnrig.harness.verify import verify
+from nnrig.nnm.format import layout
+from nnrig.nnm.reader import kernel_name
 
 
 def stored_blocks(file):
     """Where each profile finds its weights, counted from the start of the file. Parameter blocks are smaller."""
+    header = layout().size("NnmHeader")
     return [
-        {(72 * index + offset, size) for layer in tables.layers for offset, size in layer.file_spans if size > 128}
+        {(header * index + offset, size) for layer in tables.layers for offset, size in layer.file_spans if size > 128}
         for index, tables in enumerate(file.tables)
     ]
 
@@ -49,6 +52,18 @@ def test_any_profiles_share_every_weight_and_equal_the_reference(targets, kind, 
 
     for target in ("sanitized", "native"):
         assert_shares_weights_and_verifies(model, targets(target))
+
+
+@pytest.mark.parametrize(
+    ("channels", "batches", "kernel"), [(16, "1;2;8", "dense_s8"), (16, "1;9", "conv_s8"), (17, "1;2", "conv_s8")]
+)
+def test_a_dense_layer_keeps_the_kernel_for_one_row_if_all_profiles_can_use_it(targets, channels, batches, kernel):
+    b = Builder()
+    b.dense(b.dense(b.input(1, 24), channels), 12)
+    model = profiled(opened(b), "m.tflite", input_shapes="-1x24", dynamic_dims=batches)
+
+    assert set(map(kernel_name, model.compile("cortex-m4").file.kernels)) == {kernel}
+    assert_shares_weights_and_verifies(model, targets("sanitized"))
 
 
 def test_a_channel_that_is_dead_only_without_padding_stays_in_every_profile(targets):

@@ -39,6 +39,7 @@ def run(
     draw: Draw = None,
     region: Region = None,
     landmarks: Landmarks = None,
+    shape_profile: args.ShapeProfile = None,
     elf: Elf = None,
     gdb: GdbPort = None,
     as_json: args.AsJson = False,
@@ -60,14 +61,14 @@ def run(
     if not input:
         hints = coordinates("--region", region), coordinates("--landmarks", landmarks)
         with open_rig(target, elf, gdb) as rig:
-            loaded = rig.load(model, options)
+            loaded = rig.load(model, options).select_shape_profile(shape_profile)
             answers, written = answer_files(loaded, files or [], *hints, output, draw, (*paths_of(model), elf))
             unit = rig.target.time_unit
         _report(loaded, answers, unit, written, as_json)
         return
     check_outputs([output, dump_layers], *paths_of(model), input, elf)
     with open_rig(target, elf, gdb) as rig:
-        loaded = rig.load(model, options)
+        loaded = rig.load(model, options).select_shape_profile(shape_profile)
         source, samples = loaded.model, loaded.samples(input)
         results, unit = loaded.run(samples), rig.target.time_unit
         outputs = {f"output_{index}": values for index, values in enumerate(results.outputs)}

@@ -94,7 +94,7 @@ def compile_profiles(graphs: Sequence[Graph], cpu: str, options: CompileOptions)
     graphs = [replace(source, nodes=each.nodes) for source, each in zip(sources, passed, strict=True)]
 
     def compiled(choice: Choice) -> Compiled:
-        alike = graphs
+        alike: Sequence[Graph] = graphs
         if len(graphs) > 1:
             alike = packed_alike(graphs, lambda graph: _lower(graph, cpu, options, choice)[0])
         planned = [_plan(*pair, cpu, options, choice) for pair in zip(sources, alike, strict=True)]
@@ -161,7 +161,7 @@ def _lower(
         steps[graph.nodes[-1]] += copies
     if cpu == "host" and choice == Choice("speed"):
         for node in graph.nodes:
-            if not node.packs_for_any_shape:
+            if node.packing == "fastest":
                 steps[node] = [step.on_host() if step.on_host else step for step in steps[node]]
     return steps, owners
 

@@ -1,7 +1,7 @@
 """Lists a compiled graph as the layers of a `.nnm` file, with every buffer in its place."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nnrig.compiler.arena import Arena
 from nnrig.graph import Graph, Node, Tensor
@@ -30,6 +30,20 @@ class Placer:
         buffers = () if fitted.kernel == USER_KERNEL else fitted.buffers
         return PlacedStep(fitted.kernel, fitted.params, [place(buffer) for buffer in buffers])
 
+    def calls(self, step: Step) -> list[PlacedStep]:
+        whole = self.step(step)
+        if step.rows == 1:
+            return [whole]
+
+        def part(buffer: Buffer, place: Place, row: int) -> Place:
+            if not isinstance(buffer, Tensor):
+                return place
+            size = buffer.size // step.rows
+            return place[row * size :][:size] if isinstance(place, bytes) else InArena(place.offset + row * size, size)
+
+        pairs = list(zip(step.buffers, whole.buffers, strict=True))
+        return [replace(whole, buffers=[part(*pair, row) for pair in pairs]) for row in range(step.rows)]
+
     def _tensor(self, tensor: Tensor, size: int) -> Place:
         if tensor in self.arena.tensors:
             return InArena(self.arena.tensors[tensor], size)
@@ -48,7 +62,7 @@ def place_layers(source: Graph, graph: Graph, steps: Mapping[Node, list[Step]], 
     for node in graph.nodes:
         inputs = [index[tensor] for tensor in node.given_inputs if tensor in index]
         for tensor in node.outputs:
-            own_steps = [placer.step(step) for step in steps[node]] if tensor is node.output else []
+            own_steps = [call for step in steps[node] for call in placer.calls(step)] if tensor is node.output else []
             layers += absorbed.pop(tensor.name, ())
             index[tensor] = len(layers)
             layers.append(PlacedLayer(node.operator, tensor, placer.layer(tensor), inputs, own_steps))

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import get_args
 
 from nnrig.compiler.passes import run_passes
 from nnrig.compiler.passes.dead_channels import remove_dead_channels
 from nnrig.graph import Graph, Node
+from nnrig.graph.node import Packing
 from nnrig.nnm.step import Step
 
 Steps = Mapping[Node, list[Step]]
@@ -20,14 +22,19 @@ def passed_alike(graphs: Sequence[Graph], kept: frozenset[str]) -> list[Graph]:
     return passed if newly else narrowed
 
 
-def packed_alike(graphs: Sequence[Graph], lower: Callable[[Graph], Steps]) -> list[Graph]:
-    """Marks each layer for which the fastest kernels of two profiles want the weights in different orders."""
-    names = _differing({node.output.name: _blocks(own) for node, own in lower(graph).items()} for graph in graphs)
+def packed_alike(graphs: Sequence[Graph], lower: Callable[[Graph], Steps]) -> Sequence[Graph]:
+    """Where the fastest kernels of two profiles want a layer's weights in different orders, takes the next best."""
+    for packing in get_args(Packing)[1:]:
+        names = _differing({node.output.name: _blocks(own) for node, own in lower(graph).items()} for graph in graphs)
+        if not names:
+            break
+        graphs = [_marked(graph, names, packing) for graph in graphs]
+    return graphs
 
-    def marked(node: Node) -> Node:
-        return replace(node, packs_for_any_shape=True) if node.output.name in names else node
 
-    return [replace(graph, nodes=tuple(map(marked, graph.nodes))) for graph in graphs]
+def _marked(graph: Graph, names: set[str], packing: Packing) -> Graph:
+    nodes = (replace(node, packing=packing) if node.output.name in names else node for node in graph.nodes)
+    return replace(graph, nodes=tuple(nodes))
 
 
 def _constants(graph: Graph) -> dict[str, Hashable]:

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from nnrig.graph.tensor import Array, Tensor
+
+Packing = Literal["fastest", "by_rows", "any_shape"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +31,9 @@ class Node:
     options: Any = None
     """A frozen dataclass that the operator's module defines."""
     origin: Origin | None = None
-    packs_for_any_shape: bool = False
-    """Shape profiles share its weights, so their packing must not depend on the size of its input."""
+    packing: Packing = "fastest"
+    """For weights that shape profiles share. `by_rows`: as for one row, for a few rows too. `any_shape`: in a way that
+    does not depend on the input's size."""
 
     @property
     def name(self) -> str:

@@ -48,6 +48,8 @@ class Step:
     """The same step from its last output to its first."""
     on_host: Callable[[], "Step"] | None = None
     """Gives the step that replaces this one on a PC, where speed alone counts."""
+    rows: int = 1
+    """The kernel is called this often, each time on the next of as many equal parts of every tensor."""
 
     @property
     def scratch_size(self) -> int:

@@ -42,7 +42,7 @@ def _bands_in_place(window: Window, along_y: bool) -> list[int]:
 
 
 def depthwise_step(node: Node, window: Window, filters: Array, rescales: Array) -> Step:
-    along_y = not node.packs_for_any_shape and _cost(window.y, window.x) < _cost(window.x, window.y)
+    along_y = node.packing != "any_shape" and _cost(window.y, window.x) < _cost(window.x, window.y)
     along, across = (window.y, window.x) if along_y else (window.x, window.y)
     weights, weight_offsets = _pack(filters[..., 0].swapaxes(1, 2) if along_y else filters[..., 0], along, rescales)
     filter_pairs = _filter_pairs(along)

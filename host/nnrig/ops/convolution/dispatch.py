@@ -28,7 +28,7 @@ def lower(node: Node, optimize: Optimize) -> list[Step]:
     signed = replace(node, inputs=(_signed(image), weights, node.optional_input(2)), outputs=(_signed(output),))
     lowered = lowering.lower(signed, optimize)
     # Of the int8 kernels, only those that widen their weights can take off a zero point.
-    is_one_row = window_of(node).pixels == 1 and not node.packs_for_any_shape
+    is_one_row = window_of(node).pixels == 1 and node.packing != "any_shape"
     if dtype != np.int8 and (lowered[0].kernel not in ("conv_s8", "depthwise_s8") or is_one_row):
         return [wide.step(node)]
     return [*_flip(image, signed.input()), *lowered, *_flip(signed.output, output)]

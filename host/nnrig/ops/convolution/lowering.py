@@ -6,25 +6,28 @@ from functools import partial
 import numpy as np
 
 from nnrig.graph import Array, Node
+from nnrig.nnm.format import WORD
 from nnrig.nnm.step import Optimize, Overlap, Scratch, Step, constant, params
 from nnrig.ops.activation import clamp_steps
 from nnrig.ops.convolution.channels import Channels
 from nnrig.ops.convolution.definition import window_of
 from nnrig.ops.convolution.depthwise import depthwise_step
-from nnrig.ops.convolution.geometry import with_taps_along_x
+from nnrig.ops.convolution.geometry import is_one_dot_product, with_taps_along_x
 from nnrig.ops.convolution.lanes import lanes_step
 from nnrig.ops.convolution.packing import as_bytes, as_runs, by_group, padded
 from nnrig.ops.window import UNIT_AXIS, Axis, Window, output_lag, output_lead
 
 _MOST_TILES = 16
 """By now, widening the weights once per panel costs 3% of multiplying by them."""
+_MOST_ROWS = 8
+"""Each call of dense_s8 takes an entry in the file, and for more rows conv_s8 is faster."""
 _MOST_CELLS_PER_TAP = 4
 """depthwise_s8 stores the gaps of a dilated filter as zeros, and multiplies by them."""
 
 
 def lower(node: Node, optimize: Optimize) -> list[Step]:
     window, channels = window_of(node), Channels.of(node)
-    if window.x == UNIT_AXIS and not node.packs_for_any_shape:
+    if window.x == UNIT_AXIS and node.packing != "any_shape":
         window, channels = with_taps_along_x(window), replace(channels, filters=channels.filters.swapaxes(1, 2))
     filters, rescales = channels.filters, None if optimize == "flash" else channels.rescales()
     depthwise = filters.shape[3] == 1 < window.input_channels
@@ -61,9 +64,11 @@ def _general_step(node: Node, window: Window, channels: Channels) -> Step:
 
 def _dense_step(node: Node, window: Window, filters: Array, rescales: Array) -> Step | None:
     whole_image = all(axis.filter == axis.input == axis.reach and not axis.padding for axis in (window.y, window.x))
-    if node.packs_for_any_shape:
+    in_words = filters[0].size % WORD == len(filters) % WORD == 0
+    by_rows = node.packing == "by_rows" and window.pixels <= _MOST_ROWS and is_one_dot_product(window) and in_words
+    if node.packing == "any_shape" or not (by_rows or (window.pixels == 1 and whole_image)):
         return None
-    if window.pixels > 1 or not whole_image or filters.shape[3] < window.input_channels or filters.dtype != np.int8:
+    if filters.shape[3] < window.input_channels or filters.dtype != np.int8:
         return None
     group = constant("dense_s8", "NN_DENSE_GROUP")
     rows = padded(padded(filters.reshape(len(filters), -1).astype(np.int32), 0, group), 1, 4)
@@ -75,7 +80,7 @@ def _dense_step(node: Node, window: Window, filters: Array, rescales: Array) -> 
     ordered = shared.reshape(-1, 2, words, 2, 2).transpose(0, 2, 1, 4, 3).astype("<i2")
     block = params("dense_s8", "NNDenseS8", input_words=words, output_channels=len(filters))
     weights = by_group(len(ordered), ordered, padded(rescales, 0, group))
-    return Step("dense_s8", block, (node.input(), weights, node.output))
+    return Step("dense_s8", block, (node.input(), weights, node.output), rows=window.pixels)
 
 
 def _panel_step(node: Node, window: Window, filters: Array, rescales: Array) -> Step:

@@ -21,7 +21,7 @@ def step(node: Node) -> Step:
     if weights.data is not None and group_depth(node) == 1 < groups and taps <= most_taps:
         return _depthwise_step(node, window)
     is_dense = groups == window.pixels == 1 and is_one_dot_product(window)
-    if weights.data is not None and is_dense and not node.packs_for_any_shape:
+    if weights.data is not None and is_dense and node.packing != "any_shape":
         return _dense_step(node)
     return _panel_step(node, window, groups)
 
