@@ -91,3 +91,16 @@ def test_pushes_and_tensors_are_at_least_85_percent_payload():
         agent.run()
         agent.read(0, 12)
         assert 502 / (on_the_wire() - pushed) >= 0.85
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_model_is_sent_again_only_if_the_boards_ram_has_lost_it(agent, restarts):
+    sent = []
+    assert MODEL.count_wrong_results(agent, 1) == 0
+    if restarts:
+        agent.session.request("RESET")
+
+    agent.load(MODEL.compile(), lambda task, done, total: sent.append(done))
+
+    assert bool(sent) == restarts
+    assert MODEL.count_wrong_results(agent, 2) == 0

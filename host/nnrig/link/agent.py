@@ -52,7 +52,7 @@ class Agent:
 
         It runs from where it is already, else from RAM if it fits, else from the store's spare slot.
         """
-        if not (self._is_in_ram and model == self._model and self._reload()):
+        if not (self._is_in_ram and model == self._model and self._reload(model)):
             self._become(model, lambda: self._load(model, progress))
 
     def load_into_ram(self, model: bytes, progress: Progress = no_progress) -> None:
@@ -162,10 +162,11 @@ class Agent:
                 self._model, self._is_stale = model, False
                 return result
 
-    def _reload(self) -> bool:
+    def _reload(self, model: bytes) -> bool:
         """Loads the copy in RAM afresh, unless a restart or a stray write has spoilt it."""
         if self._is_stale:
             return False
+        check_suits(self.greeting, model)
         try:
             self.request("LOAD", wire.number(_IN_RAM))
         except BoardResetError as reset:
