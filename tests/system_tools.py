@@ -46,6 +46,11 @@ TOOLS = (
         },
     ),
     SystemTool(
+        "curl",
+        lambda: shutil.which("curl") is not None,
+        dict.fromkeys(("apt-get", "dnf", "pacman"), ("curl",)),
+    ),
+    SystemTool(
         "clang, C++, CMake and pkg-config",
         lambda: all(map(shutil.which, ("clang", "c++", "cmake", "pkg-config"))),
         {

@@ -30,7 +30,9 @@ class Goal(StrEnum):
 _COMPILER = "Compiler"
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A .tflite, .onnx, .nnm or app file.", show_default=False)]
-TargetName = Annotated[str, Option("--target", "-t", help="reference, native, renode:BOARD or serial:URL.")]
+TargetName = Annotated[
+    str, Option("--target", "-t", help="reference, native, renode:BOARD, serial:URL or http://HOST:PORT.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
 ForCpu = Annotated[Cpu, Option("--cpu", help="The CPU to pack the weights for.", case_sensitive=False)]
 OptimizeFor = Annotated[

@@ -13,6 +13,7 @@ TOPICS = {
     "Models": ("check", "inspect", "quantize", "compile", "export"),
     "Running and testing": ("run", "verify", "profile", "eval", "matrix"),
     "Boards": ("setup", "boards", "flash", "push", "models", "qualify"),
+    "Sharing": ("serve", "client"),
 }
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nnrig.client.protocol import is_served
 from nnrig.compiler import CompileOptions
 from nnrig.device import Progress, no_progress
 from nnrig.errors import CheckError, InputError, TargetError
@@ -59,7 +60,7 @@ class Rig:
         reproducers: AnyPath | None = REPRODUCERS,
         progress: Progress = no_progress,
     ) -> None:
-        """`wait` is how many seconds to wait for a real board that another nnrig holds."""
+        """`wait` is how many seconds to wait for a real or served board that another nnrig holds."""
         self.name, self.elf, self.progress = name, Path(elf) if elf else None, progress
         self.reproducers = Path(reproducers) if reproducers else None
         self.results: list[Result] = []
@@ -89,7 +90,7 @@ class Rig:
             with ExitStack() as opening:
                 if self.name.startswith("serial:"):
                     opening.enter_context(_board_lock(self.name, self._wait))
-                self._target = opening.enter_context(open_target(self.name, self.elf, self._gdb_port))
+                self._target = opening.enter_context(open_target(self.name, self.elf, self._gdb_port, self._wait))
                 self._stack = opening.pop_all()
         return self._target
 
@@ -118,6 +119,8 @@ class Rig:
 
     def log(self) -> str:
         """What the device has to say so far: who it is, its last fault, and a simulator's warnings."""
+        if served_log := getattr(self._device, "served_log", None):
+            return str(served_log())
         lines = []
         if greeting := getattr(self._device, "greeting", None):
             lines.append(f"{greeting.board}: {greeting.cpu}, firmware build {greeting.build_id[:8]}")
@@ -128,11 +131,11 @@ class Rig:
     def release(self) -> None:
         """Call this between tests. A sound simulator stays up for the next; any other stops, and a board is freed."""
         self.results, self._current = [], None
-        simulator = self._simulator
+        simulator, is_shared = self._simulator, self.name.startswith("serial:") or is_served(self.name)
         if simulator and not simulator.monitor.is_running:
             with suppress(TargetError):
                 self.close()
-        elif self._is_suspect or self.name.startswith("serial:") or (simulator and simulator.complaints()):
+        elif self._is_suspect or is_shared or (simulator and simulator.complaints()):
             self.close()
 
     @property

@@ -1,5 +1,7 @@
 """The C runtime in this process: tensors, operators, models, contexts and engines."""
 
+from typing import TYPE_CHECKING
+
 from nnrig.compiler import CompileOptions
 from nnrig.nnm.extras import Resource
 from nnrig.ops.registry import register_operator
@@ -10,6 +12,9 @@ from nnrig.rt.errors import Error, TensorNoDataError, TensorTypeUnsupportedError
 from nnrig.rt.model import Layer, Model
 from nnrig.rt.tensor import ImageProc, Tensor
 
+if TYPE_CHECKING:
+    from nnrig.rt.modelclient import ModelClient
+
 __all__ = [
     "CompileOptions",
     "Context",
@@ -18,6 +23,7 @@ __all__ = [
     "ImageProc",
     "Layer",
     "Model",
+    "ModelClient",
     "Resource",
     "Tensor",
     "TensorNoDataError",
@@ -25,3 +31,12 @@ __all__ = [
     "ops",
     "register_operator",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """Only those who use the client pay for importing httpx."""
+    if name != "ModelClient":
+        raise AttributeError(f"module 'nnrig.rt' has no attribute {name!r}")
+    from nnrig.rt.modelclient import ModelClient
+
+    return ModelClient

@@ -21,7 +21,7 @@ class DeviceSession:
     def run(self, inputs: Sequence[Array]) -> Run:
         outputs = self.write_inputs(inputs).file.outputs
         time = self.device.run()
-        return Run([self._read(layer.tensor, layer.offset) for layer in outputs], time)
+        return Run([self.read(layer.tensor, layer.offset) for layer in outputs], time)
 
     def trace(self, inputs: Sequence[Array]) -> list[LayerTrace]:
         compiled, layers = self.write_inputs(inputs), []
@@ -29,7 +29,7 @@ class DeviceSession:
             time = self.device.step(index) if layer.kernels else 0
             location = compiled.locations.get(index)
             if location and layer.operator not in ("INPUT", "STATE"):
-                layers.append(LayerTrace(location.tensor, self._read(location.tensor, location.offset), time))
+                layers.append(LayerTrace(location.tensor, self.read(location.tensor, location.offset), time))
         return layers
 
     def time_layers(self, inputs: Sequence[Array]) -> dict[str, int]:
@@ -52,7 +52,7 @@ class DeviceSession:
             self.device.write(layer.offset, values.tobytes())
         return compiled
 
-    def _read(self, tensor: Tensor, offset: int | None) -> Array:
+    def read(self, tensor: Tensor, offset: int | None) -> Array:
         if offset is None:
             return tensor.values
         return np.frombuffer(self.device.read(offset, tensor.size), tensor.dtype).reshape(tensor.shape)

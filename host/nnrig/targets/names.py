@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from importlib.metadata import entry_points
 from pathlib import Path
 
+from nnrig.client.protocol import is_served
 from nnrig.errors import InputError, TargetError
 from nnrig.targets.compiled import DeviceTarget
 from nnrig.targets.native import NativeDevice
@@ -16,17 +17,17 @@ ENTRY_POINTS = "nnrig.targets"
 
 
 @contextmanager
-def open_target(name: str, elf: Path | None = None, gdb_port: int | None = None) -> Iterator[Target]:
+def open_target(name: str, elf: Path | None = None, gdb_port: int | None = None, wait: float = 0) -> Iterator[Target]:
     """Whatever this starts, it stops on the way out.
 
     `elf` is the user's own firmware: a simulator boots it, and a board must be running it already.
-    With `gdb_port`, a simulator waits at reset for a debugger.
+    With `gdb_port`, a simulator waits at reset for a debugger. `wait` is the seconds to wait for a busy server.
     """
     kind, _, detail = name.partition(":")
     if gdb_port is not None and kind != "renode":
         raise InputError(f"--gdb needs a renode: target, not {name}. Debug a board through its probe.")
     if elf and kind not in ("renode", "serial"):
-        raise InputError(f"--elf needs a renode: or serial: target, and {name} runs no firmware.")
+        raise InputError(f"--elf needs a renode: or serial: target, and {name} is neither.")
     if name == "reference":
         yield ReferenceTarget()
     elif name == "native":
@@ -34,6 +35,11 @@ def open_target(name: str, elf: Path | None = None, gdb_port: int | None = None)
     elif kind in ("renode", "serial") and detail:
         with _open_board(name, elf, gdb_port) as target:
             yield target
+    elif is_served(name):
+        from nnrig.targets.http import open_served  # httpx is slow to import
+
+        with open_served(name, wait) as device:
+            yield DeviceTarget(name, device)
     else:
         with _open_added(name) as target:
             yield target
@@ -62,8 +68,8 @@ def _open_added(name: str) -> Iterator[Target]:
     if kind not in added:
         others = f" Other packages add {', '.join(sorted(added))}." if added else ""
         raise InputError(
-            f"There is no target '{name}'. Use reference, native, renode:BOARD (see `nnrig boards`) "
-            f"or serial:URL, such as serial:/dev/ttyACM0.{others}"
+            f"There is no target '{name}'. Use reference, native, renode:BOARD (see `nnrig boards`), "
+            f"http://HOST:PORT or serial:URL, such as serial:/dev/ttyACM0.{others}"
         )
     try:
         opener = added[kind].load()

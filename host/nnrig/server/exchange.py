@@ -1,0 +1,51 @@
+"""One request that has been let in and read, and the state that all requests share."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import TypeVar
+
+from starlette.requests import Request
+
+from nnrig.client.protocol import LEASE
+from nnrig.nnm.reader import ModelFile
+from nnrig.server.bodies import Part
+from nnrig.server.limits import Limits
+from nnrig.server.served import Served
+from nnrig.server.station import Station
+from nnrig.server.turns import Turns
+from nnrig.server.uploads import Uploads
+
+_Result = TypeVar("_Result")
+
+
+class Service:
+    def __init__(self, station: Station, limits: Limits, served: Served | None) -> None:
+        self.station, self.limits = station, limits
+        self.turns, self.uploads = Turns(limits), Uploads(limits)
+        self.served = served
+        """Replaced only in a turn."""
+        self.borrowed: tuple[str, ModelFile] | None = None
+        """A lease, and the file that it put on the device for itself."""
+
+    @property
+    def device(self) -> dict[str, object]:
+        return {"target": self.station.name, **asdict(self.station.info), "guarded": self.station.is_guarded}
+
+
+@dataclass(frozen=True)
+class Exchange:
+    service: Service
+    request: Request
+    body: Part
+    gone: asyncio.Future[None]
+    """Ends when the client hangs up."""
+
+    @property
+    def lease(self) -> str | None:
+        return self.request.headers.get(LEASE)
+
+    async def in_turn(self, work: Callable[[], _Result]) -> _Result:
+        """Does the work in the device's thread, while no other client's can come between."""
+        async with self.service.turns.turn(self.lease, self.gone):
+            return await self.service.station.call(work)

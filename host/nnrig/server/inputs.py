@@ -1,0 +1,91 @@
+"""Makes a model's inputs of the parts of a request."""
+
+import math
+import re
+import warnings
+from dataclasses import dataclass
+from time import perf_counter_ns
+from urllib.parse import unquote
+
+import numpy as np
+
+from nnrig.errors import InputError
+from nnrig.graph import Array, Tensor
+from nnrig.harness.samples import Samples, as_samples
+from nnrig.processing.tensor_bytes import ClippingWarning
+from nnrig.server.bodies import MULTIPART, RAW_TYPES, Part, split
+from nnrig.server.limits import MAX_RUNS, RefusalError
+from nnrig.server.served import Served
+from nnrig.wording import listed
+
+_TYPES = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)")
+_SHAPE = re.compile(r"([1-9][0-9]{0,9}(x[1-9][0-9]{0,9}){0,7})?")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    samples: Samples
+    warnings: list[str]
+    decode_ns: int
+
+
+def read_inputs(served: Served, body: Part) -> Inputs:
+    if body.data and body.kind not in (MULTIPART, *RAW_TYPES) and not body.kind.startswith("image/"):
+        raise RefusalError(415, f"Inputs are not {body.kind[:100]}. Send {MULTIPART}, {RAW_TYPES[0]} or image/*.")
+    start = perf_counter_ns()
+    arrays: dict[int, Array] = {}
+    with warnings.catch_warnings(record=True) as noted:
+        warnings.simplefilter("always", ClippingWarning)
+        for part in split(body):
+            if (index := _index(served, part)) in arrays:
+                raise InputError(f"The input '{served.inputs[index].name}' is sent twice. Send it once.")
+            arrays[index] = _array(part, served.inputs[index])
+        samples = _with_zeros(served.inputs, arrays)
+    notes = [str(each.message) for each in noted if each.category is ClippingWarning]
+    if arrays and (unsent := [f"'{each.name}'" for at, each in enumerate(served.inputs) if at not in arrays]):
+        notes.append(f"Nothing was sent for {listed(unsent)}, so zeros were used.")
+    return Inputs(samples, notes, perf_counter_ns() - start)
+
+
+def _index(served: Served, part: Part) -> int:
+    if part.name is None:
+        if len(served.inputs) != 1:
+            raise InputError(f"{served.file.name} has {len(served.inputs)} inputs. Send a part for each, as with -F.")
+        return 0
+    # Clients spell a quote or a line break in a part's name as in a URL.
+    is_exact = any(tensor.name == part.name for tensor in served.inputs)
+    return served.input_index(part.name if is_exact else unquote(part.name))
+
+
+def _array(part: Part, tensor: Tensor) -> Array:
+    dtype, shape = tensor.dtype, tensor.shape
+    if (name := part.parameters.get("dtype")) is not None:
+        if not _TYPES.fullmatch(name):
+            raise InputError(f"The values for '{tensor.name}' are {name[:40]!r}. Send numbers, such as float32.")
+        dtype = np.dtype(name)
+    if (sizes := part.parameters.get("shape")) is not None:
+        if not _SHAPE.fullmatch(sizes):
+            raise InputError(f"The values for '{tensor.name}' have the shape {sizes[:40]!r}. Write it like 4x96x96x3.")
+        shape = tuple(map(int, filter(None, sizes.split("x"))))
+    if len(part.data) != (size := math.prod(shape) * dtype.itemsize):
+        raise InputError(
+            f"The input '{tensor.name}' got {len(part.data):,} bytes, and {Tensor('', shape, dtype).describe()} has "
+            f"{size:,}. Send its raw values, or a picture as image/*."
+        )
+    # Any byte but 0 is true; the kernels count on 1.
+    values = np.frombuffer(part.data, np.uint8) != 0 if dtype.kind == "b" else np.frombuffer(part.data, dtype)
+    return values.reshape(shape)
+
+
+def _with_zeros(tensors: list[Tensor], arrays: dict[int, Array]) -> Samples:
+    """An input that is not sent must not keep what another client gave it."""
+    sent = as_samples(list(arrays.values()), [tensors[at] for at in arrays]) if arrays else None
+    count = len(sent) if sent else 1
+    if count > MAX_RUNS:
+        raise RefusalError(413, f"This has {count:,} samples; the limit is {MAX_RUNS:,}. Split it.")
+    typed = dict(zip(arrays, sent.arrays, strict=True)) if sent else {}
+    whole = [
+        typed[at] if at in typed else np.broadcast_to(np.zeros((), tensor.dtype), (count, *tensor.shape))
+        for at, tensor in enumerate(tensors)
+    ]
+    return Samples(tuple(whole), sent.form if sent else "single")

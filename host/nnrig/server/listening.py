@@ -1,0 +1,115 @@
+"""Opens the server's socket, and runs uvicorn on it."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from starlette.applications import Starlette
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from nnrig.client.protocol import TOKEN_VARIABLE, is_loopback
+from nnrig.errors import InputError
+from nnrig.server.limits import MAX_CONNECTIONS, Limits
+
+_GRACE_SECONDS = 5
+_KEEP_ALIVE_SECONDS = 30
+"""Longer than clients keep an idle connection, so that none is closed under a request."""
+
+
+@dataclass(frozen=True)
+class Listener:
+    socket: socket.socket
+    url: str
+    is_public: bool = False
+
+
+@contextmanager
+def listen_on_port(host: str, port: int, has_token: bool) -> Iterator[Listener]:
+    try:
+        family, _, _, _, address = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)[0]
+        if (is_public := not is_loopback(str(address[0]))) and not has_token:
+            raise InputError(
+                f"Other machines can reach {host}, so it needs a token. Set {TOKEN_VARIABLE}, or give --token-file; "
+                "make one with `openssl rand -hex 16`."
+            )
+        listening = socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"Cannot listen on port {port} of {host!r}: {error}. Change --host or --port.") from error
+    with listening:
+        # Connections inherit this. Without it, each reply's body waits 40 ms for its headers to be acknowledged.
+        listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        name, port = listening.getsockname()[:2]
+        yield Listener(listening, f"http://{f'[{name}]' if ':' in name else name}:{port}", is_public)
+
+
+@contextmanager
+def listen_on_path(path: Path) -> Iterator[Listener]:
+    """Only this user may connect."""
+    with socket.socket(socket.AF_UNIX) as listening:
+        try:
+            if path.is_socket() and _is_abandoned(path):
+                path.unlink()
+            listening.bind(str(path))
+        except OSError as error:
+            raise InputError(f"Cannot listen at {path}: {error}. Choose another --socket.") from error
+        try:
+            path.chmod(0o600)
+            listening.listen()
+            yield Listener(listening, f"unix:{path.absolute()}")
+        finally:
+            path.unlink(missing_ok=True)
+
+
+def _is_abandoned(path: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        try:
+            probe.connect(str(path))
+        except ConnectionRefusedError:
+            return True
+        return False
+
+
+def run(app: Starlette, listener: Listener, limits: Limits) -> None:
+    """Until SIGINT or SIGTERM, which uvicorn then raises again. Requests get a few seconds to finish."""
+
+    class Impatient(H11Protocol):
+        """uvicorn waits for ever on a client that sends no whole request, or does not read its reply."""
+
+        def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+            super().connection_made(transport)
+            self._look(None)
+
+        def connection_lost(self, exc: Exception | None) -> None:
+            self._next_look.cancel()
+            super().connection_lost(exc)
+
+        def _look(self, before: Any) -> None:
+            is_at_work = self.cycle and not self.cycle.response_started and not self.flow.write_paused
+            now = None if is_at_work else (self.cycle, self.transport.get_write_buffer_size())
+            if now and now == before:
+                self.transport.abort()
+            else:
+                self._next_look = self.loop.call_later(limits.silence, self._look, now)
+
+    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # the client is told
+    config = uvicorn.Config(
+        app,
+        http=Impatient,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        limit_concurrency=MAX_CONNECTIONS,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    uvicorn.Server(config).run([listener.socket])

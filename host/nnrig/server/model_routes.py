@@ -1,0 +1,108 @@
+"""The manual's routes: upload a model, query it, and run it."""
+
+from importlib.metadata import version
+
+from starlette.responses import Response
+
+from nnrig.client.protocol import MODEL, UPLOAD, VERSION
+from nnrig.labels import read_labels
+from nnrig.server.exchange import Exchange, Service
+from nnrig.server.inference import Order, infer
+from nnrig.server.inputs import read_inputs
+from nnrig.server.limits import MAX_LAYERS, MAX_RUNS, RefusalError
+from nnrig.server.query import flag, negotiate, number, single, whole_number
+from nnrig.server.replies import BYTES, JSON, TEXT, Answer, json_reply, model_reply, run_reply
+from nnrig.server.served import Served, Timings, try_out, uploaded_model
+from nnrig.server.uploads import options_in
+
+_ENGINE = f"nnrig {version('nnrig')}"
+
+
+async def get_server(exchange: Exchange) -> Response:
+    service, limits = exchange.service, exchange.service.limits
+    sizes = dict.fromkeys(("block_size", "max_input_size", "max_model_size"), limits.body)
+    sizes["block_size"] -= min(limits.body // 2, 4096)  # room for the headers of its part
+    return json_reply(
+        {
+            "engine": _ENGINE,
+            "version": VERSION,
+            "device": service.device,
+            "model_limits": sizes | {"max_layers": MAX_LAYERS},
+            "queue": service.turns.queue,
+        }
+    )
+
+
+async def upload_model(exchange: Exchange) -> Response:
+    service, request = exchange.service, exchange.request
+    options = options_in(request.query_params)
+    sender = request.client and request.client.host, request.headers.get(UPLOAD)
+    upload = service.uploads.take(sender, exchange.body, single(request.query_params, "name", ""))
+    if isinstance(upload, int):
+        return json_reply({"reply": "success", "blocks_left": upload})
+
+    def replace() -> Served:
+        model = uploaded_model(upload.model.data, upload.model.name, options)
+        service.served = try_out(service.station, model, read_labels(upload.labels) if upload.labels else ())
+        return service.served
+
+    served = await exchange.in_turn(replace)
+    content = {"reply": "success", "blocks_left": 0, "model": served.file.name, "model_id": served.id}
+    return json_reply(content, headers={MODEL: served.id})
+
+
+async def get_model(exchange: Exchange) -> Response:
+    served = _serving(exchange.service, exchange.request.headers.get(MODEL))
+    return model_reply(served, exchange.service.station.info.time_unit)
+
+
+async def run_model(exchange: Exchange) -> Response:
+    service, query, headers = exchange.service, exchange.request.query_params, exchange.request.headers
+    kind = negotiate(headers.get("accept", ""), (JSON, TEXT, BYTES))
+    repeats, by_layer = number(query, "run", 1, MAX_RUNS, "1"), flag(query, "profile")
+    names: list[str | int] = [
+        text if key == "output" else whole_number(key, text, 0, MAX_LAYERS)
+        for key, text in query.multi_items()
+        if key in ("output", "output_idx")
+    ]
+    # Even a client that names no model means the one that was there when it asked.
+    meant = _serving(service, headers.get(MODEL)).id
+
+    def work() -> Response:
+        served = _serving(service, meant)
+        inputs, asked = read_inputs(served, exchange.body), [served.tensor(name) for name in names]
+        samples, first = inputs.samples, served.outputs[:1]
+        classifies = len(samples) == 1 and any(1 < each.volume == max(each.shape) for each in first)
+        has_label = classifies and not asked and kind != BYTES
+        if not asked and not has_label and kind != JSON:
+            asked = served.outputs
+        order = Order(samples, first if has_label else asked, repeats, by_layer, exchange.lease, exchange.gone.done)
+        outcome = infer(service.station, served, order, service.limits.body)
+        layer_times = {name: time // outcome.runs for name, time in outcome.layer_times.items()}
+        answer = Answer(
+            outcome.time // outcome.runs,
+            service.station.info.time_unit,
+            Timings(inputs.decode_ns, outcome.input_ns // outcome.runs, outcome.output_ns // len(samples)),
+            [(tensor, samples.in_same_form(outcome.values[tensor.name])) for tensor in asked],
+            outcome.values[first[0].name][0] if has_label else None,
+            layer_times if by_layer else None,
+            inputs.warnings,
+        )
+        served.time, served.timings = answer.time, answer.timings
+        if by_layer and layer_times.keys() == served.layer_times.keys():  # not of a model that was compiled anew
+            served.layer_times = layer_times
+        return run_reply(served, answer, kind)
+
+    return await exchange.in_turn(work)
+
+
+def _serving(service: Service, meant: str | None) -> Served:
+    if not (served := service.served):
+        raise RefusalError(409, "The server has no model. Upload one with PUT /v1, or ModelClient's load_model.")
+    if meant is not None and meant != served.id:
+        raise RefusalError(
+            409,
+            f"The model {meant[:16]} has been replaced by {served.file.name} ({served.id}). Upload yours again, and "
+            "hold a lease to keep it there.",
+        )
+    return served

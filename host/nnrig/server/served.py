@@ -1,0 +1,133 @@
+"""The model that a server offers: how it arrives, and what its tensors are called."""
+
+import difflib
+import hashlib
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from nnrig.compiler import Compiled, CompileOptions
+from nnrig.errors import InputError
+from nnrig.frontends import parse_model
+from nnrig.graph import Graph, Tensor
+from nnrig.nnm import reader
+from nnrig.nnm.extras import Extras, with_extras
+from nnrig.server.limits import RefusalError
+from nnrig.server.station import Station
+from nnrig.targets import Model
+from nnrig.targets.compiled import DeviceSession
+from nnrig.wording import listed
+
+
+@dataclass(frozen=True)
+class Timings:
+    """Nanoseconds that the server spent on a request, beside the runs."""
+
+    decode: int = 0
+    input: int = 0
+    output: int = 0
+
+
+@dataclass(eq=False)
+class Served:
+    model: Model
+    compiled: Compiled
+    layer_times: dict[str, int]
+    """Of the latest run that went layer by layer, in the device's unit."""
+    time: int | None = None
+    timings: Timings = field(default_factory=Timings)
+    _unfused: Compiled | None = None
+
+    @property
+    def file(self) -> reader.ModelFile:
+        return self.compiled.file
+
+    @cached_property
+    def id(self) -> str:
+        return hashlib.sha256(self.file.blob).hexdigest()[:16]
+
+    @cached_property
+    def inputs(self) -> list[Tensor]:
+        return [layer.tensor for layer in self.file.inputs]
+
+    @cached_property
+    def outputs(self) -> list[Tensor]:
+        return [layer.tensor for layer in self.file.outputs]
+
+    @cached_property
+    def tensors(self) -> dict[str, Tensor]:
+        """In the source model's form."""
+        tensors = {layer.tensor.name: layer.tensor for layer in self.file.layers}
+        if isinstance(self.model.source, Graph):
+            tensors |= {tensor.name: tensor for tensor in self.model.graph.flowing if tensor.name in tensors}
+        return tensors
+
+    def input_index(self, name: str) -> int:
+        numbered = {f"{stem}{at}": at for at in range(len(self.inputs)) for stem in ("input_", "input_idx_")}
+        known = {"input": 0} if len(self.inputs) == 1 else {}
+        known |= numbered | {tensor.name: at for at, tensor in enumerate(self.inputs)}
+        if name not in known:
+            names = listed([f"'{tensor.name}'" for tensor in self.inputs])
+            raise RefusalError(404, f"{self.file.name} has no input '{name}'. It takes {names}.")
+        return known[name]
+
+    def tensor(self, name: str | int) -> Tensor:
+        """A number, `output_N` and `output` stand for the model's outputs."""
+        if name in self.tensors:
+            return self.tensors[str(name)]
+        alias = f"output_{name}" if isinstance(name, int) else "output_0" if name == "output" else name
+        for at, tensor in enumerate(self.outputs):
+            if alias == f"output_{at}":
+                return tensor
+        nearest = difflib.get_close_matches(alias[:200], self.tensors, n=1, cutoff=0)
+        raise RefusalError(
+            404, f"{self.file.name} has no layer '{alias}'; the nearest is '{nearest[0]}'. GET /v1/model lists them."
+        )
+
+    def showing(self, names: set[str]) -> Compiled:
+        """The model, compiled so that these tensors exist."""
+        if not (hidden := _hidden(self.compiled, names)):
+            return self.compiled
+        if not isinstance(self.model.source, Graph):
+            raise RefusalError(
+                404,
+                f"{self.file.name} was compiled so that '{hidden[0]}' never exists. Upload its source, or compile it "
+                "with --keep-tensor.",
+            )
+        if not self._unfused or _hidden(self._unfused, names):
+            kept = tuple(tensor.name for tensor in self.model.graph.flowing if tensor.name in names)
+            options = replace(self.model.options, keep_tensors=self.model.options.keep_tensors + kept)
+            self._unfused = replace(self.model, options=options).compile(self.file.cpu)
+        if hidden := _hidden(self._unfused, names):
+            raise RefusalError(404, f"'{hidden[0]}' is no layer of the source model, and cannot be read.")
+        return self._unfused
+
+
+def _hidden(compiled: Compiled, names: set[str]) -> list[str]:
+    shown = {each.tensor.name for each in compiled.locations.values() if not each.tensor.view}
+    constants = {layer.tensor.name for layer in compiled.file.layers if layer.tensor.data is not None}
+    return sorted(names - shown - constants)
+
+
+def uploaded_model(data: bytes, name: str, options: CompileOptions) -> Model:
+    """It is given no folder, so an ONNX model cannot name a file on the server as its data."""
+    if not reader.is_nnm(data):
+        return Model(parse_model(data, name, None, options.input_shapes), options)
+    if options != CompileOptions():
+        raise InputError(f"{name} is already compiled. Drop the compiler's options, or upload its source.")
+    return Model(reader.parse(data, name))
+
+
+def try_out(station: Station, model: Model, labels: tuple[str, ...] = ()) -> Served:
+    """Compiles, loads and times a model, so that one which cannot run never replaces one that does."""
+    compiled = model.compile(station.info.cpu)
+    if labels:
+        blob = with_extras(compiled.file.blob, Extras(labels).over(compiled.file.extras))
+        compiled = replace(compiled, file=reader.parse(blob))
+    with station.using(compiled.file) as device:
+        session = DeviceSession(device, compiled)
+        zeros = [np.zeros(layer.tensor.shape, layer.tensor.dtype) for layer in compiled.file.inputs]
+        if station.info.time_unit != "instructions":
+            session.run(zeros)  # warms the caches
+        return Served(model, compiled, session.time_layers(zeros))

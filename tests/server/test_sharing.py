@@ -1,0 +1,162 @@
+"""Several clients, one device."""
+
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from generated.builder import Builder, small_cnn
+from generated.stateful_layers import plain_lstm
+from nnrig import TargetError
+from nnrig.rt import ModelClient
+from serving import expected_layers
+
+
+def connected(server, sent):
+    connection = socket.create_connection(("127.0.0.1", server.http.base_url.port), timeout=120)
+    connection.sendall(sent)
+    return connection
+
+
+@pytest.mark.slow
+def test_sixteen_clients_get_their_own_2000_answers_with_memory_flat(serve, tmp_path):
+    b = Builder()
+    output = b.conv(b.input(1, 32, 32, 8), 8, (1, 1))
+    (tmp_path / "m.tflite").write_bytes(b.tflite())
+    server, samples = serve("m.tflite"), [b.sample() for _ in range(2000)]
+    model = b.model()
+    expected = [expected_layers(model, sample)[output.name] for sample in samples]
+    assert len({each.tobytes() for each in expected}) == 2000
+
+    def ask(indices):
+        with ModelClient(server.url) as client:
+            return [
+                np.array_equal(client.run({"in0": samples[at][0]}, ["output"])["output"], expected[at])
+                for at in indices
+            ]
+
+    with ThreadPoolExecutor(16) as pool:
+        right = sum(map(sum, pool.map(ask, np.split(np.arange(400), 16))))
+        warm = server.memory()
+        right += sum(map(sum, pool.map(ask, np.split(np.arange(400, 2000), 16))))
+
+    assert right == 2000
+    assert server.memory() - warm < 2 << 20  # keeping each request's input would take 13 MB
+
+
+def test_nobody_unknowingly_runs_a_model_that_another_uploaded(serve, tmp_path):
+    server, gate = serve("--target", "gated:gate"), tmp_path / "gate"
+    with ModelClient(server.url, tmp_path / "cnn.tflite") as mine, ModelClient(server.url) as guest:
+        assert guest.get_model_name() == "cnn.tflite"
+        gate.touch()
+        with ThreadPoolExecutor(3) as pool:
+            before = pool.submit(server.http.post, "/v1")
+            server.await_queue(busy=True)
+            upload = pool.submit(server.http.put, "/v1?name=other", content=small_cnn(1).tflite())
+            server.await_queue(waiting=1)
+            behind = pool.submit(server.http.post, "/v1")
+            server.await_queue(waiting=2)
+            gate.unlink()
+        assert before.result().json()["model"] == "cnn.tflite" and upload.result().is_success
+        assert behind.result().status_code == 409
+        for call in (mine.run, mine.run, mine.get_layers, guest.run):
+            with pytest.raises(TargetError, match="has been replaced by other"):
+                call()
+
+        mine.upload_model()
+        assert guest.run(outputs=["output"])
+
+
+def test_state_is_reset_between_requests_and_lasts_under_a_lease(serve):
+    server, b = serve("lstm.tflite", "--max-wait", "0"), plain_lstm()
+    first, second = b.sample(), b.sample()
+    name = b.operators[-1].outputs[0].name
+    fresh, carried = (expected_layers(b.model(), *each)[name] for each in ([second], [first, second]))
+    assert not np.array_equal(fresh, carried)
+
+    def run(client, sample):
+        return client.run({"input": sample[0]}, ["output"], timeout=100 if client is mine else 1)["output"]
+
+    with ModelClient(server.url) as mine, ModelClient(server.url) as other:
+        run(mine, first)
+        np.testing.assert_equal(run(mine, second), fresh)
+        np.testing.assert_equal(run(mine, [np.stack([first[0], second[0]])])[1], carried)
+        for _ in range(2):
+            with mine.lease():
+                run(mine, first)
+                with pytest.raises(TargetError, match="leased to another client"):
+                    run(other, second)
+                np.testing.assert_equal(run(mine, second), carried)
+        np.testing.assert_equal(run(mine, second), fresh)
+
+
+def test_a_lease_lasts_while_its_client_lives_and_runs_out_when_it_dies(serve):
+    server = serve("cnn.tflite", "--max-silence", "2")
+    holding = "import sys, nnrig; rig = nnrig.Rig(sys.argv[1]); rig.target; print(flush=True); input()"
+    with subprocess.Popen([sys.executable, "-c", holding, server.url], stdin=-1, stdout=-1) as holder:
+        holder.stdout.readline()
+        time.sleep(2.5)
+        assert server.http.get("/v1").json()["queue"]["leased"]
+        holder.kill()
+
+    lease = {"Nnrig-Lease": server.http.post("/v1/lease").json()["lease"]}
+    assert server.http.get("/v1/device/arena?offset=0&size=4", headers=lease).status_code == 409
+    assert server.http.post("/v1", headers={"Nnrig-Lease": "0" * 32}).status_code == 410
+    assert server.http.delete("/v1/lease", headers=lease).is_success
+    assert server.http.post("/v1", headers=lease).status_code == 410
+    assert server.http.post("/v1").is_success
+
+
+def test_the_queue_is_bounded_and_a_client_that_hangs_up_leaves_it(serve, tmp_path):
+    server, gate = serve("cnn.tflite", "--target", "gated:gate", "--max-queue", "2"), tmp_path / "gate"
+    (tmp_path / "gate.runs").unlink()
+    gate.touch()
+    with (
+        ThreadPoolExecutor(1) as pool,
+        connected(server, b"POST /v1?run=10000 HTTP/1.1\r\nHost: localhost\r\n\r\n") as long,
+    ):
+        server.await_queue(busy=True)
+        with connected(server, b"POST /v1/lease HTTP/1.1\r\nHost: localhost\r\n\r\n"):
+            patient = pool.submit(server.http.post, "/v1")
+            server.await_queue(waiting=2)
+            refused = server.http.post("/v1")
+            assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
+            assert server.http.get("/v1/model").is_success
+            long.close()
+        server.await_queue(waiting=1)
+        gate.unlink()
+
+    assert patient.result().is_success and (tmp_path / "gate.runs").read_text().count("\n") <= 2
+    assert server.http.get("/v1").json()["queue"] == {"busy": False, "leased": False, "waiting": 0, "limit": 2}
+
+
+def test_slow_clients_hold_up_nobody_and_are_dropped(serve):
+    server = serve("cnn.tflite", "--max-silence", "1", "--max-wait", "0")
+    unfinished = b"POST /v1 HTTP/1.1\r\nHost: localhost\r\nContent-Length: 189\r\n\r\nabc"
+    connected(server, unfinished).close()
+    with connected(server, b"") as mute, connected(server, b"GET /v") as halting, connected(server, unfinished) as slow:
+        assert server.http.post("/v1").is_success
+        assert slow.recv(100).startswith(b"HTTP/1.1 408") and mute.recv(1) == halting.recv(1) == b""
+
+
+def test_blocks_of_two_uploads_never_make_one_model(serve):
+    server, models = serve(), [small_cnn(seed).tflite() for seed in range(2)]
+
+    def put(sender=None, **parts):
+        headers = {"Nnrig-Upload": sender} if sender else {}
+        return server.http.put("/v1", files={name: ("m", data) for name, data in parts.items()}, headers=headers)
+
+    ids = [put(block_content=model).json()["model_id"] for model in models]
+    for sender, model in zip("ab", models, strict=True):
+        assert put(sender, block_count=b"2", block_content=model[:999]).json()["blocks_left"] == 1
+    assert [
+        put(sender, block_content=m[999:]).json()["model_id"] for sender, m in zip("ab", models, strict=True)
+    ] == ids
+
+    assert put(block_count=b"2", block_content=models[0][:999]).is_success
+    assert put(block_count=b"2").status_code == put(block_content=models[1]).status_code == 409
+    assert server.http.get("/v1/model").json()["id"] == ids[1]
