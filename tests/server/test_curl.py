@@ -7,9 +7,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from generated.builder import Builder, small_cnn
-from serving import RENODE, expected_layers
+from nnrig.targets import Model
+from serving import RENODE, SHAPE_LABELS, SHAPES, expected_layers
 
 TARGETS = [("native", "nanoseconds"), pytest.param(RENODE, "instructions", marks=pytest.mark.renode)]
 
@@ -45,6 +47,7 @@ def test_every_form_of_request_works(serve, curl, tmp_path, target, unit):
     check_uploads(curl, v1, tmp_path)
     check_tensors(curl, v1, tmp_path, unit)
     check_two_inputs(curl, v1, tmp_path)
+    check_pictures(curl, v1, tmp_path, unit)
 
 
 def check_uploads(curl, v1, folder):
@@ -124,3 +127,36 @@ def check_two_inputs(curl, v1, folder):
     one = curl("-F", "in0=@0.bin", f"{v1}?run=1&output_idx=0")
     assert arrays(one) == [expected_layers(b.model(), [sample[0], 0 * sample[1]])[total.name].tolist()]
     assert one.json["warnings"] == ["Nothing was sent for 'in1', so zeros were used."]
+
+
+def check_pictures(curl, v1, folder, unit):
+    recorded, names = np.load(SHAPES.with_suffix(".npz")), SHAPE_LABELS.read_text().split()
+    at = int(recorded["output_0"].max(-1).argmax())
+    pixels, scores = (recorded["input_0"][at].squeeze().astype(int) + 128).astype(np.uint8), recorded["output_0"][at]
+    best = int(scores.argmax())
+    Image.fromarray(pixels).save(folder / "shape.png")
+    Image.fromarray(pixels.repeat(3, 0).repeat(3, 1)).save(folder / "shape.jpg", quality=95)
+    Image.fromarray(np.pad(pixels, [(0, 0), (40, 40)], "wrap")).save(folder / "wide.png")
+    assert curl("-XPUT", "-F", f"block_content=@{SHAPES}", "-F", f"labels=@{SHAPE_LABELS}", v1).status == 200
+
+    def post(file, query="", *more):
+        return curl("-XPOST", *more, "-H", "Content-Type: image/*", "--data-binary", f"@{file}", f"{v1}?run=1{query}")
+
+    for file in ("shape.png", "shape.jpg"):
+        text = post(file, "", "-H", "Accept: text/plain")
+        assert text.body.decode() == f"{names[best]}\n" and text.headers["nnrig-time-unit"] == unit
+        assert all(int(text.headers[f"nnrig-{each}"]) for each in ("timing", "decode-ns", "input-ns", "output-ns"))
+    label = {"label": best, "label_name": names[best], "softmax": (int(scores.max()) + 128) / 256}
+    assert label.items() <= post("shape.png").json.items()
+    assert arrays(post("shape.png", "&output=output")) == [scores.tolist()]
+    assert arrays(curl("-F", "input=@shape.png", f"{v1}?output=output")) == [scores.tolist()]
+    seen = "&output=" + curl(f"{v1}/model").json["inputs"][0]["name"]
+    assert arrays(post("shape.png", seen)) == [recorded["input_0"][at].tolist()]
+    assert arrays(post("shape.png", f"{seen}&pixel_range=1,0")) == [(~recorded["input_0"][at]).tolist()]
+    assert "no picture" in post("in.bin").json["error"]
+
+    (folder / "app.nnm").write_bytes(Model.read(SHAPES.with_suffix(".toml")).compile("cortex-m4").file.blob)
+    assert curl("-XPUT", "--data-binary", "@app.nnm", v1).status == 200
+    cropped = post("wide.png").json
+    assert label.items() <= cropped.items() and len(cropped["answers"][0]["findings"]) == 2
+    assert post("wide.png", "", "-H", "Accept: text/plain").body.decode() == f"{names[best]}\n"

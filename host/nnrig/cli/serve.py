@@ -32,7 +32,7 @@ _DAY = 24 * 3600
 
 @args.compiles
 def serve(
-    model: Annotated[Path | None, Argument(metavar="[MODEL]", help="To serve until another is uploaded.")] = None,
+    model: Annotated[Path | None, Argument(metavar="[MODEL]", help="Or an app; until the first upload.")] = None,
     target: Annotated[str, Option("--target", "-t", help="native, renode:BOARD or serial:URL.")] = "native",
     host: Annotated[str, Option(help="Any but loopback needs a token.", rich_help_panel=_ADDRESS)] = _LOOPBACK,
     port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.", rich_help_panel=_ADDRESS)] = DEFAULT_PORT,

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from nnrig.errors import InputError
 from nnrig.files import read_bytes
 from nnrig.frontends import read_file
 from nnrig.labels import MAX_FILE_SIZE
@@ -36,6 +37,8 @@ class Upload:
         self.timeout, self._callback, self.is_stopped = timeout, callback, threading.Event()
         if isinstance(model, bytes | bytearray):
             self.name, self._data = "model", bytes(model)
+        elif Path(model).suffix.lower() == ".toml":
+            raise InputError(f"An app travels inside its model. Run `nnrig compile {model}`, and upload the .nnm.")
         else:
             self.name, self._data = Path(model).name, read_file(Path(model))
         self._labels = {} if labels is None else {"labels": _labels_file(labels)}

@@ -12,6 +12,8 @@ from nnrig.server import device_routes, model_routes, schemas
 from nnrig.server.bodies import MULTIPART, RAW_TYPES
 from nnrig.server.exchange import Exchange
 from nnrig.server.limits import MAX_LAYERS, MAX_RUNS
+from nnrig.server.media import MEDIA_TYPES
+from nnrig.server.query import PAIR
 from nnrig.server.replies import BYTES, JSON, TEXT, json_reply
 from nnrig.server.schemas import BINARY, BOOLEAN, COUNT, STRING, Schema, array, record
 from nnrig.server.uploads import MAX_BLOCKS
@@ -113,14 +115,13 @@ OPERATIONS = (
         body={
             MULTIPART: _said(record({"input_idx_0": BINARY}), "A part for each input, by its name or input_idx_N."),
             BYTES: BINARY,
-            "image/png": BINARY,
-            "image/jpeg": BINARY,
-            "image/*": BINARY,
+            **dict.fromkeys(("image/png", "image/jpeg", *MEDIA_TYPES), BINARY),
         },
         query={
             "run": {"type": "integer", "minimum": 1, "maximum": MAX_RUNS, "default": 1, "description": "Repeats."},
             "output": _said(array(STRING), "The layers to read; `output` stands for the first output."),
             "output_idx": _said(array(COUNT | {"maximum": MAX_LAYERS}), "The model's outputs to read."),
+            "pixel_range": _said(STRING | {"pattern": f"^{PAIR}$"}, "Black and white, for a model without an app."),
             "profile": _said(BOOLEAN, "Time each layer."),
         },
         headers=_LEASE | _MODEL,

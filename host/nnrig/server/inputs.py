@@ -12,9 +12,11 @@ import numpy as np
 from nnrig.errors import InputError
 from nnrig.graph import Array, Tensor
 from nnrig.harness.samples import Samples, as_samples
+from nnrig.processing.assumed import PixelRange
 from nnrig.processing.tensor_bytes import ClippingWarning
 from nnrig.server.bodies import MULTIPART, RAW_TYPES, Part, split
 from nnrig.server.limits import MAX_RUNS, RefusalError
+from nnrig.server.media import Media, is_media, read_media
 from nnrig.server.served import Served
 from nnrig.wording import listed
 
@@ -27,24 +29,28 @@ class Inputs:
     samples: Samples
     warnings: list[str]
     decode_ns: int
+    media: Media | None
 
 
-def read_inputs(served: Served, body: Part) -> Inputs:
-    if body.data and body.kind not in (MULTIPART, *RAW_TYPES) and not body.kind.startswith("image/"):
+def read_inputs(served: Served, body: Part, pixel_range: PixelRange | None, most_bytes: int) -> Inputs:
+    if body.data and body.kind not in (MULTIPART, *RAW_TYPES) and not is_media(body):
         raise RefusalError(415, f"Inputs are not {body.kind[:100]}. Send {MULTIPART}, {RAW_TYPES[0]} or image/*.")
     start = perf_counter_ns()
-    arrays: dict[int, Array] = {}
+    arrays, media = dict[int, Array](), None
     with warnings.catch_warnings(record=True) as noted:
         warnings.simplefilter("always", ClippingWarning)
         for part in split(body):
             if (index := _index(served, part)) in arrays:
                 raise InputError(f"The input '{served.inputs[index].name}' is sent twice. Send it once.")
-            arrays[index] = _array(part, served.inputs[index])
+            media = read_media(served, part, pixel_range, most_bytes) if is_media(part) else None
+            arrays[index] = media.values if media else _array(part, served.inputs[index])
         samples = _with_zeros(served.inputs, arrays)
     notes = [str(each.message) for each in noted if each.category is ClippingWarning]
     if arrays and (unsent := [f"'{each.name}'" for at, each in enumerate(served.inputs) if at not in arrays]):
         notes.append(f"Nothing was sent for {listed(unsent)}, so zeros were used.")
-    return Inputs(samples, notes, perf_counter_ns() - start)
+    if media and not media.app.file and not pixel_range and served.inputs[0].dtype.itemsize > 1:
+        notes.append("Pixels were spread over 0 to 1. Give pixel_range, or upload an app that normalises them.")
+    return Inputs(samples, notes, perf_counter_ns() - start, media)
 
 
 def _index(served: Served, part: Part) -> int:

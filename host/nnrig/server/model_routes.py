@@ -1,7 +1,9 @@
 """The manual's routes: upload a model, query it, and run it."""
 
+from dataclasses import dataclass
 from importlib.metadata import version
 
+from starlette.datastructures import QueryParams
 from starlette.responses import Response
 
 from nnrig.client.protocol import MODEL, UPLOAD, VERSION
@@ -10,12 +12,33 @@ from nnrig.server.exchange import Exchange, Service
 from nnrig.server.inference import Order, infer
 from nnrig.server.inputs import read_inputs
 from nnrig.server.limits import MAX_LAYERS, MAX_RUNS, RefusalError
-from nnrig.server.query import flag, negotiate, number, single, whole_number
-from nnrig.server.replies import BYTES, JSON, TEXT, Answer, json_reply, model_reply, run_reply
+from nnrig.server.query import flag, negotiate, number, pair, single, whole_number
+from nnrig.server.replies import BYTES, JSON, TEXT, Result, json_reply, model_reply, run_reply
 from nnrig.server.served import Served, Timings, try_out, uploaded_model
 from nnrig.server.uploads import options_in
 
 _ENGINE = f"nnrig {version('nnrig')}"
+
+
+@dataclass(frozen=True)
+class Wish:
+    """What a request to run asks for."""
+
+    kind: str
+    names: list[str | int]
+    repeats: int
+    by_layer: bool
+    pixel_range: tuple[float, float] | None
+
+    @staticmethod
+    def read(query: QueryParams, accept: str) -> "Wish":
+        names = [
+            text if key == "output" else whole_number(key, text, 0, MAX_LAYERS)
+            for key, text in query.multi_items()
+            if key in ("output", "output_idx")
+        ]
+        repeats, kind = number(query, "run", 1, MAX_RUNS, "1"), negotiate(accept, (JSON, TEXT, BYTES))
+        return Wish(kind, names, repeats, flag(query, "profile"), pair(query, "pixel_range"))
 
 
 async def get_server(exchange: Exchange) -> Response:
@@ -57,43 +80,44 @@ async def get_model(exchange: Exchange) -> Response:
 
 
 async def run_model(exchange: Exchange) -> Response:
-    service, query, headers = exchange.service, exchange.request.query_params, exchange.request.headers
-    kind = negotiate(headers.get("accept", ""), (JSON, TEXT, BYTES))
-    repeats, by_layer = number(query, "run", 1, MAX_RUNS, "1"), flag(query, "profile")
-    names: list[str | int] = [
-        text if key == "output" else whole_number(key, text, 0, MAX_LAYERS)
-        for key, text in query.multi_items()
-        if key in ("output", "output_idx")
-    ]
+    service, headers = exchange.service, exchange.request.headers
+    wish = Wish.read(exchange.request.query_params, headers.get("accept", ""))
     # Even a client that names no model means the one that was there when it asked.
     meant = _serving(service, headers.get(MODEL)).id
+    return await exchange.in_turn(lambda: _run(exchange, _serving(service, meant), wish))
 
-    def work() -> Response:
-        served = _serving(service, meant)
-        inputs, asked = read_inputs(served, exchange.body), [served.tensor(name) for name in names]
-        samples, first = inputs.samples, served.outputs[:1]
-        classifies = len(samples) == 1 and any(1 < each.volume == max(each.shape) for each in first)
-        has_label = classifies and not asked and kind != BYTES
-        if not asked and not has_label and kind != JSON:
-            asked = served.outputs
-        order = Order(samples, first if has_label else asked, repeats, by_layer, exchange.lease, exchange.gone.done)
-        outcome = infer(service.station, served, order, service.limits.body)
-        layer_times = {name: time // outcome.runs for name, time in outcome.layer_times.items()}
-        answer = Answer(
-            outcome.time // outcome.runs,
-            service.station.info.time_unit,
-            Timings(inputs.decode_ns, outcome.input_ns // outcome.runs, outcome.output_ns // len(samples)),
-            [(tensor, samples.in_same_form(outcome.values[tensor.name])) for tensor in asked],
-            outcome.values[first[0].name][0] if has_label else None,
-            layer_times if by_layer else None,
-            inputs.warnings,
-        )
-        served.time, served.timings = answer.time, answer.timings
-        if by_layer and layer_times.keys() == served.layer_times.keys():  # not of a model that was compiled anew
-            served.layer_times = layer_times
-        return run_reply(served, answer, kind)
 
-    return await exchange.in_turn(work)
+def _run(exchange: Exchange, served: Served, wish: Wish) -> Response:
+    station, most_bytes = exchange.service.station, exchange.service.limits.body
+    asked = [served.tensor(name) for name in wish.names]
+    inputs = read_inputs(served, exchange.body, wish.pixel_range, most_bytes)
+    samples, media, first = inputs.samples, inputs.media, served.outputs[:1]
+
+    wants_meaning = not asked and wish.kind != BYTES
+    has_answers = wants_meaning and bool(media and media.app.file and media.app.postprocess)
+    is_scores = len(samples) == 1 and any(1 < each.volume == max(each.shape) for each in first)
+    has_label = wants_meaning and is_scores and not has_answers
+    if not (asked or has_answers or has_label) and wish.kind != JSON:
+        asked = served.outputs
+    read = served.outputs if has_answers else first if has_label else asked
+
+    order = Order(samples, read, wish.repeats, wish.by_layer, exchange.lease, exchange.gone.done)
+    outcome = infer(station, served, order, most_bytes)
+    layer_times = {name: time // outcome.runs for name, time in outcome.layer_times.items()}
+    result = Result(
+        time := outcome.time // outcome.runs,
+        station.info.time_unit,
+        Timings(inputs.decode_ns, outcome.input_ns // outcome.runs, outcome.output_ns // len(samples)),
+        [(tensor, samples.in_same_form(outcome.values[tensor.name])) for tensor in asked],
+        outcome.values[first[0].name][0] if has_label else None,
+        media.answers(outcome.values, time) if media and has_answers else [],
+        layer_times if wish.by_layer else None,
+        inputs.warnings,
+    )
+    served.time, served.timings = result.time, result.timings
+    if wish.by_layer and layer_times.keys() == served.layer_times.keys():  # else other layers were fused
+        served.layer_times = layer_times
+    return run_reply(served, result, wish.kind)
 
 
 def _serving(service: Service, meant: str | None) -> Served:

@@ -9,6 +9,7 @@ from starlette.datastructures import QueryParams
 from nnrig.errors import InputError
 from nnrig.server.limits import RefusalError
 
+PAIR = r"(-?[0-9]{1,9}(?:\.[0-9]{1,18})?),(-?[0-9]{1,9}(?:\.[0-9]{1,18})?)"
 _FLAGS = {"1": True, "true": True, "0": False, "false": False}
 
 
@@ -38,6 +39,14 @@ def flag(query: QueryParams, name: str) -> bool:
     if (text := single(query, name, "0").lower()) not in _FLAGS:
         raise InputError(f"{name} is 1 or 0, not {text[:40]!r}. Correct it.")
     return _FLAGS[text]
+
+
+def pair(query: QueryParams, name: str) -> tuple[float, float] | None:
+    if name not in query:
+        return None
+    if not (match := re.fullmatch(PAIR, text := single(query, name, ""))):
+        raise InputError(f"{name} is two numbers, such as -1,1, not {text[:40]!r}. Correct it.")
+    return float(match[1]), float(match[2])
 
 
 def negotiate(accept: str, offered: Sequence[str]) -> str:

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -13,6 +12,8 @@ from starlette.responses import Response
 from nnrig.client.protocol import MODEL
 from nnrig.device import TimeUnit
 from nnrig.graph import Array, Tensor
+from nnrig.harness.reports import finite
+from nnrig.processing.answer import Answer
 from nnrig.processing.tensor_bytes import dequantized
 from nnrig.server.served import Served, Timings
 
@@ -20,7 +21,7 @@ JSON, TEXT, BYTES = "application/json", "text/plain", "application/octet-stream"
 
 
 @dataclass(frozen=True)
-class Answer:
+class Result:
     """Times are means over a request's runs."""
 
     time: int
@@ -30,12 +31,14 @@ class Answer:
     """Those that were asked for."""
     scores: Array | None
     """The first output of one sample, if none was asked for and it has a value for each class."""
+    answers: Sequence[Answer]
+    """The app's, for a posted file."""
     layer_times: Mapping[str, int] | None
     warnings: Sequence[str]
 
 
-def json_reply(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(json.dumps(content, allow_nan=False) + "\n", status, headers, JSON)
+def json_reply(content: dict[str, Any], status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(json.dumps(finite(content), allow_nan=False) + "\n", status, headers, JSON)
 
 
 def model_reply(served: Served, time_unit: TimeUnit) -> Response:
@@ -73,7 +76,7 @@ def model_reply(served: Served, time_unit: TimeUnit) -> Response:
 
 def _end(index: int, tensor: Tensor) -> dict[str, object]:
     scale, zero_point = (tensor.scale, tensor.zero_point) if tensor.quantization else (0, 0)
-    quantization = {"scale": _finite(scale), "zero_points": zero_point}
+    quantization = {"scale": scale, "zero_points": zero_point}
     return {
         "idx": index,
         "name": tensor.name,
@@ -82,22 +85,24 @@ def _end(index: int, tensor: Tensor) -> dict[str, object]:
     } | quantization
 
 
-def run_reply(served: Served, answer: Answer, kind: str) -> Response:
-    times = {f"Nnrig-{name.title()}-Ns": str(time) for name, time in asdict(answer.timings).items()}
-    headers = {MODEL: served.id, "Nnrig-Timing": str(answer.time), "Nnrig-Time-Unit": answer.time_unit, **times}
-    label = {} if answer.scores is None else _label(served, answer.scores)
+def run_reply(served: Served, result: Result, kind: str) -> Response:
+    times = {f"Nnrig-{name.title()}-Ns": str(time) for name, time in asdict(result.timings).items()}
+    headers = {MODEL: served.id, "Nnrig-Timing": str(result.time), "Nnrig-Time-Unit": result.time_unit, **times}
+    label = _finding(result.answers) if result.scores is None else _label(served, result.scores)
     if kind == BYTES:
-        return Response(b"".join(values.tobytes() for _, values in answer.outputs), 200, headers, BYTES)
+        return Response(b"".join(values.tobytes() for _, values in result.outputs), 200, headers, BYTES)
     if kind == TEXT:
-        lines = [" ".join(map(str, values.flat)) for _, values in answer.outputs]
-        lines += [str(label.get("label_name") or label["label"])] if label else []
+        lines = [_words(values) for _, values in result.outputs]
+        lines += [each.label or ("" if each.embedding is None else _words(each.embedding)) for each in result.answers]
+        lines += [] if result.scores is None else [str(label.get("label_name") or label["label"])]
         return Response("".join(f"{line}\n" for line in lines), 200, headers, TEXT)
     content: dict[str, object] = {"model": served.file.name, "model_id": served.id}
-    content |= {"timing": answer.time, "time_unit": answer.time_unit, **asdict(answer.timings), **label}
+    content |= {"timing": result.time, "time_unit": result.time_unit, **asdict(result.timings), **label}
     optional = {
-        "outputs": [_output(served, *each) for each in answer.outputs],
-        "layer_timings": answer.layer_times,
-        "warnings": answer.warnings,
+        "outputs": [_output(served, *each) for each in result.outputs],
+        "answers": [each.details() for each in result.answers],
+        "layer_timings": result.layer_times,
+        "warnings": result.warnings,
     }
     return json_reply(content | {name: value for name, value in optional.items() if value}, headers=headers)
 
@@ -116,9 +121,17 @@ def _output(served: Served, tensor: Tensor, values: Array) -> dict[str, object]:
 def _label(served: Served, scores: Array) -> dict[str, Any]:
     real, labels = dequantized(scores, served.outputs[0]), served.file.extras.labels
     score = float(real.flat[best := int(np.argmax(real))])
-    return {"label": best, "softmax": _finite(score)} | ({"label_name": labels[best]} if best < len(labels) else {})
+    return {"label": best, "softmax": score} | ({"label_name": labels[best]} if best < len(labels) else {})
 
 
-def _finite(value: float) -> float | None:
-    """JSON has no NaN."""
-    return value if math.isfinite(value) else None
+def _finding(answers: Sequence[Answer]) -> dict[str, Any]:
+    """The best of a single answer's, under the names that other ModelRunners use."""
+    if len(answers) != 1 or not answers[0].findings:
+        return {}
+    best = answers[0].findings[0]
+    said = {"label": best.index, "softmax": best.score, "label_name": best.label}
+    return {name: value for name, value in said.items() if value is not None}
+
+
+def _words(values: Array) -> str:
+    return " ".join(map(str, values.flat))

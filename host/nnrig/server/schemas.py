@@ -82,6 +82,7 @@ RUN = record(
         "label_name": STRING,
         "softmax": _REAL | {"description": "That output's real value there; null if it is not finite."},
         "outputs": array(_OUTPUT),
+        "answers": array(record(findings=array(record(label=STRING)))) | {"description": "The app's, for a file."},
         "layer_timings": {"type": "object", "additionalProperties": _TIME},
         "warnings": array(STRING),
     },

@@ -121,6 +121,8 @@ def uploaded_model(data: bytes, name: str, options: CompileOptions) -> Model:
 
 def try_out(station: Station, model: Model, labels: tuple[str, ...] = ()) -> Served:
     """Compiles, loads and times a model, so that one which cannot run never replaces one that does."""
+    if model.app and labels:
+        raise InputError(f"{model.name} has an app, which names its labels. Change them there.")
     compiled = model.compile(station.info.cpu)
     if labels:
         blob = with_extras(compiled.file.blob, Extras(labels).over(compiled.file.extras))

@@ -19,7 +19,8 @@ _WAIT_SECONDS = 600
 
 @library(scope="SUITE", listener="SELF")
 class Nnrig(ModelKeywords, BenchKeywords):
-    """Runs and checks neural networks on a target: ``reference``, ``native``, ``renode:BOARD`` or ``serial:URL``.
+    """Runs and checks neural networks on a target: ``reference``, ``native``, ``renode:BOARD``, ``serial:URL``
+    or ``http://HOST:PORT``.
 
     | ``Library``      | ``nnrig.harness.robot.Nnrig`` | ``renode:nucleo-f429zi`` |
     | `Verify Model`   | ``${CURDIR}/model.tflite``    |                          |
@@ -30,7 +31,7 @@ class Nnrig(ModelKeywords, BenchKeywords):
     It starts when a keyword first needs it, and stops when the suite ends, however it ends.
 
     A simulator stays up from test to test, and one that has died or failed is replaced for the next test.
-    A real board is locked for one test at a time, so suites under pabot take turns on it.
+    A real or served board is locked for one test at a time, so suites under pabot take turns on it.
 
     = Models =
 
