@@ -7,8 +7,10 @@ import sys
 import numpy as np
 import pytest
 
+from generated.onnx_models import OnnxBuilder, onnxruntime_outputs
 from generated.stateful_layers import plain_lstm
 from nnrig import Rig
+from nnrig.rt import ModelClient
 from serving import SHAPES, expected_layers
 
 
@@ -64,3 +66,26 @@ def test_the_matrix_pytest_and_robot_take_turns_on_one_server(serve, nnrig, tmp_
     assert matrix.returncode == 0, matrix.stdout + matrix.stderr
     assert "2 passed" in printed[0] and "2 tests, 2 passed" in printed[1], printed
     assert not server.http.get("/v1").json()["queue"]["busy"]
+
+
+def test_shape_profiles_work_as_a_target_and_as_the_served_model(serve, nnrig, tmp_path):
+    b = OnnxBuilder()
+    b.Relu(hidden := b.conv(b.input(1, 3, "height", "width"), 3, 4, 3, 3))
+    (path := tmp_path / "m.onnx").write_bytes(b.proto().SerializeToString())
+    server, options = serve(), {"input_shapes": "1x3x-1x-1", "dynamic_dims": "4,6;6,4;8,8"}
+    uploaded = nnrig(
+        "client", server.url, path, "--input-shape", "1x3x-1x-1", "--dynamic-dims", "4,6;6,4;8,8", "--json"
+    )
+    assert len(json.loads(uploaded.stdout)["shape_profiles"]) == 3
+
+    with Rig(server.url) as rig:
+        assert len(rig.load(path, **options).verify(count=1).earlier) == 2
+    with ModelClient(server.url) as client:
+        for shape in [(1, 3, 6, 4), (1, 3, 8, 8), (1, 3, 4, 6)]:
+            values = b.random(*shape)
+            [expected] = onnxruntime_outputs(b.proto(hidden), [values])
+            np.testing.assert_allclose(client.run({"x0": values}, ["output"])["output"], expected.clip(0), atol=1e-5)
+            np.testing.assert_allclose(client.run({"x0": values}, [hidden])[hidden], expected, atol=1e-5, strict=True)
+    assert server.http.post("/v1?shape_profile=1&output=output").json()["outputs"][0]["shape"] == [1, 4, 4, 2]
+    assert server.http.get("/v1/model?shape_profile=2").json()["inputs"][0]["shape"] == [1, 3, 8, 8]
+    assert server.http.post("/v1?shape_profile=3").status_code == 400

@@ -68,6 +68,7 @@ def _say(text: str) -> None:
 def _as_text(options: CompileOptions) -> dict[str, Any]:
     shapes = [f"{name}={describe_shape(shape)}".lstrip("=") for name, shape in options.input_shapes]
     texts = vars(options) | {"tie_states": list(map("=".join, options.tie_states)), "input_shapes": shapes}
+    texts["dynamic_dims"] = [",".join(map(str, sizes)) for sizes in options.dynamic_dims]
     return {name: texts[name] for name, default in vars(CompileOptions()).items() if vars(options)[name] != default}
 
 

@@ -60,6 +60,7 @@ async def _get_description(exchange: Exchange) -> Response:
 
 _LEASE = {LEASE: _said(STRING, "From POST /v1/lease.")}
 _MODEL = {MODEL: _said(STRING, "The id of the model that is meant. Any other is refused.")}
+_SHAPE_PROFILE = {"shape_profile": _said(COUNT, "By default the first. Inputs that state their shapes select one.")}
 _BLOCK_COUNT = {"type": "integer", "minimum": 1, "maximum": MAX_BLOCKS}
 _SUCCESS = {JSON: schemas.SUCCESS}
 
@@ -74,7 +75,7 @@ def _leased(
     needs: tuple[str, ...] = (),
     may_have: tuple[str, ...] = (),
 ) -> Operation:
-    body = {BYTES: BINARY} if method == "PUT" and route.startswith("device") else {}
+    body = {BYTES: BINARY} if method == "PUT" and route in ("device/model", "device/arena") else {}
     query = dict.fromkeys(needs + may_have, COUNT)
     return Operation(method, f"/v1/{route}", handler, summary, reply, body, query, _LEASE, (LEASE, *needs))
 
@@ -101,6 +102,7 @@ OPERATIONS = (
             "keep_tensor": array(STRING),
             "tie_state": _said(array(STRING), "OUTPUT=INPUT"),
             "input_shape": _said(array(STRING), "NAME=1x3x96x96"),
+            "dynamic_dims": _said(array(STRING), "The sizes for each -1, as in 20,20;40,40"),
             "ram_budget": _said(STRING, "Bytes, such as 48K."),
             "flash_budget": _said(STRING, "Bytes, such as 256K."),
         },
@@ -122,6 +124,7 @@ OPERATIONS = (
             "output": _said(array(STRING), "The layers to read; `output` stands for the first output."),
             "output_idx": _said(array(COUNT | {"maximum": MAX_LAYERS}), "The model's outputs to read."),
             "pixel_range": _said(STRING | {"pattern": f"^{PAIR}$"}, "Black and white, for a model without an app."),
+            **_SHAPE_PROFILE,
             "profile": _said(BOOLEAN, "Time each layer."),
         },
         headers=_LEASE | _MODEL,
@@ -132,12 +135,16 @@ OPERATIONS = (
         model_routes.get_model,
         "Its tensors, labels and layers",
         {JSON: schemas.MODEL},
+        query=_SHAPE_PROFILE,
         headers=_MODEL,
     ),
     Operation("POST", "/v1/lease", device_routes.take_lease, "Keep the device and its state", {JSON: schemas.GRANT}),
     _leased("PUT", "lease", device_routes.renew_lease, "Renew the lease, as any request under it does"),
     _leased("DELETE", "lease", device_routes.end_lease, "Give the device back"),
     _leased("PUT", "device/model", device_routes.load_file, "Load a .nnm file for this lease only"),
+    _leased(
+        "PUT", "device/shape-profile", device_routes.select_profile, "Select one of that model's", needs=("index",)
+    ),
     _leased("DELETE", "device/state", device_routes.reset_state, "Reset that model's state"),
     _leased("PUT", "device/arena", device_routes.write_arena, "Write to its arena", needs=("offset",)),
     _leased("GET", "device/arena", device_routes.read_arena, "Read it", {BYTES: BINARY}, needs=("offset", "size")),

@@ -51,6 +51,19 @@ async def load_file(exchange: Exchange) -> Response:
     return _success()
 
 
+async def select_profile(exchange: Exchange) -> Response:
+    file = _borrowed(exchange)
+    index = number(exchange.request.query_params, "index", 0, len(file.tables) - 1)
+
+    def select(device: Device) -> None:
+        if file.profile_inputs:
+            device.select_profile(index)
+        exchange.service.borrowed = _lease(exchange), file.at(index)
+
+    await _drive(exchange, select)
+    return _success()
+
+
 async def reset_state(exchange: Exchange) -> Response:
     await _drive(exchange, lambda device: device.reset_state())
     return _success()

@@ -11,11 +11,11 @@ import numpy as np
 
 from nnrig.errors import InputError
 from nnrig.graph import Array, Tensor
-from nnrig.harness.samples import Samples, as_samples
+from nnrig.harness.samples import Samples, as_samples, samples_for
 from nnrig.processing.assumed import PixelRange
 from nnrig.processing.tensor_bytes import ClippingWarning
 from nnrig.server.bodies import MULTIPART, RAW_TYPES, Part, split
-from nnrig.server.limits import MAX_RUNS, RefusalError
+from nnrig.server.limits import RefusalError
 from nnrig.server.media import Media, is_media, read_media
 from nnrig.server.served import Served
 from nnrig.wording import listed
@@ -44,7 +44,7 @@ def read_inputs(served: Served, body: Part, pixel_range: PixelRange | None, most
                 raise InputError(f"The input '{served.inputs[index].name}' is sent twice. Send it once.")
             media = read_media(served, part, pixel_range, most_bytes) if is_media(part) else None
             arrays[index] = media.values if media else _array(part, served.inputs[index])
-        samples = _with_zeros(served.inputs, arrays)
+        samples = _samples(served, arrays)
     notes = [str(each.message) for each in noted if each.category is ClippingWarning]
     if arrays and (unsent := [f"'{each.name}'" for at, each in enumerate(served.inputs) if at not in arrays]):
         notes.append(f"Nothing was sent for {listed(unsent)}, so zeros were used.")
@@ -83,12 +83,13 @@ def _array(part: Part, tensor: Tensor) -> Array:
     return values.reshape(shape)
 
 
-def _with_zeros(tensors: list[Tensor], arrays: dict[int, Array]) -> Samples:
+def _samples(served: Served, arrays: dict[int, Array]) -> Samples:
     """An input that is not sent must not keep what another client gave it."""
+    tensors = served.inputs
+    if arrays and len(arrays) == len(tensors):
+        return samples_for(served.model, [arrays[at] for at in range(len(tensors))])
     sent = as_samples(list(arrays.values()), [tensors[at] for at in arrays]) if arrays else None
     count = len(sent) if sent else 1
-    if count > MAX_RUNS:
-        raise RefusalError(413, f"This has {count:,} samples; the limit is {MAX_RUNS:,}. Split it.")
     typed = dict(zip(arrays, sent.arrays, strict=True)) if sent else {}
     whole = [
         typed[at] if at in typed else np.broadcast_to(np.zeros((), tensor.dtype), (count, *tensor.shape))

@@ -14,8 +14,9 @@ from nnrig.server.inputs import read_inputs
 from nnrig.server.limits import MAX_LAYERS, MAX_RUNS, RefusalError
 from nnrig.server.query import flag, negotiate, number, pair, single, whole_number
 from nnrig.server.replies import BYTES, JSON, TEXT, Result, json_reply, model_reply, run_reply
-from nnrig.server.served import Served, Timings, try_out, uploaded_model
+from nnrig.server.served import Served, Timings, try_out
 from nnrig.server.uploads import options_in
+from nnrig.targets import Model
 
 _ENGINE = f"nnrig {version('nnrig')}"
 
@@ -29,6 +30,7 @@ class Wish:
     repeats: int
     by_layer: bool
     pixel_range: tuple[float, float] | None
+    shape_profile: int | None
 
     @staticmethod
     def read(query: QueryParams, accept: str) -> "Wish":
@@ -38,7 +40,7 @@ class Wish:
             if key in ("output", "output_idx")
         ]
         repeats, kind = number(query, "run", 1, MAX_RUNS, "1"), negotiate(accept, (JSON, TEXT, BYTES))
-        return Wish(kind, names, repeats, flag(query, "profile"), pair(query, "pixel_range"))
+        return Wish(kind, names, repeats, flag(query, "profile"), pair(query, "pixel_range"), _shape_profile(query))
 
 
 async def get_server(exchange: Exchange) -> Response:
@@ -65,7 +67,7 @@ async def upload_model(exchange: Exchange) -> Response:
         return json_reply({"reply": "success", "blocks_left": upload})
 
     def replace() -> Served:
-        model = uploaded_model(upload.model.data, upload.model.name, options)
+        model = Model.parse(upload.model.data, upload.model.name, None, options)  # no folder, so no file is read
         service.served = try_out(service.station, model, read_labels(upload.labels) if upload.labels else ())
         return service.served
 
@@ -76,7 +78,9 @@ async def upload_model(exchange: Exchange) -> Response:
 
 async def get_model(exchange: Exchange) -> Response:
     served = _serving(exchange.service, exchange.request.headers.get(MODEL))
-    return model_reply(served, exchange.service.station.info.time_unit)
+    return model_reply(
+        served.at(_shape_profile(exchange.request.query_params)), exchange.service.station.info.time_unit
+    )
 
 
 async def run_model(exchange: Exchange) -> Response:
@@ -89,8 +93,9 @@ async def run_model(exchange: Exchange) -> Response:
 
 def _run(exchange: Exchange, served: Served, wish: Wish) -> Response:
     station, most_bytes = exchange.service.station, exchange.service.limits.body
+    inputs = read_inputs(served.at(wish.shape_profile), exchange.body, wish.pixel_range, most_bytes)
+    served = served.profiles[served.model.for_shapes(inputs.samples.shapes).profile]
     asked = [served.tensor(name) for name in wish.names]
-    inputs = read_inputs(served, exchange.body, wish.pixel_range, most_bytes)
     samples, media, first = inputs.samples, inputs.media, served.outputs[:1]
 
     wants_meaning = not asked and wish.kind != BYTES
@@ -118,6 +123,10 @@ def _run(exchange: Exchange, served: Served, wish: Wish) -> Response:
     if wish.by_layer and layer_times.keys() == served.layer_times.keys():  # else other layers were fused
         served.layer_times = layer_times
     return run_reply(served, result, wish.kind)
+
+
+def _shape_profile(query: QueryParams) -> int | None:
+    return number(query, "shape_profile", 0, MAX_LAYERS) if "shape_profile" in query else None
 
 
 def _serving(service: Service, meant: str | None) -> Served:

@@ -67,6 +67,7 @@ def model_reply(served: Served, time_unit: TimeUnit) -> Response:
         "timings": asdict(served.timings),
         "inputs": [_end(at, tensor) for at, tensor in enumerate(served.inputs)],
         "outputs": [_end(at, tensor) for at, tensor in enumerate(served.outputs)],
+        "shape_profiles": [[tensor.shape for tensor in inputs] for inputs in file.profile_inputs],
         "labels": file.extras.labels,
         "layer_count": len(layers),
         "layers": layers,

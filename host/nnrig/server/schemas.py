@@ -72,6 +72,7 @@ MODEL = record(
     timings=record(**_TIMINGS),
     inputs=array(_END),
     outputs=array(_END),
+    shape_profiles=array(array(array(COUNT))) | {"description": "The inputs' shapes in each; empty if fixed."},
     labels=array(STRING),
     layer_count=COUNT,
     layers=array(_LAYER),

@@ -7,9 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from nnrig.compiler import Compiled, CompileOptions
+from nnrig.compiler import Compiled
 from nnrig.errors import InputError
-from nnrig.frontends import parse_model
 from nnrig.graph import Graph, Tensor
 from nnrig.nnm import reader
 from nnrig.nnm.extras import Extras, with_extras
@@ -35,6 +34,8 @@ class Served:
     compiled: Compiled
     layer_times: dict[str, int]
     """Of the latest run that went layer by layer, in the device's unit."""
+    profiles: list["Served"]
+    """The model at each of its shape profiles; only itself if its shapes are fixed."""
     time: int | None = None
     timings: Timings = field(default_factory=Timings)
     _unfused: Compiled | None = None
@@ -62,6 +63,9 @@ class Served:
         if isinstance(self.model.source, Graph):
             tensors |= {tensor.name: tensor for tensor in self.model.graph.flowing if tensor.name in tensors}
         return tensors
+
+    def at(self, profile: int | None) -> "Served":
+        return self if profile is None else self.profiles[self.model.at(profile).profile]
 
     def input_index(self, name: str) -> int:
         numbered = {f"{stem}{at}": at for at in range(len(self.inputs)) for stem in ("input_", "input_idx_")}
@@ -98,7 +102,7 @@ class Served:
         if not self._unfused or _hidden(self._unfused, names):
             kept = tuple(tensor.name for tensor in self.model.graph.flowing if tensor.name in names)
             options = replace(self.model.options, keep_tensors=self.model.options.keep_tensors + kept)
-            self._unfused = replace(self.model, options=options).compile(self.file.cpu)
+            self._unfused = replace(self.model, options=options, _compiled={}).compile(self.file.cpu)
         if hidden := _hidden(self._unfused, names):
             raise RefusalError(404, f"'{hidden[0]}' is no layer of the source model, and cannot be read.")
         return self._unfused
@@ -110,15 +114,6 @@ def _hidden(compiled: Compiled, names: set[str]) -> list[str]:
     return sorted(names - shown - constants)
 
 
-def uploaded_model(data: bytes, name: str, options: CompileOptions) -> Model:
-    """It is given no folder, so an ONNX model cannot name a file on the server as its data."""
-    if not reader.is_nnm(data):
-        return Model(parse_model(data, name, None, options.input_shapes), options)
-    if options != CompileOptions():
-        raise InputError(f"{name} is already compiled. Drop the compiler's options, or upload its source.")
-    return Model(reader.parse(data, name))
-
-
 def try_out(station: Station, model: Model, labels: tuple[str, ...] = ()) -> Served:
     """Compiles, loads and times a model, so that one which cannot run never replaces one that does."""
     if model.app and labels:
@@ -127,9 +122,12 @@ def try_out(station: Station, model: Model, labels: tuple[str, ...] = ()) -> Ser
     if labels:
         blob = with_extras(compiled.file.blob, Extras(labels).over(compiled.file.extras))
         compiled = replace(compiled, file=reader.parse(blob))
+    profiles: list[Served] = []
     with station.using(compiled.file) as device:
         session = DeviceSession(device, compiled)
-        zeros = [np.zeros(layer.tensor.shape, layer.tensor.dtype) for layer in compiled.file.inputs]
-        if station.info.time_unit != "instructions":
-            session.run(zeros)  # warms the caches
-        return Served(model, compiled, session.time_layers(zeros))
+        for each in model.at_each():
+            zeros = [np.zeros(tensor.shape, tensor.dtype) for tensor in each.inputs]
+            if station.info.time_unit != "instructions":
+                session.run(zeros)  # warms the caches
+            profiles.append(Served(each, compiled.at(each.profile), session.time_layers(zeros), profiles))
+    return profiles[0]

@@ -49,7 +49,7 @@ class Station:
     def using(self, file: ModelFile, lease: str | None = None) -> Iterator[Device]:
         """The device with this file on it. The state is fresh, unless this lease was the last to use the file."""
         with self._mending():
-            if lease is not None and lease == self._lease and file is self._file:
+            if lease is not None and lease == self._lease and self._holds(file):
                 yield self._open()
                 return
             try:
@@ -70,6 +70,10 @@ class Station:
             self._file = None
             self._rig.close()
 
+    def _holds(self, file: ModelFile) -> bool:
+        """At any shape profile."""
+        return self._file is not None and self._file.blob is file.blob
+
     def _open(self) -> Device:
         if self._is_closed:
             raise TargetError("The server is stopping. Try again when it is back.")
@@ -82,7 +86,7 @@ class Station:
 
     def _start_afresh(self, file: ModelFile) -> Device:
         device = self._open()
-        if file is self._file:
+        if self._holds(file):
             device.reset_state()
             return device
         if file.memory_size > MAX_MEMORY or len(file.layers) > MAX_LAYERS:
@@ -92,6 +96,8 @@ class Station:
             )
         self._file = None
         device.load(file.blob)
+        if file.profile:
+            device.select_profile(file.profile)
         self._file = file
         return device
 

@@ -43,6 +43,7 @@ def options_in(query: QueryParams) -> CompileOptions:
         keep_tensors=query.getlist("keep_tensor"),
         tie_states=query.getlist("tie_state"),
         input_shapes=query.getlist("input_shape"),
+        dynamic_dims=query.getlist("dynamic_dims"),
         ram_budget=single(query, "ram_budget", "") or None,
         flash_budget=single(query, "flash_budget", "") or None,
     )

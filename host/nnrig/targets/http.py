@@ -24,6 +24,9 @@ class ServedDevice:
         self._call("PUT", "model", content=model)
         progress("Sending the model", len(model), len(model))
 
+    def select_profile(self, index: int) -> None:
+        self._call("PUT", "shape-profile", params={"index": index})
+
     def reset_state(self) -> None:
         self._call("DELETE", "state")
 

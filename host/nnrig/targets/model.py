@@ -51,18 +51,19 @@ class Model:
     def read(path: Path, options: CompileOptions | None = None) -> "Model":
         """From a `.tflite`, `.onnx` or `.nnm` file, or from an app file that names one."""
         if file := app_file_at(path):
-            return Model._parse(file.read_model(), file.paths[0], options).with_app(file)
-        return Model._parse(read_file(path), path, options)
+            return Model.parse(file.read_model(), file.paths[0].name, file.paths[0].parent, options).with_app(file)
+        return Model.parse(read_file(path), path.name, path.parent, options)
 
     @staticmethod
-    def _parse(data: bytes, path: Path, options: CompileOptions | None) -> "Model":
+    def parse(data: bytes, name: str, folder: Path | None, options: CompileOptions | None) -> "Model":
+        """`folder` is where an ONNX model's external data may lie. Without one, no file is read."""
         options = options or CompileOptions()
         if not reader.is_nnm(data):
-            graphs = parse_profiles(data, path.name, path.parent, options.input_shapes, options.dynamic_dims)
+            graphs = parse_profiles(data, name, folder, options.input_shapes, options.dynamic_dims)
             return Model(graphs[0], options, graphs=graphs if options.dynamic_dims else ())
         if options != CompileOptions():
-            raise InputError(f"{path.name} is already compiled. Drop the compiler's options, or give its source.")
-        return Model(reader.parse(data, path.name))
+            raise InputError(f"{name} is already compiled. Drop the compiler's options, or give its source.")
+        return Model(reader.parse(data, name))
 
     def with_app(self, file: "AppFile") -> "Model":
         """Raises InputError if the two do not go together."""
