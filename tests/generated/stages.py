@@ -55,7 +55,7 @@ def _resize(rng):
     height, width, *size = rng.integers(1, 30, 4).tolist()
     method = pick(rng, "nearest", "bilinear", "bicubic", "area", "lanczos")
     options = PictureResizeOptions(pick(rng, size[0], size[0], height), size[1], method, pick(rng, True, False))
-    pixels = values_of(rng, "uint8", (pick(rng, 1, 1, 2), height, width, pick(rng, 1, 3, 4)))
+    pixels = values_of(rng, "uint8", (height, width, pick(rng, 1, 3, 4)))
     return Stage("RESIZE_PICTURE", options, [pixels], ["uint8"])
 
 
@@ -68,6 +68,15 @@ def _normalize(rng, dtype):
     quantized = [(name, quantization) for name in ("int8", "uint8", "int16")] * (dtype != "float32")
     inputs, split = [values_of(rng, dtype, shape), base, scale], rng.integers(1, 4)
     return Stage("NORMALIZE", options, inputs[:split], [pick(rng, dtype, dtype, "float32", *quantized)], inputs[split:])
+
+
+def _normalize_bytes(rng):
+    shape, dtype = rng.integers(2, 6, 3).tolist(), pick(rng, "uint8", "int8")
+    axis = rng.integers(3)
+    base = np.float32(rng.uniform(-50, 50, (shape[axis], *[1] * (2 - axis))))
+    output = pick(rng, dtype, ("int8", Quantization(np.float32([0.9]), rng.integers(-9, 9, 1))))
+    constants = [base, pick(rng, np.abs(base) / 30, np.float32([0.7]))]
+    return Stage("NORMALIZE", normalize.NormalizeOptions(), [values_of(rng, dtype, shape)], [output], constants)
 
 
 def signal_of(rng, samples, channels):
@@ -135,6 +144,7 @@ FAMILIES = {
     "resize-picture": _family(_resize),
     **{f"normalize-{dtype}": _family(_normalize, dtype) for dtype in normalize.TYPES},
     **{f"spectrogram-{dtype}": _family(_spectrogram, dtype) for dtype in ("float32", "int16")},
+    "normalize-bytes": _family(_normalize_bytes),
     "fir": _family(_fir),
     "biquad": _family(_biquad),
     "nms": _family(_nms),

@@ -9,7 +9,7 @@ typedef struct {
 } NNPictureAxis;
 
 typedef struct {
-    uint32_t batches, depth;
+    uint32_t depth;
     NNPictureAxis down, across;
 } NNResizePicture;
 

@@ -64,6 +64,20 @@ static float gain_of(const NNSpectrogram *p, const void *signal) {
     return high >= FLT_MIN ? 1 / high : is_pcm ? 0x1p-15f : 1;
 }
 
+NN_INLINE void load_inside(bool is_pcm, const void *signal, uint32_t stride, float gain, const float *taper,
+                           float *frame, uint32_t length) {
+    uint32_t at = 0;
+    for (uint32_t left = length / 4; left; left--, at += 4 * stride, taper += 4, frame += 4) {
+        const float a = stored(is_pcm, signal, at), b = stored(is_pcm, signal, at + stride);
+        const float c = stored(is_pcm, signal, at + 2 * stride), d = stored(is_pcm, signal, at + 3 * stride);
+        const float first = taper[0], second = taper[1], third = taper[2], fourth = taper[3];
+        frame[0] = a * gain * first, frame[1] = b * gain * second;
+        frame[2] = c * gain * third, frame[3] = d * gain * fourth;
+    }
+    for (uint32_t left = length % 4; left; left--, at += stride)
+        *frame++ = stored(is_pcm, signal, at) * gain * *taper++;
+}
+
 /* `start` wraps around where it lies before the signal. */
 static void load_frame(const NNSpectrogram *p, void *const buffers[], uint32_t channel, uint32_t start, float gain) {
     const bool is_pcm = p->type == NNTensorType_I16;
@@ -72,13 +86,13 @@ static void load_frame(const NNSpectrogram *p, void *const buffers[], uint32_t c
     float *frame = buffers[SCRATCH];
     memset(frame + length, 0, (p->fft_length - length) * sizeof *frame);
     if (!p->removes_mean && start <= last && length - 1 <= last - start) {
-        const void *signal = buffers[INPUT];
-        uint32_t at = start * channels + channel;
-        if (is_pcm)
-            for (uint32_t n = 0; n < length; n++, at += channels) frame[n] = stored(true, signal, at) * gain * taper[n];
+        const uint32_t first = start * channels + channel;
+        if (is_pcm && channels == 1)
+            load_inside(true, (const int16_t *)buffers[INPUT] + first, 1, gain, taper, frame, length);
+        else if (is_pcm)
+            load_inside(true, (const int16_t *)buffers[INPUT] + first, channels, gain, taper, frame, length);
         else
-            for (uint32_t n = 0; n < length; n++, at += channels)
-                frame[n] = stored(false, signal, at) * gain * taper[n];
+            load_inside(false, (const float *)buffers[INPUT] + first, channels, gain, taper, frame, length);
         return;
     }
     float sum = 0;
@@ -93,7 +107,9 @@ static void load_frame(const NNSpectrogram *p, void *const buffers[], uint32_t c
 
 static float dot(const float *a, const float *b, uint32_t count) {
     float sum = 0;
-    for (const float *end = a + count; a != end;) sum += *a++ * *b++;
+    for (uint32_t left = count / 4; left; left--, a += 4, b += 4)
+        sum = sum + a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3];
+    for (uint32_t left = count % 4; left; left--) sum += *a++ * *b++;
     return sum;
 }
 

@@ -26,7 +26,7 @@ from nnrig.harness.run import Results, dump_layers, run_samples
 from nnrig.harness.samples import Samples, samples_for
 from nnrig.harness.verify import Verification, verify
 from nnrig.harness.verify.against import Tolerance
-from nnrig.harness.verify.answers import find_answers, recorded_samples
+from nnrig.harness.verify.answers import INTERPRETERS, find_answers, recorded_samples
 from nnrig.harness.verify.reproducer import SUFFIX, read_reproducer
 from nnrig.processing import Answer
 from nnrig.processing.item import checked_hints
@@ -270,6 +270,8 @@ class LoadedModel:
         """
         __tracebackhide__ = True
         rig, samples = self.rig, self._own_samples if inputs is None else self.samples(inputs)
+        if self.model.device_app and str(against).lower() in INTERPRETERS:
+            raise InputError(f"{against} cannot run an app's steps. Verify the app without [device], or its model.")
         if against and not samples:
             samples = recorded_samples(against, self.model)
         models = [self.model] if self._is_selected else self.model.at_each()

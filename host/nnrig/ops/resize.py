@@ -1,5 +1,6 @@
 """RESIZE_NEAREST_NEIGHBOR and RESIZE_BILINEAR. The host works out which rows and columns each output reads."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -136,12 +137,12 @@ def resize_step(kernel: str, node: Node, rows: Array, columns: Array) -> Lowered
         "resize",
         "NNResize",
         type=datatype_number(image.dtype),
-        batches=image.shape[0],
-        input_height=image.shape[1],
-        input_width=image.shape[2],
-        output_height=output.shape[1],
-        output_width=output.shape[2],
-        depth=image.shape[3],
+        batches=math.prod(image.shape[:-3]),
+        input_height=image.shape[-3],
+        input_width=image.shape[-2],
+        output_height=output.shape[-3],
+        output_width=output.shape[-2],
+        depth=image.shape[-1],
     )
     return [Step(kernel, block, (image, rows.tobytes(), columns.tobytes(), output))]
 

@@ -18,7 +18,7 @@ _OPEN_ENDED = 0x7FFF0000
 _HEADER_SIZE = 8
 _DAMAGED = (ValueError, TypeError, ArithmeticError, UnboundLocalError, EOFError, MemoryError, struct.error)
 """What SciPy raises."""
-_ZERO_CROSSINGS, _CUTOFF, _KAISER_BETA = 32, 0.92, 8.6
+_ZERO_CROSSINGS, _CUTOFF, _KAISER_BETA = 32, 0.9, 8.6
 
 
 def decode_wav(file: Content) -> tuple[Array, int]:

@@ -8,13 +8,15 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from nnrig.graph import MAX_RANK, Array, Node, Shape, describe_shape
 from nnrig.nnm.format import datatype_number
-from nnrig.nnm.step import Buffer, Lowered, Optimize, Step, params
+from nnrig.nnm.step import Buffer, Lowered, Optimize, Overlap, Step, params
+from nnrig.ops.axes import around
 from nnrig.ops.broadcast import broadcast_fields, broadcast_shape
 from nnrig.ops.elementwise.conversion import quantized
 from nnrig.ops.elementwise.quantized import in_place, is_quantized, lookup_step
 from nnrig.ops.operator import Operator, require, scale_limits
 
 TYPES = ("uint8", "int8", "uint16", "int16", "int32", "float32")
+_MOST_TABLES = 8
 
 
 @dataclass(frozen=True)
@@ -77,12 +79,28 @@ def _reference(node: Node, values: Array, base: Array, scale: Array, *unused: Ar
     return (quantized(result, output) if output.quantization else result).reshape(values.shape)
 
 
+def _table_step(node: Node) -> Step | None:
+    """From bytes to bytes, with constants that vary along one short axis at most."""
+    source, base, scale, output = *node.given_inputs[:3], node.output
+    if base.data is None or scale.data is None or not source.dtype.itemsize == output.dtype.itemsize == 1:
+        return None
+    bases, scales = np.broadcast_arrays(base.data, scale.data)
+    if bases.size == 1:
+        return lookup_step(source, output, lambda values: _reference(node, values, bases, scales))
+    if bases.size > _MOST_TABLES or bases.size not in bases.shape:
+        return None
+    values = np.tile(np.arange(256, dtype=np.uint8).view(source.dtype), (bases.size, 1))
+    tables = _reference(node, values, bases.reshape(-1, 1), scales.reshape(-1, 1))
+    axis = bases.shape.index(bases.size) - bases.ndim + len(source.shape)
+    block = params("lookup_by_channel", "NNLookupByChannel", **around(source.shape, axis))
+    return Step("lookup_by_channel", block, (source, tables.tobytes(), output), (Overlap(source, output, exact=True),))
+
+
 def _lower(node: Node, optimize: Optimize) -> Lowered:
     options: NormalizeOptions = node.options
     source, base, scale, output = *node.given_inputs[:3], node.output
-    is_uniform = all(each.data is not None and np.unique(each.data).size == 1 for each in (base, scale))
-    if is_uniform and source.dtype.itemsize == output.dtype.itemsize == 1:
-        return [lookup_step(source, output, lambda x: _reference(node, x, base.values.flat[0], scale.values.flat[0]))]
+    if step := _table_step(node):
+        return [step]
     factors: Buffer = scale
     if scale.data is not None:
         factors, options = _factors(options, scale.data).tobytes(), replace(options, scale_is_stddev=False)

@@ -81,9 +81,9 @@ def resize_picture(options: PictureResizeOptions, pixels: Array) -> Array:
 
 def _shapes(node: Node) -> list[Shape]:
     options: PictureResizeOptions = node.options
-    require_rank(node.input(), 4, "input")
+    require_rank(node.input(), 3, "input")
     require(min(options.height, options.width) > 0, "its size is empty")
-    return [(node.input().shape[0], options.height, options.width, node.input().shape[3])]
+    return [(options.height, options.width, node.input().shape[2])]
 
 
 def _limits(node: Node) -> Iterator[str]:
@@ -98,7 +98,7 @@ def _reference(node: Node, pixels: Array) -> Array:
 def _lower(node: Node, optimize: Optimize) -> Lowered:
     options: PictureResizeOptions = node.options
     source, output = node.input(), node.output
-    batches, height, width, depth = source.shape
+    height, width, depth = source.shape
     if options.method == "nearest":
         return resize_step("resize_nearest", node, _nearest(height, options.height), _nearest(width, options.width))
     rows = np.column_stack(_taps(options, height, options.height)).astype("<i4")
@@ -107,14 +107,13 @@ def _lower(node: Node, optimize: Optimize) -> Lowered:
     block = params(
         "resize_picture",
         "NNResizePicture",
-        batches=batches,
         depth=depth,
         down={"inputs": height, "outputs": options.height, "taps": taps},
         across={"inputs": width, "outputs": options.width, "taps": columns.shape[1] - 1},
     )
     # An output row is written once the last input row that it needs is in the scratch.
     lead = (np.arange(1, options.height + 1) * line - (rows[:, 0] + taps) * width * depth).max(initial=0)
-    overlaps = (Overlap(source, output, round_up(int(lead))),) if batches == 1 else ()
+    overlaps = (Overlap(source, output, round_up(int(lead))),)
     buffers = (source, rows.tobytes(), columns.tobytes(), output, Scratch(taps * line))
     return [Step("resize_picture", block, buffers, overlaps)]
 
