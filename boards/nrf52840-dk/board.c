@@ -33,6 +33,7 @@
 #define P0_OUTCLR REGISTER(0x5000050C)
 #define P0_PIN_CNF(pin) REGISTER(0x50000700 + 4 * (pin))
 
+#define POWER_RESETREAS_RESETPIN_Msk BIT(0)
 #define POWER_RESETREAS_DOG_Msk BIT(1)
 #define UART_INTENSET_RXDRDY_Msk BIT(2)
 #define UART_ENABLE_ENABLE_Enabled 4u
@@ -74,10 +75,11 @@ static void start_watchdog(void) {
 
 void board_feed_watchdog(void) { WDT_RR0 = WDT_RR_RR_Reload; }
 
+/* Erratum 136: after a reset by the pin, the other causes may be set too. */
 bool board_was_reset_by_watchdog(void) {
     uint32_t reasons = POWER_RESETREAS;
     POWER_RESETREAS = reasons;
-    return reasons & POWER_RESETREAS_DOG_Msk;
+    return reasons & POWER_RESETREAS_DOG_Msk && !(reasons & POWER_RESETREAS_RESETPIN_Msk);
 }
 
 /* No flow control: RTS is held active, for a J-Link that looks at it. */

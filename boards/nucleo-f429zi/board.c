@@ -1,21 +1,16 @@
 /* NUCLEO-F429ZI: an STM32F429 at 180 MHz, with USART3 on the ST-LINK's virtual COM port. */
 #include "board.h"
-#include "cortex_m.h"
+#include "stm32.h"
 #include "wire.h"
 
-#define IWDG_KR REGISTER(0x40003000)
-#define IWDG_PR REGISTER(0x40003004)
-#define IWDG_RLR REGISTER(0x40003008)
-#define IWDG_SR REGISTER(0x4000300C)
+#define IWDG 0x40003000
 #define USART3_SR REGISTER(0x40004800)
 #define USART3_DR REGISTER(0x40004804)
 #define USART3_BRR REGISTER(0x40004808)
 #define USART3_CR1 REGISTER(0x4000480C)
 #define PWR_CR REGISTER(0x40007000)
 #define PWR_CSR REGISTER(0x40007004)
-#define GPIOD_MODER REGISTER(0x40020C00)
-#define GPIOD_PUPDR REGISTER(0x40020C0C)
-#define GPIOD_AFRH REGISTER(0x40020C24)
+#define GPIOD 0x40020C00
 #define RCC_CR REGISTER(0x40023800)
 #define RCC_PLLCFGR REGISTER(0x40023804)
 #define RCC_CFGR REGISTER(0x40023808)
@@ -93,24 +88,13 @@ static bool wait(volatile uint32_t *reg, uint32_t mask, uint32_t value, uint32_t
     return core_wait(reg, mask, value, core_hz / 1000 * milliseconds);
 }
 
-/* The read gives the clock the two cycles that it needs to reach the peripheral. */
-static void enable_clock(volatile uint32_t *reg, uint32_t bit) {
-    *reg |= bit;
-    (void)*reg;
-}
-
-/* 12 s at 32 kHz; the LSI may run at up to 47 kHz, which leaves 8 s. */
+/* The LSI may run at up to 47 kHz, which leaves 8 s. */
 static void start_watchdog(void) {
     DBGMCU_APB1FZ |= DBGMCU_APB1_FZ_DBG_IWDG_STOP;
-    IWDG_KR = 0xCCCC;
-    IWDG_KR = 0x5555;
-    IWDG_PR = 6; /* divides by 256 */
-    IWDG_RLR = 1500;
-    wait(&IWDG_SR, 3, 0, 200);
-    board_feed_watchdog();
+    stm32_start_watchdog(IWDG, 12, core_hz);
 }
 
-void board_feed_watchdog(void) { IWDG_KR = 0xAAAA; }
+void board_feed_watchdog(void) { stm32_feed_watchdog(IWDG); }
 
 bool board_was_reset_by_watchdog(void) {
     bool by_watchdog = RCC_CSR & RCC_CSR_IWDGRSTF;
@@ -129,7 +113,7 @@ static uint32_t pll_source(void) {
 
 /* Whatever fails leaves the chip on the HSI, and the greeting shows it. */
 static void start_clock(void) {
-    enable_clock(&RCC_APB1ENR, RCC_APB1ENR_PWREN);
+    stm32_enable_clock(&RCC_APB1ENR, RCC_APB1ENR_PWREN);
     PWR_CR |= PWR_CR_VOS;                                                     /* scale 1 */
     core_modify(&RCC_PLLCFGR, 0x0F437FFF, pll_source() | 360 << 6 | 8 << 24); /* N = 360, P = 2, Q = 8 */
     RCC_CR |= RCC_CR_PLLON;
@@ -149,13 +133,11 @@ static void start_clock(void) {
         RCC_CFGR = 0;
 }
 
-/* TX on PD8 and RX on PD9, both alternate function 7 with a pull-up. */
 static void start_uart(void) {
-    enable_clock(&RCC_AHB1ENR, RCC_AHB1ENR_GPIODEN);
-    enable_clock(&RCC_APB1ENR, RCC_APB1ENR_USART3EN);
-    core_modify(&GPIOD_AFRH, 0xFF, 0x77);
-    core_modify(&GPIOD_PUPDR, 0xF << 16, 0x5 << 16);
-    core_modify(&GPIOD_MODER, 0xF << 16, 0xA << 16);
+    stm32_enable_clock(&RCC_AHB1ENR, RCC_AHB1ENR_GPIODEN);
+    stm32_enable_clock(&RCC_APB1ENR, RCC_APB1ENR_USART3EN);
+    stm32_connect_pin(GPIOD, 8, 7); /* TX */
+    stm32_connect_pin(GPIOD, 9, 7); /* RX */
     board_set_baud(WIRE_FIRST_BAUD);
 }
 

@@ -1,6 +1,6 @@
 /* NUCLEO-H743ZI: an STM32H743 at 400 MHz, with USART3 on the ST-LINK's virtual COM port. */
 #include "board.h"
-#include "cortex_m.h"
+#include "stm32.h"
 #include "wire.h"
 
 #define USART3_CR1 REGISTER(0x40004800)
@@ -15,13 +15,8 @@
 #define FLASH_CR(bank) REGISTER(0x5200200C + 0x100 * (bank))
 #define FLASH_SR(bank) REGISTER(0x52002010 + 0x100 * (bank))
 #define FLASH_CCR(bank) REGISTER(0x52002014 + 0x100 * (bank))
-#define IWDG1_KR REGISTER(0x58004800)
-#define IWDG1_PR REGISTER(0x58004804)
-#define IWDG1_RLR REGISTER(0x58004808)
-#define IWDG1_SR REGISTER(0x5800480C)
-#define GPIOD_MODER REGISTER(0x58020C00)
-#define GPIOD_PUPDR REGISTER(0x58020C0C)
-#define GPIOD_AFRH REGISTER(0x58020C24)
+#define IWDG1 0x58004800
+#define GPIOD 0x58020C00
 #define RCC_CR REGISTER(0x58024400)
 #define RCC_CFGR REGISTER(0x58024410)
 #define RCC_D1CFGR REGISTER(0x58024418)
@@ -112,24 +107,12 @@ static bool wait(volatile uint32_t *reg, uint32_t mask, uint32_t value, uint32_t
     return core_wait(reg, mask, value, core_hz / 1000 * milliseconds);
 }
 
-/* The read gives the clock the two cycles that it needs to reach the peripheral. */
-static void enable_clock(volatile uint32_t *reg, uint32_t bit) {
-    *reg |= bit;
-    (void)*reg;
-}
-
-/* 9 s at 32 kHz. */
 static void start_watchdog(void) {
     DBGMCU_APB4FZ1 |= DBGMCU_APB4FZ1_DBG_IWDG1;
-    IWDG1_KR = 0xCCCC;
-    IWDG1_KR = 0x5555;
-    IWDG1_PR = 6; /* divides by 256 */
-    IWDG1_RLR = 1125;
-    wait(&IWDG1_SR, 7, 0, 200);
-    board_feed_watchdog();
+    stm32_start_watchdog(IWDG1, 9, core_hz);
 }
 
-void board_feed_watchdog(void) { IWDG1_KR = 0xAAAA; }
+void board_feed_watchdog(void) { stm32_feed_watchdog(IWDG1); }
 
 bool board_was_reset_by_watchdog(void) {
     bool by_watchdog = RCC_RSR & RCC_RSR_IWDG1RSTF;
@@ -199,14 +182,12 @@ static void start_ram(void) {
         for (volatile uint64_t *word = (void *)ram->start; (void *)word < (void *)ram->end; word++) *word = 0;
 }
 
-/* TX on PD8 and RX on PD9, both alternate function 7 with a pull-up. */
 static void start_uart(void) {
-    enable_clock(&RCC_AHB4ENR, RCC_AHB4ENR_GPIODEN);
-    enable_clock(&RCC_APB1LENR, RCC_APB1LENR_USART3EN);
-    core_modify(&GPIOD_AFRH, 0xFF, 0x77);
-    core_modify(&GPIOD_PUPDR, 0xF << 16, 0x5 << 16);
-    core_modify(&GPIOD_MODER, 0xF << 16, 0xA << 16);
-    USART3_CR3 = USART_CR3_OVRDIS; /* a lost byte is the CRC's business */
+    stm32_enable_clock(&RCC_AHB4ENR, RCC_AHB4ENR_GPIODEN);
+    stm32_enable_clock(&RCC_APB1LENR, RCC_APB1LENR_USART3EN);
+    stm32_connect_pin(GPIOD, 8, 7); /* TX */
+    stm32_connect_pin(GPIOD, 9, 7); /* RX */
+    USART3_CR3 = USART_CR3_OVRDIS;  /* a lost byte is the CRC's business */
     board_set_baud(WIRE_FIRST_BAUD);
 }
 

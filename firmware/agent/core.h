@@ -14,7 +14,7 @@ void core_describe(WireGreeting *greeting);
 /* Takes the oldest received byte, if there is one. */
 bool core_receive(uint8_t *byte);
 
-/* Returns at the next byte or tick. */
+/* Returns at the next byte or tick, or sooner. */
 void core_sleep(void);
 uint32_t core_ticks(void);
 

@@ -9,12 +9,21 @@
 enum { HANG_SECONDS = 6, RING_SIZE = 2 * (WIRE_WINDOW + 32) };
 #define STACK_PAINT 0xC0DEC0DEu
 
+bool core_is_simulated;
 static uint32_t clock_hz, hang_ticks, layer_began, stack_used;
 static volatile uint32_t ticks, fed_at_tick;
 static volatile struct {
     uint32_t head, tail;
     uint8_t bytes[RING_SIZE];
 } ring;
+
+void core_keep_counting(void) {
+    DEMCR |= BIT(24); /* TRCENA */
+#ifdef CORTEX_M7
+    DWT_LAR = 0xC5ACCE55;
+#endif
+    DWT_CTRL |= BIT(0);
+}
 
 static void listen(bool on) {
     uint32_t irq = board()->uart_irq;
@@ -26,6 +35,8 @@ void core_start(uint32_t hz) {
     uint32_t period = hz / CORE_TICKS_PER_SECOND;
     if (period > BIT(24)) period = BIT(24);
     clock_hz = hz;
+    core_keep_counting();
+    core_is_simulated = !(DWT_CTRL >> 28); /* NUMCOMP: a real DWT has comparators, and Renode's has none */
     hang_ticks = HANG_SECONDS * CORE_TICKS_PER_SECOND;
     if (hang_ticks >= UINT32_MAX / period) hang_ticks = UINT32_MAX / period - 1; /* before CYCCNT comes round */
     SYST_RVR = period - 1;
@@ -45,8 +56,7 @@ void core_describe(WireGreeting *greeting) {
 #else
     greeting->cpu = NNM_CPU_CORTEX_M4;
 #endif
-    /* NUMCOMP: a real DWT has comparators. Renode's has none, and its CYCCNT follows instructions. */
-    greeting->time_unit = DWT_CTRL >> 28 ? WIRE_CYCLES : WIRE_INSTRUCTIONS;
+    greeting->time_unit = core_is_simulated ? WIRE_INSTRUCTIONS : WIRE_CYCLES;
     greeting->clock_hz = clock_hz;
 }
 
@@ -75,7 +85,7 @@ bool core_receive(uint8_t *byte) {
 void core_sleep(void) {
     /* Masked, or a byte could arrive between the look and the sleep. A masked interrupt still wakes. */
     __asm__ volatile("cpsid i" ::: "memory");
-    if (ring.tail == ring.head) __asm__ volatile("dsb\n wfi");
+    if (ring.tail == ring.head) CORE_IDLE();
     __asm__ volatile("cpsie i" ::: "memory");
 }
 
@@ -98,6 +108,7 @@ uint64_t core_microseconds(void) {
 void core_feed_watchdog(void) {
     fed_at_tick = ticks;
     board_feed_watchdog();
+    core_keep_counting(); /* a probe stops it as it disconnects, which is just after each flashing */
 }
 
 /* Paints all below the caller's frame, and notes how deep the stack has been. */

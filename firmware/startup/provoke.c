@@ -9,9 +9,9 @@ __attribute__((noipa)) static uint32_t provoked_stack_overflow(uint32_t depth) {
     return depth ? provoked_stack_overflow(depth - 1) + frame[0] : 0;
 }
 
-/* Asleep, which costs a simulator nothing and is a hang all the same. */
+/* In a simulator it sleeps, which costs nothing and is a hang all the same. */
 __attribute__((noinline)) static void provoked_hang(void) {
-    for (;;) __asm__ volatile("wfi");
+    for (;;) CORE_IDLE();
 }
 
 void core_provoke(WireProvocationKind kind) {

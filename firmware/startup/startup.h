@@ -19,6 +19,18 @@ typedef struct {
 void core_start(uint32_t clock_hz);
 void core_tick(const ExceptionFrame *frame);
 
+/* Starts the cycle counter, unless it runs. */
+void core_keep_counting(void);
+
+extern bool core_is_simulated;
+
+/* Only a simulator sleeps, to spare its host. Some chips, such as the nRF52, stop the tick while they sleep: the
+ * watchdog would go unfed, and a wrong baud rate would stay. */
+#define CORE_IDLE()                                                                                                    \
+    do {                                                                                                               \
+        if (core_is_simulated) __asm__ volatile("dsb\n wfi");                                                          \
+    } while (0)
+
 /* Keeps what the previous run left behind, and guards the stack. */
 void fault_start(void);
 void fault_note_layer(uint32_t layer);

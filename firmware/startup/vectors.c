@@ -6,21 +6,13 @@ enum { FIRST_IRQ = 16, IRQ_COUNT = 240 };
 
 int main(void);
 
-static void start_cycle_counter(void) {
-    DEMCR |= BIT(24); /* TRCENA */
-#ifdef CORTEX_M7
-    DWT_LAR = 0xC5ACCE55;
-#endif
-    DWT_CTRL |= BIT(0);
-}
-
 __attribute__((used, noreturn)) static void start(void) {
     /* Volatile, so that these stay stores of whole words: RAM with ECC needs that at first. */
     const uint32_t *from = data_image;
     for (volatile uint32_t *to = data_start; to < data_end;) *to++ = *from++;
     for (volatile uint32_t *to = bss_start; to < bss_end;) *to++ = 0;
     SCB_VTOR = (uint32_t)code_start;
-    start_cycle_counter();
+    core_keep_counting();
     core_paint_stack();
     fault_start();
     core_start(board_start());

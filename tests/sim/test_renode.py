@@ -63,6 +63,55 @@ def test_a_power_cycle_keeps_the_model_and_leaves_no_fault(agent):
     assert booted_with(agent) == model
 
 
+def test_time_is_counted_again_after_a_probe_has_disconnected(agent):
+    agent.load(Accumulator().compile())
+    before, monitor = agent.run(), agent.simulator.monitor
+    for register in (0xE000EDFC, 0xE0001000):  # pyOCD clears DEMCR; Renode's counter heeds only DWT_CTRL
+        monitor.command(f"sysbus WriteDoubleWord {register:#x} 0")
+    assert agent.run() == before
+
+
+PINS = {
+    "nucleo-f429zi": {0x40020C00: (0xF0000, 0xA0000), 0x40020C24: (0xFF, 0x77)},
+    "nucleo-h743zi": {0x58020C00: (0xF0000, 0xA0000), 0x58020C24: (0xFF, 0x77)},
+    "nrf52840-dk": {0x4000250C: (0x3F, 6), 0x40002514: (0x3F, 8), 0x40002524: (0xFFFFFFFF, 0x10000000)},
+}
+"""PD8 and PD9 on alternate function 7; P0.06 and P0.08 at Nordic's value for 1 Mbaud."""
+
+
+def test_the_uart_has_its_pins(agent):
+    """Renode's would work without."""
+    for address, (mask, value) in PINS[agent.greeting.board].items():
+        assert int(agent.simulator.monitor.command(f"sysbus ReadDoubleWord {address:#x}"), 16) & mask == value
+
+
+def test_a_real_nrf52_is_not_put_to_sleep_nor_its_reset_button_taken_for_the_watchdog():
+    with open_renode("nrf52840-dk") as agent:
+        monitor = agent.simulator.monitor
+
+        def last_fault_after(reset_reasons):
+            monitor.command(f'sysbus SetHookAfterPeripheralRead clock "if offset == 0x400: value = {reset_reasons}"')
+            agent.simulator.reset()
+            with pytest.raises(BoardResetError):
+                agent.request("ECHO")
+            return agent.last_fault
+
+        def idle_instructions():
+            monitor.command("pause")
+            before = int(monitor.command("cpu ExecutedInstructions"), 16)
+            monitor.command('emulation RunFor "0.001"')
+            return int(monitor.command("cpu ExecutedInstructions"), 16) - before
+
+        assert last_fault_after(0b10).kind == "watchdog reset"
+        assert last_fault_after(0b11) is None  # erratum 136
+        assert idle_instructions() < 10_000
+        # A chip's DWT has comparators, and this chip's tick stops in its sleep.
+        monitor.command('sysbus SetHookAfterPeripheralRead dwt "if offset == 0: value |= 0x40000000"')
+        monitor.command("machine Reset")
+        monitor.command('emulation RunFor "0.01"')
+        assert idle_instructions() > 90_000
+
+
 def copy_of(board, folder, name, old, new):
     """A port of one's own: a board's folder elsewhere, with one change."""
     if not folder.exists():
