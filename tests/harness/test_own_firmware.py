@@ -30,13 +30,13 @@ def test_the_example_application_runs_the_harness(nnrig, tmp_path):
 @pytest.mark.renode
 @pytest.mark.parametrize("board", builtin_boards(), ids=lambda board: board.name)
 def test_a_boards_script_opens_in_a_stock_renode(tmp_path, board):
-    write_script(board, build_firmware(board), tmp_path / "images", "board")
+    write_script(board, build_firmware(board), tmp_path / "images", "my board; quit")
     other = build_firmware(board, [EXAMPLES / "own_firmware/main.c"]).elf
     with ExitStack() as stack:
         stack.callback((monitor := Monitor(tmp_path)).stop)
-        monitor.command("include @images/board.resc")
+        monitor.command("include @images/my_board__quit.resc")
         monitor.command("start")
-        with Rig(f"serial:{tmp_path / 'board.pty'}") as rig:
+        with Rig(f"serial:{tmp_path / 'my_board__quit.pty'}") as rig:
             rig.load(EXAMPLES / "shapes.tflite").profile()
 
         with pytest.raises(TargetError, match="Flash it first"):

@@ -1,7 +1,6 @@
 """A board in Renode, with its UART on a pseudo-terminal."""
 
 import re
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from nnrig.boards.board import Board
 from nnrig.boards.firmware import Firmware
 from nnrig.errors import InputError, UnsupportedError
 from nnrig.sim.monitor import Monitor
-from nnrig.sim.script import peripheral_models, reset_macro
+from nnrig.sim.script import copy_machine, create_machine, load_firmware
 
 _COMPLAINT = re.compile(r"flash rule broken|non existing peripheral|CPU abort")
 
@@ -69,29 +68,15 @@ class RenodeBoard:
         self._run(*(f"{name} InitWithRandomData" for name in memories if not name.startswith("flash")))
 
     def _boot(self, flash_file: Path | None, gdb_port: int | None) -> None:
-        shutil.copy(self.board.folder / "platform.repl", self._folder)
-        shutil.copy(self.firmware.elf, self._folder / "firmware.elf")
         self._run("logFile @renode.log true", "logLevel 2")
-        models = peripheral_models(self.board)
-        for index, model in enumerate(models):
-            shutil.copy(model, self._folder / f"model{index}.cs")
-        self.monitor.include([f"model{index}.cs" for index in range(len(models))])
-        self._run("mach create", "machine LoadPlatformDescription @platform.repl")
-        self._run("logLevel 3 nvic", "logLevel 3 uart")  # they warn of every cache line, and of every byte
+        self.monitor.include(copy_machine(self.board, self.firmware, self._folder))
+        self._run(*create_machine("@"))
         if flash_file:
             (self._folder / "flash.bin").symlink_to(flash_file.resolve())
             self._flash('KeepIn "flash.bin"')
-        self._run("sysbus LoadELF @firmware.elf")
-        # Real RAM starts as noise, which shows up whatever the startup code forgets.
-        self._scramble_ram()
-        self._run(
-            reset_macro(self.firmware),
-            "machine Reset",
-            'emulation CreateUartPtyTerminal "terminal" "uart" true',
-            "connector Connect sysbus.uart terminal",
-            "uart SetThePace",
-            "start" if gdb_port is None else f"machine StartGdbServer {int(gdb_port)}",
-        )
+        self._run(*load_firmware("@", self.firmware, '"uart"'))
+        self._scramble_ram()  # as real RAM starts, which shows up whatever the startup code forgets
+        self._run("start" if gdb_port is None else f"machine StartGdbServer {int(gdb_port)}")
 
 
 @contextmanager

@@ -1,5 +1,6 @@
-"""The files that Renode needs for a board, and a script that opens them in a stock Renode."""
+"""The files and the commands that make a board in Renode, and a script of them for a stock Renode."""
 
+import re
 from pathlib import Path
 
 from nnrig.boards.board import Board
@@ -8,37 +9,46 @@ from nnrig.files import write_file
 from nnrig.toolchain.paths import source_root
 
 
-def peripheral_models(board: Board) -> list[Path]:
-    return [*sorted((source_root() / "sim/renode").glob("*.cs")), *sorted(board.folder.glob("*.cs"))]
+def copy_machine(board: Board, firmware: Firmware, folder: Path) -> list[str]:
+    """Under fixed names, so that no command holds a user's. Returns those of the peripherals' models in C#."""
+    sources = [*sorted((source_root() / "sim/renode").glob("*.cs")), *sorted(board.folder.glob("*.cs"))]
+    models = {f"model{index}.cs": path for index, path in enumerate(sources)}
+    for name, path in {**models, "platform.repl": board.folder / "platform.repl", "firmware.elf": firmware.elf}.items():
+        write_file(folder / name, path.read_bytes())
+    return list(models)
 
 
-def reset_macro(firmware: Firmware) -> str:
-    return f'macro reset "cpu VectorTableOffset {firmware.vector_table:#x}"'
+def create_machine(place: str) -> list[str]:
+    """`place` goes before a file's name."""
+    quieter = ["logLevel 3 nvic", "logLevel 3 uart"]  # they warn of every cache line, and of every byte
+    return ["mach create", f"machine LoadPlatformDescription {place}platform.repl", *quieter]
+
+
+def load_firmware(place: str, firmware: Firmware, pty: str) -> list[str]:
+    """Leaves the core at reset, with its UART on a pseudo-terminal."""
+    return [
+        f"sysbus LoadELF {place}firmware.elf",
+        f'macro reset "cpu VectorTableOffset {firmware.vector_table:#x}"',
+        "machine Reset",
+        f'emulation CreateUartPtyTerminal "terminal" {pty} true',
+        "connector Connect sysbus.uart terminal",
+        "uart SetThePace",
+    ]
 
 
 def write_script(board: Board, firmware: Firmware, folder: Path, stem: str) -> list[Path]:
     """Writes `STEM.resc`, which stands on its own with the folder `STEM-renode`. Nothing if there is no platform."""
     if not (board.folder / "platform.repl").is_file():
         return []
-    models = {f"model{index}.cs": path for index, path in enumerate(peripheral_models(board))}
-    for name, path in {**models, "platform.repl": board.folder / "platform.repl", "firmware.elf": firmware.elf}.items():
-        write_file(folder / f"{stem}-renode" / name, path.read_bytes())
-    here = f"$ORIGIN/{stem}-renode"
+    stem = re.sub(r"[^A-Za-z0-9_-]", "_", stem)  # to the monitor, a space or a semicolon would end the name
+    models, place = copy_machine(board, firmware, folder / f"{stem}-renode"), f"$ORIGIN/{stem}-renode/"
     lines = [
         "# Written by `nnrig flash --images`. After `start`, the board answers on the target serial:$pty.",
         f'$pty ?= "{stem}.pty"',
-        "include " + " ".join(f"{here}/{name}" for name in models),
-        "mach create",
-        f"machine LoadPlatformDescription {here}/platform.repl",
-        "logLevel 3 nvic",
-        "logLevel 3 uart",
-        f"sysbus LoadELF {here}/firmware.elf",
-        reset_macro(firmware),
-        "machine Reset",
-        f"sysbus LoadSymbolsFrom {here}/firmware.elf",  # a reset drops them
-        'emulation CreateUartPtyTerminal "terminal" $pty true',
-        "connector Connect sysbus.uart terminal",
-        "uart SetThePace",
+        "include " + " ".join(place + name for name in models),
+        *create_machine(place),
+        *load_firmware(place, firmware, "$pty"),
+        f"sysbus LoadSymbolsFrom {place}firmware.elf",  # the reset has dropped them
     ]
     write_file(folder / f"{stem}.resc", "\n".join([*lines, ""]).encode())
     return [folder / f"{stem}.resc"]
