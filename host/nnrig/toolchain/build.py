@@ -102,12 +102,20 @@ def _version(compiler: str) -> str:
 def _make(output: Path, command: list[str]) -> Path:
     if output.exists():
         return output
-    output.parent.mkdir(parents=True, exist_ok=True)
-    # Other processes share the cache: they see a whole file or none.
-    with tempfile.TemporaryDirectory(dir=output.parent) as private:
-        partial = Path(private) / output.name
-        result = subprocess.run([*command, "-o", str(partial)], capture_output=True, text=True, check=False)
-        if result.returncode:
-            raise TargetError(f"{command[0]} could not build {output.name}:\n{result.stderr.strip()}")
-        partial.replace(output)
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        # Other processes share the cache: they see a whole file or none.
+        with tempfile.TemporaryDirectory(dir=output.parent) as private:
+            partial = Path(private) / output.name
+            # The messages quote sources in any encoding, and callers read them in English.
+            english = {**os.environ, "LC_ALL": "C"}
+            result = subprocess.run([*command, "-o", str(partial)], capture_output=True, env=english, check=False)
+            if result.returncode:
+                said = result.stderr.decode(errors="replace").strip()
+                raise TargetError(f"{command[0]} could not build {output.name}:\n{said}")
+            partial.replace(output)
+    except OSError as error:
+        raise TargetError(
+            f"{output.name} cannot be built in {cache_dir()}: {error.strerror}. Set NNRIG_CACHE to a writable folder."
+        ) from error
     return output

@@ -1,0 +1,17 @@
+import pytest
+
+from nnrig.errors import TargetError
+from nnrig.toolchain.build import Build, build, host_compiler
+
+
+def test_an_error_in_a_latin_1_source_is_the_compilers_message(tmp_path):
+    (tmp_path / "mine.c").write_bytes(b"#error gr\xf6\xdfer\n")
+    with pytest.raises(TargetError, match=r"mine\.c:1.*#error gr"):
+        build(Build("mine", host_compiler(), [tmp_path / "mine.c"]))
+
+
+def test_a_cache_that_cannot_be_written_is_explained(tmp_path, monkeypatch):
+    (tmp_path / "mine.c").write_text("int main(void) { return 0; }")
+    monkeypatch.setenv("NNRIG_CACHE", str(tmp_path / "mine.c"))
+    with pytest.raises(TargetError, match="Set NNRIG_CACHE"):
+        build(Build("mine", host_compiler(), [tmp_path / "mine.c"]))
