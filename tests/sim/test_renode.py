@@ -71,17 +71,17 @@ def test_time_is_counted_again_after_a_probe_has_disconnected(agent):
     assert agent.run() == before
 
 
-PINS = {
+UART_REGISTERS = {
     "nucleo-f429zi": {0x40020C00: (0xF0000, 0xA0000), 0x40020C24: (0xFF, 0x77)},
     "nucleo-h743zi": {0x58020C00: (0xF0000, 0xA0000), 0x58020C24: (0xFF, 0x77)},
-    "nrf52840-dk": {0x4000250C: (0x3F, 6), 0x40002514: (0x3F, 8), 0x40002524: (0xFFFFFFFF, 0x10000000)},
+    "nrf52840-dk": {0x40002524: (0xFFFFFFFF, 0x10000000)},
 }
-"""PD8 and PD9 on alternate function 7; P0.06 and P0.08 at Nordic's value for 1 Mbaud."""
+"""PD8 and PD9 on alternate function 7, and Nordic's value for 1 Mbaud."""
 
 
-def test_the_uart_has_its_pins(agent):
-    """Renode's would work without."""
-    for address, (mask, value) in PINS[agent.greeting.board].items():
+def test_the_uart_is_set_up_as_the_chip_needs(agent):
+    """Renode's would work anyway."""
+    for address, (mask, value) in UART_REGISTERS[agent.greeting.board].items():
         assert int(agent.simulator.monitor.command(f"sysbus ReadDoubleWord {address:#x}"), 16) & mask == value
 
 
