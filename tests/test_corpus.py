@@ -14,7 +14,7 @@ from nnrig.compiler import CompileOptions
 from nnrig.errors import UnsupportedError
 from nnrig.harness.fit import fit_on
 from nnrig.harness.run import run_samples
-from nnrig.harness.samples import Samples, read_samples
+from nnrig.harness.samples import Samples, read_samples_for
 from nnrig.harness.verify import verify
 from nnrig.targets import Model
 
@@ -35,7 +35,7 @@ if os.environ.get("NNRIG_EVERY_BOARD"):
 @cache
 def read(name, goal):
     model = Model.read(FILES[name], CompileOptions(goal))
-    return model, read_samples(FILES[name].with_name("vectors.npz"), model.inputs)
+    return model, read_samples_for(model, FILES[name].with_name("vectors.npz"))
 
 
 def assert_matches(actual, expected, rule):

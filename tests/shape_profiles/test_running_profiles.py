@@ -15,6 +15,7 @@ from generated.faulty import open_wrong
 from generated.onnx_models import onnxruntime_outputs, sample_for
 from generated.profiled import CNN, CNN_SHAPES, SUM, THREE_INPUTS, cnn, open_cnn, profiled, running_sum, three_inputs
 from nnrig import InputError, Rig
+from nnrig.harness import reports
 from nnrig.harness.reports.page import html_page
 from nnrig.nnm import reader
 from nnrig.targets import Model
@@ -126,6 +127,14 @@ def test_checks_use_the_inputs_profile_or_else_the_selected_one(rig_of, answers,
     assert used(model.select_shape_profile(None).verify()) == [0, 1, 2]
     with pytest.raises(InputError, match=r"no shape profile 3\. Choose one of these:\n  0: "):
         model.select_shape_profile(3)
+
+
+def test_a_baseline_of_another_profile_is_refused(rig_of, tmp_path):
+    model = rig_of("native").load(profiled(open_cnn(), "cnn.tflite", **CNN))
+    reports.write_json(tmp_path / "baseline.json", reports.as_json(model.profile()))
+
+    with pytest.raises(InputError, match=r"baseline is of shape profile 2 .* this is shape profile 0"):
+        model.select_shape_profile(0).profile(baseline=tmp_path / "baseline.json")
 
 
 def test_a_stored_model_switches_profiles_after_a_restart_with_nothing_sent_again(answers):

@@ -28,6 +28,7 @@ class Baseline(BaseModel):
     ram: int
     flash: int
     layers: list[LayerCost]
+    shape_profile: str | None = None
 
 
 def read_baseline(path: Path) -> Baseline:
@@ -61,6 +62,10 @@ def held_to(profile: Profile, budget: Budget) -> Profile:
         raise InputError(
             f"The baseline is from {before.target}, and the profile from {profile.target}: numpy's time and the "
             "runtime's cannot be compared. Keep a baseline for each target."
+        )
+    if before and before.shape_profile and profile.shape_profile not in (None, before.shape_profile):
+        raise InputError(
+            f"The baseline is of {before.shape_profile}, and this is {profile.shape_profile}. Keep a baseline for each."
         )
     objections = []
     for measure, word in _MEASURES.items():

@@ -49,10 +49,6 @@ class Samples:
         return np.concatenate(values) if in_batch else np.stack(values)
 
 
-def read_samples(path: Path, inputs: Sequence[Tensor]) -> Samples:
-    return as_samples(read_arrays(path, inputs, "input"), inputs)
-
-
 def read_samples_for(model: Model, path: Path) -> Samples:
     return samples_for(model, read_arrays(path, model.inputs, "input"))
 

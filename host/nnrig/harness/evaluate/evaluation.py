@@ -161,7 +161,8 @@ def evaluate(
         raise InputError("Agreement needs the reference. Give the source model, without --no-reference.")
     file = model.compile("host").file
     has_state = any(layer.operator == "STATE" for layer in file.layers)
-    run = repr((target.name, source.fingerprint, top_k, stream, reference)).encode(errors="replace") + file.blob
+    settings = target.name, source.fingerprint, top_k, stream, reference, model.profile
+    run = repr(settings).encode(errors="replace") + file.blob
     journal = cache_dir() / "evaluations" / f"{hashlib.sha256(run).hexdigest()[:20]}.json"
     # The state in the middle of a stream is lost with the run, so a stream starts again.
     tally = saved_tally(journal) if resume and not (stream and has_state) else Tally()
