@@ -10,14 +10,16 @@ from typing import ClassVar
 
 import numpy as np
 import pytest
+from flatbuffers import flexbuffers
 from PIL import Image
 
 import shapes
-from generated.apps import HEAD, after, before, noise
+from generated.apps import HEAD, after, before, noise, saved
 from generated.builder import Builder
 from nnrig import InputError, Rig
 from nnrig.harness.media import media_samples
 from nnrig.processing import Preprocess
+from nnrig.quantizer.tflite.writer import Operator, Tensor, constant
 from nnrig.targets import Model
 
 ROOT = Path(__file__).parents[2]
@@ -192,3 +194,34 @@ def test_a_fault_in_a_step_names_the_step_and_the_file(examples):
 
     with pytest.raises(InputError, match=r"Faulty failed on .*triangle.png: IndexError"):
         media_samples(examples / "triangle.png", model.with_app(replace(model.app_file, preprocess=(Faulty(),))))
+
+
+def test_a_model_that_ends_in_tflites_post_process_finds_the_bright_quarter(tmp_path):
+    b = Builder()
+    scores = b.reshape(b.input(1, 2, 2, 1, scale=1 / 255, zero_point=-128), 1, 4, 1)
+    anchors = constant("anchors", np.float32([[y, x, 0.5, 0.5] for y in (0.25, 0.75) for x in (0.25, 0.75)]))
+    options = {"max_detections": 3, "max_classes_per_detection": 1, "num_classes": 1, "nms_iou_threshold": 0.5}
+    options |= {f"{axis}_scale": 1.0 for axis in "yxhw"} | {"nms_score_threshold": 0.1}
+    inputs = [constant("boxes", np.zeros((1, 4, 4), np.float32)), scores, anchors]
+    outputs, stored = [Tensor(f"out{at}", (), "float32") for at in range(4)], bytes(flexbuffers.Dumps(options))
+    b.operators.append(Operator("TFLite_Detection_PostProcess", inputs, outputs, custom_options=stored))
+    (tmp_path / "m.tflite").write_bytes(b.tflite())
+    (tmp_path / "app.toml").write_text(HEAD + before("resize", method="area") + after("detections"))
+    picture = np.zeros((40, 100), np.uint8)
+    picture[:20, 50:] = 204
+
+    with Rig() as rig:
+        [finding] = rig.load(tmp_path / "app.toml").answers(saved(picture).data)[0].findings
+
+    assert (finding.score, finding.box) == (pytest.approx(0.8), (50, 0, 100, 20))
+
+
+@pytest.mark.slow
+def test_aligned_pictures_are_compared_with_the_first(nnrig, examples):
+    align = before("align", method="affine2", points=[[0, 12], [24, 12]])
+    (examples / "same.toml").write_text(HEAD.replace("m.", "shapes.") + align + after("embed"))
+    files = ["pictures/cross/0.PNG", "pictures/cross/1.PNG", "pictures/circle/0.PNG"]
+
+    run = nnrig("run", "examples/same.toml", *files, "--landmarks", "60,24 108,24")
+
+    assert [round(float(line.split()[-1]), 1) for line in run.stdout.splitlines()[1:4]] == [0, 0, 1], run.stdout
