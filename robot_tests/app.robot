@@ -1,7 +1,7 @@
 *** Settings ***
 Documentation       An app file gives answers for pictures.
 
-Library             nnrig.harness.robot.Nnrig    native
+Library             nnrig.harness.robot.Nnrig    renode:nucleo-f429zi
 
 Suite Setup         Push Model    ${EXAMPLES}/shapes.toml
 

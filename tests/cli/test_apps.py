@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+import wave
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
@@ -225,3 +226,21 @@ def test_aligned_pictures_are_compared_with_the_first(nnrig, examples):
     run = nnrig("run", "examples/same.toml", *files, "--landmarks", "60,24 108,24")
 
     assert [round(float(line.split()[-1]), 1) for line in run.stdout.splitlines()[1:4]] == [0, 0, 1], run.stdout
+
+
+def test_eval_reads_a_folder_of_recordings_through_the_app(tmp_path):
+    b = Builder()
+    b.reshape(b.input(1, 2, scale=1 / 128, zero_point=0), 1, 2)
+    (tmp_path / "m.tflite").write_bytes(b.tflite())
+    text = 'labels = ["falling", "rising"]\n[input]\nkind = "audio"\nrate = 8000\n' + before("window", length=2)
+    (tmp_path / "app.toml").write_text(HEAD + text + after("classify"))
+    for label, samples in {"rising": [900, 0, 0, 9000], "falling": [9000, 0, 0, 900]}.items():
+        (tmp_path / "data" / label).mkdir(parents=True)
+        with wave.open(str(tmp_path / "data" / label / "a.wav"), "wb") as file:
+            file.setparams((1, 2, 8000, 0, "NONE", ""))
+            file.writeframes(np.array(samples, "<i2").tobytes())
+
+    with Rig() as rig:
+        result = rig.load(tmp_path / "app.toml").evaluate(tmp_path / "data")
+
+    assert (result.samples, result.accuracy) == (2, 1)

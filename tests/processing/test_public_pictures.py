@@ -1,5 +1,7 @@
 """Public models give their known answers for real pictures."""
 
+import os
+
 import numpy as np
 import pytest
 from skimage import data
@@ -8,7 +10,7 @@ from generated.apps import after, before, saved
 from nnrig import Rig
 
 pytestmark = pytest.mark.corpus
-TARGETS = ["native", pytest.param("renode:nucleo-h743zi", marks=pytest.mark.renode)]
+TARGETS = ["native", *["renode:nucleo-h743zi"] * bool(os.environ.get("NNRIG_CAMPAIGN"))]
 GRID = {"strides": [8, 16, 32, 64], "anchor_sizes": [[10, 16, 24], [32, 48], [64, 96], [128, 192, 256]]}
 SIGNED = before("normalize", base=127.5, scale=1 / 127.5)
 DETECTORS = {
