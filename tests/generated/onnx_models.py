@@ -57,13 +57,13 @@ class OnnxBuilder:
     def batch_norm(self, x, channels):
         return self.BatchNormalization(x, *(self.random(channels) for _ in range(3)), 0.5 + self.random(channels) ** 2)
 
-    def proto(self, *outputs):
+    def proto(self, *outputs, infer=True):
         results = [helper.make_empty_tensor_value_info(name) for name in outputs or self.nodes[-1].output]
         graph = helper.make_graph(self.nodes, "generated", self.inputs, results, self.constants)
         opsets = [helper.make_opsetid(domain, 1) for domain in sorted({node.domain for node in self.nodes} - {""})]
         opsets.append(helper.make_opsetid("", self.opset))
         proto = helper.make_model(graph, opset_imports=opsets, ir_version=10, functions=self.functions)
-        return onnx.shape_inference.infer_shapes(proto)
+        return onnx.shape_inference.infer_shapes(proto) if infer else proto
 
 
 def subgraph(nodes, inputs, outputs):

@@ -7,6 +7,9 @@ from onnx import defs
 from nnrig.frontends.onnx.layer import Layer
 from nnrig.ops.operator import require
 
+_NOT_IN_THE_STANDARD = {"Erfc": "Erf"}
+"""What Keras exports all the same, with an operator of the same signature."""
+
 
 @cache
 def _schema(operator: str, opset: int) -> defs.OpSchema:
@@ -17,7 +20,7 @@ def _schema(operator: str, opset: int) -> defs.OpSchema:
 
 
 def check_signature(layer: Layer) -> None:
-    schema = _schema(layer.operator, layer.opset)
+    schema = _schema(_NOT_IN_THE_STANDARD.get(layer.operator, layer.operator), layer.opset)
     require(schema.min_input <= len(layer.inputs) <= schema.max_input, f"it has {len(layer.inputs)} inputs")
     require(schema.min_output <= len(layer.outputs) <= schema.max_output, f"it has {len(layer.outputs)} outputs")
     formals = schema.inputs

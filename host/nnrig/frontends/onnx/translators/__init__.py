@@ -9,6 +9,7 @@ from nnrig.frontends.onnx.builder import Builder, Operand
 from nnrig.frontends.onnx.layer import Layer
 from nnrig.frontends.onnx.translators import (
     convolution,
+    einsum,
     elementwise,
     indexing,
     matrices,
@@ -21,7 +22,19 @@ from nnrig.frontends.onnx.translators import (
 )
 from nnrig.graph import Tensor
 
-_MODULES = (convolution, elementwise, indexing, matrices, movement, normalization, pools, recurrent, reductions, resize)
+_MODULES = (
+    convolution,
+    einsum,
+    elementwise,
+    indexing,
+    matrices,
+    movement,
+    normalization,
+    pools,
+    recurrent,
+    reductions,
+    resize,
+)
 TRANSLATORS = {name: function for module in _MODULES for name, function in module.TRANSLATORS.items()}
 
 PICKING = {*movement.TRANSLATORS, "MaxPool", "GlobalMaxPool"} - {"Pad"}

@@ -9,7 +9,7 @@ import numpy as np
 from nnrig.frontends.onnx.builder import Builder, Operand, element_type
 from nnrig.frontends.onnx.layer import Layer, ObstacleError
 from nnrig.frontends.onnx.storage import numpy_type
-from nnrig.frontends.onnx.translators.operands import Translators, real_values
+from nnrig.frontends.onnx.translators.operands import Translators, axis_of, known, real_values
 from nnrig.graph import Tensor
 from nnrig.ops.elementwise.arithmetic import ArithmeticOptions
 from nnrig.ops.elementwise.functions import ClipOptions, EluOptions, GeluOptions, HardSigmoidOptions, LeakyReluOptions
@@ -66,6 +66,18 @@ def cast(b: Builder, x: Tensor, dtype: np.dtype[np.generic]) -> Tensor:
     return x if x.dtype == dtype else b.convert("CAST", element_type(dtype), x)
 
 
+def _one_hot(b: Builder, layer: Layer, indices: Tensor, depth: Tensor, values: Tensor) -> Tensor:
+    sizes, axis = real_values(depth, "a depth").ravel(), axis_of(layer.integer("axis", -1), indices, added=1)
+    require(len(sizes) == 1 and 1 <= sizes[0] < 2**31 and values.volume == 2, "its depth or its values are unsound")
+    count, dtype = int(sizes[0]), indices.dtype if indices.dtype == np.int32 else np.dtype(np.int64)
+    b.storage.reserve((2, count), dtype)
+    x = b.reshape(cast(b, indices, dtype), (*indices.shape[:axis], 1, *indices.shape[axis:]))
+    classes = np.arange(count, dtype=dtype).reshape(-1, *[1] * (len(indices.shape) - axis))
+    hot = [b.convert("EQUAL", _BOOL, x, b.constant(each)) for each in (classes, classes - count)]
+    off, on = map(b.constant, known(values, "values").ravel())
+    return _where(b, layer, b.compute("LOGICAL_OR", *hot), on, off)
+
+
 def _pow(b: Builder, layer: Layer, x: Tensor, exponent: Tensor) -> Tensor:
     if x.dtype.kind != "f" and exponent.dtype.kind == "f":
         return cast(b, b.compute("POW", cast(b, x, exponent.dtype), exponent), x.dtype)
@@ -119,10 +131,12 @@ TRANSLATORS: Translators = {
     "CastLike": lambda b, layer, x, like: cast(b, x, like.dtype),
     "Celu": _celu,
     "Clip": _clip,
+    "Erfc": lambda b, layer, x: b.compute("SUB", b.constant(1, x.dtype), b.compute("ERF", x)),
     "IsNaN": lambda b, layer, x: b.convert("NOT_EQUAL", _BOOL, x, x),
     "Mean": _mean,
     "Mish": lambda b, layer, x: b.compute("MUL", x, b.compute("TANH", b.compute("SOFTPLUS", x))),
     "Mod": _mod,
+    "OneHot": _one_hot,
     "Pow": _pow,
     "Softsign": lambda b, layer, x: b.compute("DIV", x, _with(b, "ADD", b.compute("ABS", x), 1)),
     "Swish": _swish,

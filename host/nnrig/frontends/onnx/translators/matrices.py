@@ -44,7 +44,7 @@ def _dense(b: Builder, x: Tensor, weights: Tensor, bias: Operand) -> Tensor:
     return b.compute("FULLY_CONNECTED", x, weights, bias, options=DenseOptions(), shape=shape)
 
 
-def _matmul(b: Builder, layer: Layer, left: Tensor, right: Tensor, bias: Operand = None) -> Tensor:
+def matmul(b: Builder, layer: Layer, left: Tensor, right: Tensor, bias: Operand = None) -> Tensor:
     """`bias` comes from a Gemm, or from an Add that is part of the same integer layer."""
     require(left.shape and right.shape, "an operand is a scalar")
     if bias and not _is_bias(bias, left, right):
@@ -74,14 +74,14 @@ def _gemm(b: Builder, layer: Layer, left: Tensor, right: Tensor, addend: Operand
     alpha, beta = layer.real("alpha", 1), layer.real("beta", 1)
     addend = _times(b, addend, beta) if addend and beta else None
     if right.data is None:
-        y = _times(b, _matmul(b, layer, left, right), alpha)
+        y = _times(b, matmul(b, layer, left, right), alpha)
     elif addend and _is_bias(addend, left, right):
-        return _matmul(b, layer, left, _times(b, right, alpha), addend)
+        return matmul(b, layer, left, _times(b, right, alpha), addend)
     else:
-        y = _matmul(b, layer, left, _times(b, right, alpha))
+        y = matmul(b, layer, left, _times(b, right, alpha))
     if addend and b.target:
         raise ObstacleError("with an addend that is no bias")
     return b.compute("ADD", y, addend) if addend else y
 
 
-TRANSLATORS: Translators = {"Gemm": _gemm, "MatMul": _matmul}
+TRANSLATORS: Translators = {"Gemm": _gemm, "MatMul": matmul}
