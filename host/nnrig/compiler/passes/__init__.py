@@ -15,6 +15,7 @@ from nnrig.compiler.passes.dilation import restore_dilation
 from nnrig.compiler.passes.layout import remove_transposes
 from nnrig.compiler.passes.padding import fold_padding
 from nnrig.compiler.passes.recurrence import roll_recurrences
+from nnrig.compiler.passes.reshapes import defer_reshapes
 from nnrig.compiler.passes.scaling import fold_scaling
 from nnrig.compiler.passes.signedness import keep_signed
 from nnrig.compiler.passes.tables import tabulate
@@ -31,6 +32,7 @@ PASSES: tuple[Pass, ...] = (
     remove_dead_nodes,
     remove_transposes,
     fold_padding,
+    defer_reshapes,
     fold_scaling,
     fuse_activations,
     tabulate,

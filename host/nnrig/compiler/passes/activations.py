@@ -6,7 +6,7 @@ from nnrig.compiler.passes.rewriting import merge_pairs
 from nnrig.graph import Graph, Node, same_quantization
 from nnrig.ops.elementwise.arithmetic import ArithmeticOptions
 
-_CLAMPS = ("RELU", "RELU6", "RELU_N1_TO_1")
+CLAMPS = ("RELU", "RELU6", "RELU_N1_TO_1")
 _CLAMPING = {"CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "AVERAGE_POOL_2D", "MAX_POOL_2D"}
 _CLAMPING |= {"ADD", "SUB", "MUL", "DIV"}
 
@@ -18,7 +18,7 @@ def fuse_activations(graph: Graph, kept: frozenset[str]) -> Graph:
 def _merged(layer: Node, reader: Node) -> list[Node]:
     if (
         layer.operator not in _CLAMPING
-        or reader.operator not in _CLAMPS
+        or reader.operator not in CLAMPS
         or getattr(layer.options, "activation", "NONE") != "NONE"
     ):
         return []

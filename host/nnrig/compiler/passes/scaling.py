@@ -8,7 +8,9 @@ from nnrig.compiler.passes.rewriting import merge_pairs
 from nnrig.graph import Array, Graph, Node, Tensor
 from nnrig.ops.normalization import batch_norm_line
 
-_CHANNEL_AXES = {"CONV_2D": 0, "DEPTHWISE_CONV_2D": 3, "FULLY_CONNECTED": 0}
+WEIGHTED = {"CONV_2D": (0, 2), "DEPTHWISE_CONV_2D": (3, 2), "FULLY_CONNECTED": (0, 2), "TRANSPOSE_CONV": (0, 3)}
+"""The axis of the weights that counts the channels, and which input is the bias."""
+ARITHMETIC = ("ADD", "SUB", "MUL", "DIV")
 
 
 def fold_scaling(graph: Graph, kept: frozenset[str]) -> Graph:
@@ -16,9 +18,10 @@ def fold_scaling(graph: Graph, kept: frozenset[str]) -> Graph:
 
 
 def _merged(layer: Node, reader: Node) -> list[Node]:
-    if layer.operator not in _CHANNEL_AXES or layer.options.activation != "NONE":
+    if layer.operator not in WEIGHTED or layer.options.activation != "NONE":
         return []
-    weights, bias = layer.input(1), layer.optional_input(2)
+    channel_axis, bias_at = WEIGHTED[layer.operator]
+    weights, bias = layer.input(1), layer.optional_input(bias_at)
     if any(tensor.dtype != np.float32 or tensor.data is None for tensor in (weights, bias) if tensor):
         return []
     with np.errstate(all="ignore"):
@@ -26,13 +29,13 @@ def _merged(layer: Node, reader: Node) -> list[Node]:
         if not line:
             return []
         factors, offsets = line
-        others = [axis for axis in range(len(weights.shape)) if axis != _CHANNEL_AXES[layer.operator]]
+        others = [axis for axis in range(len(weights.shape)) if axis != channel_axis]
         scaled = (weights.values * np.expand_dims(factors, others)).astype(np.float32)
         biases = ((bias.values.ravel() if bias else 0) * factors + offsets).astype(np.float32)
     if not (np.isfinite(scaled).all() and np.isfinite(biases).all()):
         return []
     bias = Tensor(f"{weights.name}/bias", biases.shape, biases.dtype, data=biases)
-    inputs = (layer.input(), replace(weights, data=scaled), bias)
+    inputs = (layer.input(), replace(weights, data=scaled), *layer.inputs[2:bias_at], bias)
     options = replace(layer.options, activation=getattr(reader.options, "activation", "NONE"))
     return [replace(layer, inputs=inputs, outputs=reader.outputs, options=options)]
 
@@ -42,7 +45,7 @@ def _factors_and_offsets(node: Node, tensor: Tensor) -> tuple[Array, Array] | No
     if node.operator == "BATCH_NORMALIZATION" and node.options.axis in (-1, len(tensor.shape) - 1):
         gains, offsets = batch_norm_line(node)
         return gains.ravel(), offsets.ravel()
-    if node.operator not in ("ADD", "SUB", "MUL", "DIV") or node.output.shape != tensor.shape:
+    if node.operator not in ARITHMETIC or node.output.shape != tensor.shape:
         return None
     first = node.input(0) is tensor
     constant = node.input(1 if first else 0)

@@ -1,5 +1,6 @@
 """Tracks in which order each tensor lies, and adds the nodes that bring it into another."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
@@ -43,7 +44,7 @@ class Memory:
         self.nodes: list[Node] = []
         """The new graph."""
         self._placements: dict[Tensor, Placement] = {}
-        self._copies: dict[tuple[Tensor, Runs, Shape], Tensor] = {}
+        self._copies: dict[tuple[Tensor, Runs], dict[Shape, Tensor]] = defaultdict(dict)
         self._written: set[Tensor] = set()
 
     def placement(self, tensor: Tensor) -> Placement:
@@ -85,18 +86,22 @@ class Memory:
         old, runs = self._transposed(tensor, full, order)
         if len(runs) < 2 and shape == old.holder.shape:
             return old.holder
-        key = (old.holder, runs, shape)
-        if key not in self._copies:
-            self._move(tensor, old, runs, wanted)
-            self._copies[key] = wanted
-        return self._copies[key]
+        copies = self._copies[old.holder, runs]
+        if shape not in copies:
+            if copies and len(runs) > 1:
+                self._written.add(wanted)
+                self.nodes.append(Node("RESHAPE", (next(iter(copies.values())),), (wanted,)))
+            else:
+                self._move(tensor, old, runs, wanted)
+            copies[shape] = wanted
+        return copies[shape]
 
     def pin(self, tensor: Tensor) -> None:
         """Make the tensor itself exist."""
         if self.placement(tensor).holder is not tensor and tensor not in self._written:
             old = self.placement(tensor)
             self._move(tensor, old, old.runs, tensor)
-            self._copies[old.holder, old.runs, tensor.shape] = tensor
+            self._copies[old.holder, old.runs][tensor.shape] = tensor
 
     def named_nodes(self, source_names: Collection[str]) -> tuple[Node, ...]:
         """The new graph, in which a holder with a made-up name takes that of the first source tensor in it."""
