@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnrig.graph import Array, Graph, Tensor
+from nnrig.graph import Array, Graph, Node, Tensor
 from nnrig.harness.layers import LayerName, layer_names, makers
 from nnrig.harness.samples import Samples
 from nnrig.harness.verify.answers import Answers
 from nnrig.harness.verify.difference import FLOAT_TOLERANCE, errors_of, largest_magnitude
 from nnrig.harness.verify.expected import Reference
+from nnrig.harness.verify.ties import cancels
 from nnrig.targets import Session
 from nnrig.wording import count_of
 
@@ -32,6 +33,8 @@ class Gap:
     allowed: float
     step: float | None
     """The size of a step; None if `allowed` and `largest` are shares of the largest magnitude."""
+    is_hybrid: bool = False
+    """The layer has float inputs and 8-bit weights."""
     compared: int = 0
     unequal: int = 0
     error: float = 0
@@ -85,6 +88,11 @@ class Agreement:
                 if self.layers
                 else "Rounding grows through a network: compare layers, with an interpreter, to tell it from a fault."
             )
+            if failed.is_hybrid and self.name.startswith("litert"):
+                advice = (
+                    "It has 8-bit weights and float inputs, which LiteRT rounds to 8 bits and nnrig does not. "
+                    "Allow for that with --max-share 0.02."
+                )
             return (
                 f"{self.name} differs at {failed.layer}: {failed.unequal:,} of {failed.compared:,} values, by up to "
                 f"{failed.amount(failed.largest)}, where {failed.amount(failed.allowed)} is allowed. {advice}"
@@ -99,8 +107,13 @@ class Agreement:
         return text
 
 
+def _is_hybrid(node: Node) -> bool:
+    return node.output.dtype.kind == "f" and any(t.data is not None and t.quantization for t in node.given_inputs[1:])
+
+
 def hold_against(graph: Graph, session: Session, samples: Samples, answers: Answers, tolerance: Tolerance) -> Agreement:
     names, nodes, reference = layer_names(graph), makers(graph), Reference(graph)
+    hybrid = {node.origin or node for node in graph.nodes if _is_hybrid(node)}
 
     def gap(tensor: Tensor, end_to_end: bool) -> Gap:
         node = nodes[tensor.name]
@@ -108,7 +121,7 @@ def hold_against(graph: Graph, session: Session, samples: Samples, answers: Answ
             return Gap(names[tensor.name], tolerance.steps if tensor.quantization else 0, 1)
         if end_to_end and node.operator == "DEQUANTIZE" and node.input().quantization:
             return Gap(names[tensor.name], tolerance.steps, node.input().scale)
-        return Gap(names[tensor.name], tolerance.share, None)
+        return Gap(names[tensor.name], tolerance.share, None, (node.origin or node) in hybrid)
 
     outputs = {tensor: gap(tensor, True) for tensor in graph.outputs if tensor.name in nodes}
     layers: dict[Tensor, Gap] = {}
@@ -120,5 +133,7 @@ def hold_against(graph: Graph, session: Session, samples: Samples, answers: Answ
         if any(tensor not in outputs for tensor in inner):
             ours = reference(samples[index], theirs)
             for tensor in inner:
-                layers.setdefault(tensor, gap(tensor, False)).add(theirs[tensor.name], ours[tensor.name])
+                node, pair = nodes[tensor.name], (theirs[tensor.name], ours[tensor.name])
+                if not cancels(node, ours.get(node.input().name), *pair):
+                    layers.setdefault(tensor, gap(tensor, False)).add(*pair)
     return Agreement(answers.name, list(outputs.values()), list(layers.values()))

@@ -1,7 +1,8 @@
 """Lets the reference round as the target did, where a computed float lies on the edge between two steps.
 
 Floats may differ a little from the reference's, so a QUANTIZE after them may rightly give either step. The integer
-layers that follow are still held exactly, from the step that the target chose.
+layers that follow are still held exactly, from the step that the target chose. Likewise, a mean of centred values
+is nothing but rounding, and the layers after it are held from the target's.
 """
 
 from collections.abc import Iterable, Sequence
@@ -9,11 +10,18 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from nnrig.graph import Array, Node, Tensor
-from nnrig.harness.verify.difference import tolerance_for
+from nnrig.harness.verify.difference import largest_magnitude, tolerance_for
 from nnrig.ops.reference import run_node
 from nnrig.targets import LayerTrace
 
 _EXACT = ("DEQUANTIZE", "QUANTIZE", "RESHAPE", "TRANSPOSE")
+
+
+def cancels(node: Node, operand: Array | None, *results: Array) -> bool:
+    """Whether the node is a float sum or mean, and these results are all zero within its operand's tolerance."""
+    if node.operator not in ("MEAN", "SUM") or operand is None or operand.dtype.kind != "f":
+        return False
+    return all(np.isfinite(each).all() and largest_magnitude(each) <= tolerance_for(operand) for each in results)
 
 
 class Ties:
@@ -29,7 +37,9 @@ class Ties:
         source, output = node.optional_input(0), node.output
         if node.operator not in _EXACT or (source in self._inexact and output.dtype.kind == "f"):
             self._inexact.update(tensor for tensor in node.outputs if tensor.dtype.kind == "f")
-            return result
+            trace = self._traces.get(output.name)
+            is_noise = trace and cancels(node, operands[0], result, trace.values)
+            return _in_source_order(trace, result) if trace and is_noise else result
         if source in self._inexact and operands[0] is not None:
             margin = np.float32(tolerance_for(operands[0]))
             extremes = [operands[0] - margin, operands[0] + margin]
@@ -42,6 +52,13 @@ class Ties:
             self._bounds[output] = bounds
             return result
         return _as_on_target(result, bounds, self._traces[output.name])
+
+
+def _in_source_order(trace: LayerTrace, like: Array) -> Array:
+    """The view of a float tensor only moves its elements."""
+    numbers, values = np.arange(like.size).reshape(like.shape), np.array(like)
+    values.flat[trace.tensor.view(numbers) if trace.tensor.view else numbers] = trace.values
+    return values
 
 
 def _as_on_target(ours: Array, bounds: Sequence[Array], trace: LayerTrace) -> Array:
