@@ -1,6 +1,7 @@
 """Reads the tensors of a TFLite flatbuffer. No offset or length in it is trusted."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -77,7 +78,11 @@ def read_tensor(model: str, name: str, entry: Any, stored: Array) -> Tensor:
             raise DamageError(f"the tensor '{name}' holds {len(stored):,} of its {size:,} bytes")
         # Without a copy, since any number of tensors may name one buffer.
         data = (_unpacked(stored[:size])[:count] if packed else stored[:size].view(dtype)).reshape(shape)
-    return Tensor(name, shape, dtype, _quantization(entry.Quantization(), name), data)
+    quantization = _quantization(entry.Quantization(), name)
+    if dtype == np.int16 and quantization and quantization.scales.tolist() == [0]:
+        # The converter's scale for a tensor that it only ever saw as zeros, such as a first state.
+        quantization = replace(quantization, scales=np.array([np.finfo(np.float32).smallest_subnormal]))
+    return Tensor(name, shape, dtype, quantization, data)
 
 
 def _unpacked(pairs: Array) -> Array:

@@ -1,0 +1,104 @@
+"""What PyTorch and Keras write for everyday layers."""
+
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from generated.onnx_models import OnnxBuilder, assert_runs_as_in_onnxruntime, model_of, sample_for
+from nnrig import Rig
+from nnrig.errors import InputError, UnsupportedError
+from nnrig.harness.verify.ties import cancels
+from nnrig.ops import reference
+
+
+@pytest.fixture
+def run(targets):
+    return lambda b, *outputs: assert_runs_as_in_onnxruntime(b.proto(*outputs), targets("native"))
+
+
+@st.composite
+def equations(draw):
+    term = st.lists(st.sampled_from("abcD"), unique=True, max_size=3).map("".join)
+    terms = draw(st.lists(term, min_size=1, max_size=3))
+    dots = draw(st.sampled_from(["", "..."]))
+    result = draw(st.permutations(sorted(set("".join(terms)))))[draw(st.integers(0, 2)) :]
+    return ",".join(dots + each for each in terms) + draw(st.sampled_from(["", f"->{''.join(result)}{dots}"]))
+
+
+@settings(max_examples=settings().max_examples // 2)
+@given(equations(), st.integers(0, 3))
+def test_einsum_gives_numpys_answer(equation, live):
+    b, sizes = OnnxBuilder(), {"a": 2, "b": 3, "c": 1, "D": 4}
+    terms = equation.partition("->")[0].split(",")
+    shapes = [
+        [2] * (at % 2 * ("." in term)) + [sizes[each] for each in term.strip(".")] for at, term in enumerate(terms)
+    ]
+    arrays = [np.asarray(b.rng.standard_normal(shape), np.float32) for shape in shapes]
+    varying = [at for at in range(len(terms)) if live in (at, 3) or (at == 0 and live >= len(terms))]
+    b.Einsum(*(b.input(*x.shape) if at in varying else x for at, x in enumerate(arrays)), equation=equation)
+    [ours] = reference.run(model_of(b.proto(infer=False)).graph, [arrays[at] for at in varying])
+    np.testing.assert_allclose(ours, np.einsum(equation, *arrays), atol=1e-4, strict=True)
+
+
+def test_einsum_with_weights_is_a_fully_connected_layer(run):
+    b = OnnxBuilder()
+    b.Einsum(b.random(4, 2, 3), b.input(1, 5, 4), equation="dhk,btd->bthk")
+    assert "FULLY_CONNECTED" in run(b)
+
+
+@pytest.mark.parametrize(
+    ("equation", "error"),
+    [
+        ("ii->i", UnsupportedError),
+        ("ijk->i", InputError),
+        ("ij->k", InputError),
+        ("ij->ii", InputError),
+        ("i.j", InputError),
+    ],
+)
+def test_an_equation_that_cannot_run_is_refused(equation, error):
+    b = OnnxBuilder()
+    b.Einsum(b.input(2, 2), equation=equation)
+    with pytest.raises(error, match="Einsum"):
+        model_of(b.proto(infer=False))
+
+
+def test_erfc_from_the_gelu_of_keras_runs_though_onnx_lacks_it(targets):
+    b = OnnxBuilder()
+    b.Erfc(b.input(9))
+    model = model_of(b.proto(infer=False))
+    [x] = sample_for(model)
+    np.testing.assert_allclose(targets("native").load(model).run([x]).outputs[0], list(map(math.erfc, x)), atol=1e-6)
+
+
+def test_batch_norm_and_relu_become_part_of_a_transposed_convolution(run):
+    b = OnnxBuilder()
+    b.Relu(b.batch_norm(b.ConvTranspose(b.input(1, 1, 3, 4), b.random(1, 3, 2, 2), strides=[2, 2]), 3))
+    assert run(b) == ["TRANSPOSE_CONV", "TRANSPOSE"]
+
+
+def test_a_sequence_that_a_convolution_and_a_shortcut_read_is_transposed_once(run):
+    b = OnnxBuilder()
+    x = b.input(1, 4, 9)
+    b.ReduceMean(b.Add(b.conv(x, 4, 4, 3, pads=[2, 0]), x), axes=[2])
+    assert run(b).count("TRANSPOSE") == 1
+
+
+def test_the_mean_of_centred_values_in_a_normalisation_is_no_fault(tmp_path):
+    b = OnnxBuilder()
+    x = b.conv(b.input(1, 3, 5, 7), 3, 16, 1, 1)
+    centred = b.Sub(x, b.ReduceMean(x, axes=[1]))
+    drift = b.ReduceMean(centred, axes=[1])
+    b.Sub(b.ReduceMean(b.Mul(centred, centred), axes=[1]), b.Mul(drift, drift))
+    (tmp_path / "m.onnx").write_bytes(b.proto().SerializeToString())
+    assert Rig(reproducers=None).load(tmp_path / "m.onnx").verify(count=1, against="onnxruntime").passed
+
+
+def test_a_mean_that_should_cancel_and_does_not_is_still_a_fault():
+    b = OnnxBuilder()
+    b.ReduceMean(b.input(2))
+    [node], x = model_of(b.proto()).graph.nodes, np.float32([1, -1])
+    assert [cancels(node, x, np.float32([0]), np.float32([y])) for y in (1e-7, 1e-3, np.nan)] == [True, False, False]
