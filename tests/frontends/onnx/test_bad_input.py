@@ -47,7 +47,7 @@ def test_loops_and_branches_that_do_not_fold_away_are_refused():
     assert {each.what for each in caught.value.obstacles} == {
         "If whose condition depends on the input",
         "Loop whose end depends on the input",
-        "Loop that unrolls to over 4,000 layers",
+        "Loop that unrolls to over 12,000 layers",
     }
 
 

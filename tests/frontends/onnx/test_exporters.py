@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from onnx import TensorProto, helper
 
-from generated.onnx_models import OnnxBuilder, assert_runs_as_in_onnxruntime, model_of, sample_for
+from generated.onnx_models import OnnxBuilder, assert_runs_as_in_onnxruntime, model_of, sample_for, subgraph
 from nnrig import Rig
 from nnrig.errors import InputError, UnsupportedError
 from nnrig.harness.verify.ties import cancels
@@ -102,3 +103,22 @@ def test_a_mean_that_should_cancel_and_does_not_is_still_a_fault():
     b.ReduceMean(b.input(2))
     [node], x = model_of(b.proto()).graph.nodes, np.float32([1, -1])
     assert [cancels(node, x, np.float32([0]), np.float32([y])) for y in (1e-7, 1e-3, np.nan)] == [True, False, False]
+
+
+def test_a_gru_that_keras_spells_out_in_a_loop_runs_as_one_layer_and_lists_no_turns(run):
+    b = OnnxBuilder()
+    x = b.input(5, 1, 3)
+    plain, recalled = (
+        b.Split(b.Add(b.MatMul(each, b.random(depth, 12)), b.random(12)), axis=1, outputs=3)
+        for each, depth in ((b.Gather(x, "turn"), 3), ("h", 4))
+    )
+    update, reset = (b.Sigmoid(b.Add(plain[at], recalled[at])) for at in (0, 1))
+    new = b.Tanh(b.Add(plain[2], b.Mul(reset, recalled[2])))
+    hidden = b.Add(b.Mul(update, "h"), b.Mul(b.Sub(1.0, update), new))
+    body = subgraph(b.nodes, [], [b.Identity("going"), hidden, b.Identity(hidden)])
+    kinds = (("turn", TensorProto.INT64, []), ("going", TensorProto.BOOL, []), ("h", TensorProto.FLOAT, [1, 4]))
+    body.input.extend(helper.make_tensor_value_info(*each) for each in kinds)
+    b.nodes = []
+    b.Loop(5, True, np.zeros((1, 4)), body=body, outputs=2)
+    assert run(b) == ["GRU"]
+    assert len(model_of(b.proto()).compile("host").file.layers) < 12

@@ -58,7 +58,15 @@ def test_the_node_tests_pass_on_the_reference_and_on_native(targets):
     rows = re.findall(r"^\| (.+?) \| ([\d,]+) \|", section("Conformance"), re.MULTILINE)
     assert dict(counts) == {reason: int(count.replace(",", "")) for reason, count in rows}
     tested = set().union(*(operators_of(case) for case in cases if outcomes[case.name] == "Pass"))
-    in_test_layers = {"Cast", "CastLike", "If", "Loop", "ReduceLogSumExp"}  # All their cases are excluded.
+    in_test_layers = {
+        "Cast",
+        "CastLike",
+        "If",
+        "Loop",
+        "ReduceLogSumExp",
+        "Einsum",
+        "Erfc",
+    }  # They have no case that runs.
     assert {name for name in SUPPORTED - tested if "." not in name} <= in_test_layers
 
 

@@ -45,6 +45,10 @@ class Builder:
     def roll_back(self) -> None:
         del self.nodes[self._first :]
 
+    def adopt(self, first: int) -> None:
+        """Make the nodes from number `first` on part of the current layer."""
+        self.nodes[first:] = (replace(node, origin=self._origin) for node in self.nodes[first:])
+
     def unique(self, name: str) -> str:
         chosen = name
         while chosen in self._taken:

@@ -19,7 +19,7 @@ from nnrig.ops.operator import require
 if TYPE_CHECKING:
     from nnrig.frontends.onnx.scope import Scope
 
-MAX_UNROLLED_LAYERS = 4_000
+MAX_UNROLLED_LAYERS = 12_000
 NO_LOOPS = "Export the model with LSTM or GRU layers, or for one step at a time with --tie-state."
 
 
@@ -45,6 +45,7 @@ def loop(scope: "Scope", layer: Layer, operands: Sequence[Value | None]) -> list
     turns = range(_scalar(most, unknown)) if most else count()
     going = condition or builder.constant(True)
     scanned: list[list[Value | None]] = []
+    first = len(builder.nodes)
     for turn in turns:
         if condition and not _scalar(going, unknown):
             break
@@ -59,7 +60,9 @@ def loop(scope: "Scope", layer: Layer, operands: Sequence[Value | None]) -> list
             return [None] * len(layer.outputs)
         going, carried = results[0], results[1 : 1 + len(carried)]
         scanned.append(results[1 + len(carried) :])
-    return _returned(scope, layer, carried, list(zip(*scanned, strict=True)))
+    outputs = _returned(scope, layer, carried, list(zip(*scanned, strict=True)))
+    builder.adopt(first)  # A compiled model names each of its source's layers, which costs flash.
+    return outputs
 
 
 def call(scope: "Scope", layer: Layer, operands: Sequence[Value | None]) -> list[Operand]:
