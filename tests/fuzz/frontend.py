@@ -18,7 +18,7 @@ with atheris.instrument_imports(include=["nnrig"]):
     from nnrig.errors import InputError, UnsupportedError
     from nnrig.frontends import parse_model
     from nnrig.frontends.onnx.folding import FOLDED
-    from nnrig.frontends.onnx.scope import SUPPORTED
+    from nnrig.frontends.onnx.support import SUPPORTED
     from nnrig.ops.registry import OPERATORS
     from nnrig.targets import Model, open_target
 

@@ -11,7 +11,7 @@ from onnx.backend.test.loader import load_model_tests
 from nnrig.errors import UnsupportedError
 from nnrig.frontends import parse_model
 from nnrig.frontends.onnx.folding import FOLDED
-from nnrig.frontends.onnx.scope import SUPPORTED
+from nnrig.frontends.onnx.support import SUPPORTED
 from nnrig.targets import Model
 
 

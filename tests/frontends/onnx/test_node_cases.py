@@ -10,7 +10,7 @@ import pytest
 from generated.onnx_node_cases import as_array, claimed_cases, node_cases, operators_of, read_case
 from nnrig.errors import UnsupportedError
 from nnrig.frontends.onnx.folding import FOLDED
-from nnrig.frontends.onnx.scope import SUPPORTED
+from nnrig.frontends.onnx.support import SUPPORTED
 from nnrig.ops.registry import OPERATORS
 
 PAGE = Path(__file__).parents[3] / "docs" / "onnx.md"

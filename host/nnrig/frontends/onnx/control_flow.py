@@ -95,3 +95,6 @@ def _without_inputs(node: NodeProto, names: set[str]) -> NodeProto:
     copy.CopyFrom(node)
     copy.input[:] = ["" if name in names else name for name in map(text_of, node.input)]
     return copy
+
+
+OPERATORS = {"If": branch, "Loop": loop}

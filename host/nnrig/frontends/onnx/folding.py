@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from onnx import AttributeProto, ValueInfoProto, defs, helper, numpy_helper, shape_inference
 
-from nnrig.frontends.onnx.inputs import declared_shape
+from nnrig.frontends.onnx.inputs import declared_tensor
 from nnrig.frontends.onnx.layer import Layer, ObstacleError
-from nnrig.frontends.onnx.storage import Storage, numpy_type
+from nnrig.frontends.onnx.storage import Storage
 from nnrig.graph import Array, Tensor
 from nnrig.ops.operator import MalformedError, require
 
@@ -58,13 +58,6 @@ def inferred_outputs(layer: Layer, inputs: Sequence[Tensor | None]) -> list[Tens
         raise _objection(error) from error
     values = (ValueInfoProto(type=found.get(f"o{at}")) for at in range(len(layer.outputs)))
     return [declared_tensor(name, value) for name, value in zip(layer.outputs, values, strict=True)]
-
-
-def declared_tensor(name: str, value: ValueInfoProto) -> Tensor | None:
-    kind = value.type.tensor_type
-    if declared_shape(value) is None or not kind.elem_type or not all(d.HasField("dim_value") for d in kind.shape.dim):
-        return None
-    return Tensor(name, tuple(each.dim_value for each in kind.shape.dim), numpy_type(kind.elem_type))
 
 
 def fold(layer: Layer, inputs: Sequence[Tensor | None], storage: Storage) -> list[Array]:

@@ -1,4 +1,4 @@
-"""Gives a model's inputs fixed shapes."""
+"""Reads the shapes that a model declares, and gives its inputs fixed ones."""
 
 from collections.abc import Sequence
 
@@ -22,6 +22,13 @@ def declared_shape(value: ValueInfoProto) -> _Declared | None:
         each.dim_value if each.HasField("dim_value") and each.dim_value >= 0 else text_of(each.dim_param) or "?"
         for each in dimensions
     )
+
+
+def declared_tensor(name: str, value: ValueInfoProto) -> Tensor | None:
+    kind = value.type.tensor_type
+    if declared_shape(value) is None or not kind.elem_type or not all(d.HasField("dim_value") for d in kind.shape.dim):
+        return None
+    return Tensor(name, tuple(each.dim_value for each in kind.shape.dim), numpy_type(kind.elem_type))
 
 
 def read_inputs(model: str, values: Sequence[ValueInfoProto], input_shapes: InputShapes) -> list[Tensor]:

@@ -9,11 +9,11 @@ from google.protobuf.message import DecodeError
 from onnx import FunctionProto, ModelProto, NodeProto, defs
 
 from nnrig.errors import InputError, UnsupportedError
+from nnrig.frontends.damage import DamageError
 from nnrig.frontends.input_shapes import InputShapes
 from nnrig.frontends.onnx.builder import Builder
 from nnrig.frontends.onnx.inputs import read_inputs
 from nnrig.frontends.onnx.layer import ObstacleError, domain_of, qualified, text_of
-from nnrig.frontends.onnx.schedule import DamageError
 from nnrig.frontends.onnx.scope import MAX_LAYERS, MAX_NESTING, Reading, Scope
 from nnrig.frontends.onnx.storage import Storage
 from nnrig.graph import Graph, Node, Tensor, size_limits
@@ -33,7 +33,7 @@ def read_graph(data: bytes, name: str, folder: Path | None, input_shapes: InputS
     try:
         return _graph(model, name, Storage(name, folder), input_shapes)
     except DamageError as error:
-        raise InputError(f"{name} is damaged: {error}. Export the model again.") from error
+        raise error.in_model(name) from error
     except ObstacleError as error:
         raise UnsupportedError(f"{name} is a model {error.what}, which nnrig cannot run. {error.advice}") from error
 

@@ -6,11 +6,8 @@ from collections.abc import Callable, Container, Iterator, Sequence
 
 from onnx import GraphProto
 
+from nnrig.frontends.damage import DamageError
 from nnrig.frontends.onnx.layer import Layer, text_of
-
-
-class DamageError(Exception):
-    """The file contradicts ONNX's rules; the message says how."""
 
 
 def names_read(layer: Layer) -> list[str]:

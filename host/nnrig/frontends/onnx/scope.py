@@ -8,36 +8,23 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, ValueInfoProto
 
-from nnrig.frontends.onnx import control_flow, custom, folding, groups, quantization
+from nnrig.frontends.damage import DamageError
+from nnrig.frontends.onnx import control_flow, custom, folding, integer_layers, quantization
 from nnrig.frontends.onnx.builder import Builder, Operand
 from nnrig.frontends.onnx.groups import Value, is_constant
+from nnrig.frontends.onnx.inputs import declared_tensor
 from nnrig.frontends.onnx.layer import Layer, ObstacleError, text_of
-from nnrig.frontends.onnx.qoperators import QLINEAR, spelt_out
+from nnrig.frontends.onnx.qoperators import spelt_out
 from nnrig.frontends.onnx.quantization import Dequantized
-from nnrig.frontends.onnx.schedule import DamageError, names_read, schedule
+from nnrig.frontends.onnx.schedule import names_read, schedule
 from nnrig.frontends.onnx.signature import check_signature
-from nnrig.frontends.onnx.translators import TRANSLATORS, translate
+from nnrig.frontends.onnx.support import check_operator
+from nnrig.frontends.onnx.translators import translate
 from nnrig.graph import Origin, Tensor
 from nnrig.ops.operator import MalformedError, require
 
 MAX_LAYERS = 100_000
 MAX_NESTING = 32
-_CONTROL_FLOW = {"If": control_flow.branch, "Loop": control_flow.loop}
-_HANDLED_HERE = (*_CONTROL_FLOW, "Constant", "Shape", "Size", "QuantizeLinear", "DequantizeLinear")
-SUPPORTED = frozenset((*TRANSLATORS, *_HANDLED_HERE, *QLINEAR))
-"""On any values, where those of `folding.FOLDED` may need constants."""
-_STATIC = "Quantise the model statically, with calibration data."
-_ADVICE = {
-    "Scan": control_flow.NO_LOOPS,
-    "ConvInteger": _STATIC,
-    "MatMulInteger": _STATIC,
-    "DynamicQuantizeLinear": _STATIC,
-    **dict.fromkeys(("Attention", "RotaryEmbedding"), "Export the model with opset 22 or older, which spells it out."),
-    **dict.fromkeys(("SequenceEmpty", "ConcatFromSequence"), "For PyTorch's EmbeddingBag, export with dynamo=False."),
-    **dict.fromkeys(("STFT", "DFT"), "Compute the spectrum before the model, and give it as the input."),
-    "TopK": "Let the model put out all its scores.",
-}
-_OTHER_ADVICE = "Cut the model before it, or build it from the operators in docs/onnx.md."
 
 
 @dataclass
@@ -140,11 +127,11 @@ class Scope:
             elif custom.is_registered(layer):
                 results = results if blocked else self._custom(layer, operands)
             elif blocked:
-                self._check_operator(layer, operands, blocked)
+                check_operator(layer, operands, blocked)
             else:
-                self._check_operator(layer, operands, blocked)
+                check_operator(layer, operands, blocked)
                 check_signature(layer)
-                if replaced := self._run_group(layer, operands, readers):
+                if replaced := integer_layers.run_group(self, layer, operands, readers):
                     return replaced
                 results = self._results(layer, operands)
         except ObstacleError as error:
@@ -156,18 +143,6 @@ class Scope:
         self.values.update((name, value) for name, value in zip(layer.outputs, results, strict=False) if name)
         return ()
 
-    def _check_operator(self, layer: Layer, operands: Sequence[Value | None], blocked: bool) -> None:
-        if any(isinstance(each, Tensor) and each.dtype.kind in "OUc" for each in operands):
-            raise ObstacleError("on strings or complex numbers", _OTHER_ADVICE)
-        if layer.operator in QLINEAR:
-            spelt_out(layer)
-        if layer.operator in SUPPORTED:
-            return
-        if layer.operator not in folding.FOLDED:
-            raise ObstacleError("", _ADVICE.get(layer.operator, _OTHER_ADVICE))
-        if not blocked and not all(is_constant(each) for each in operands if each):
-            raise ObstacleError("on values that depend on the input", _OTHER_ADVICE)
-
     def _stand_ins(self, layer: Layer, operands: Sequence[Value | None], blocked: bool) -> list[Tensor | None]:
         """Outputs for a layer that cannot run, so that the later layers are checked too."""
         found: Sequence[Tensor | None] = [None] * len(layer.outputs)
@@ -176,40 +151,17 @@ class Scope:
                 found = folding.inferred_outputs(layer, list(map(self.operand, operands)))
         declared = self.reading.declared
         return [
-            tensor or (folding.declared_tensor(name, declared[name]) if name in declared and not self.prefix else None)
+            tensor or (declared_tensor(name, declared[name]) if name in declared and not self.prefix else None)
             for name, tensor in zip(layer.outputs, found, strict=True)
         ]
 
-    def _run_group(
-        self, layer: Layer, operands: Sequence[Value | None], readers: Mapping[str, Sequence[Layer | None]]
-    ) -> Sequence[Layer]:
-        live = [each for each in operands if each and not is_constant(each)]
-        if layer.operator not in TRANSLATORS or not any(isinstance(each, Dequantized) for each in live):
-            return ()
-        builder = self.reading.builder
-        builder.begin(Origin(layer.operator, (layer.name,)))
-        try:
-            if not (group := groups.find_group(layer, readers, self.values)):
-                return ()
-            *_, last, quantizer = group.replaced
-            builder.begin(self.origin(layer, quantizer.outputs))
-            [result] = builder.finish([groups.translate_group(builder, group, self.values)])
-        except ObstacleError:
-            builder.roll_back()
-            return ()
-        assert result and result.quantization
-        self.values[quantizer.outputs[0]] = result
-        self.values[last.outputs[0]] = Dequantized(result, result.quantization, self.origin(last, last.outputs))
-        return group.replaced
-
     def _results(self, layer: Layer, operands: Sequence[Value | None]) -> Sequence[Value | None]:
         builder, origin = self.reading.builder, self.origin(layer, layer.outputs)
-        if layer.operator in _CONTROL_FLOW:
-            return _CONTROL_FLOW[layer.operator](self, layer, operands)
-        if kept := self._kept_as_integers(layer, operands, origin):
+        if layer.operator in control_flow.OPERATORS:
+            return control_flow.OPERATORS[layer.operator](self, layer, operands)
+        if kept := integer_layers.kept_as_integers(self, layer, operands, origin):
             return kept
-        weights = operands[1] if layer.operator in ("Conv", "MatMul", "Gemm") else None
-        if isinstance(weights, Dequantized) and (narrow := self._with_narrow_weights(layer, operands, weights, origin)):
+        if narrow := integer_layers.with_narrow_weights(self, layer, operands, origin):
             return narrow
         only_shape = {"Shape": 0, "Size": 0, "CastLike": 1}.get(layer.operator)
         tensors = [
@@ -220,58 +172,6 @@ class Scope:
         results = self._translate(layer, tensors)
         require(len(results) >= len(layer.outputs), "it has too many outputs")
         return builder.finish([result if name else None for name, result in zip(layer.outputs, results, strict=False)])
-
-    def _kept_as_integers(
-        self, layer: Layer, operands: Sequence[Value | None], origin: Origin
-    ) -> Sequence[Value | None]:
-        """The results of a layer that needs no float values; nothing if it does."""
-        builder, first = self.reading.builder, operands[0] if operands else None
-        if layer.operator in ("DequantizeLinear", "QuantizeLinear") and first:
-            scale, *zero_point = (self.tensor(each) for each in operands[1:] if each)
-            if layer.operator == "DequantizeLinear":
-                try:
-                    return [quantization.dequantized(layer, origin, self.tensor(first), scale, *zero_point)]
-                except ObstacleError:
-                    if not all(is_constant(each) for each in operands if each):
-                        raise
-            elif (
-                isinstance(first, Dequantized) and not is_constant(first) and first.is_per_tensor and scale.volume == 1
-            ):
-                builder.begin(origin)
-                return builder.finish(
-                    [quantization.quantize(builder, layer, first.integers(builder), scale, *zero_point)]
-                )
-        if not groups.picks_integers(layer, operands):
-            return []
-        builder.begin(origin)
-        try:
-            results = groups.pick_integers(builder, layer, operands)
-            require(len(results) >= len(layer.outputs), "it has too many outputs")
-        except ObstacleError:
-            builder.roll_back()
-            return []
-        if isinstance(first, Tensor):
-            return builder.finish(results[: len(layer.outputs)])
-        return [
-            Dequantized(each, each.quantization, Origin(origin.operator, (name,)))
-            if each and each.quantization
-            else each
-            for name, each in zip(origin.outputs, results, strict=False)
-        ]
-
-    def _with_narrow_weights(
-        self, layer: Layer, operands: Sequence[Value | None], weights: Dequantized, origin: Origin
-    ) -> Sequence[Operand]:
-        """A float layer can read 8-bit weights as they are, which takes a quarter of the flash."""
-        if is_constant(operands[0]) or not is_constant(weights) or layer.real("alpha", 1) != 1:
-            return []
-        builder, (x, *others) = self.reading.builder, map(self.operand, (operands[0], *operands[2:]))
-        builder.begin(origin)
-        try:
-            return builder.finish(translate(builder, layer, [x, weights.integers(builder), *others]))
-        except ObstacleError:
-            builder.roll_back()
-            return []
 
     def _translate(self, layer: Layer, tensors: Sequence[Operand]) -> Sequence[Operand]:
         builder, given = self.reading.builder, [tensor for tensor in tensors if tensor]

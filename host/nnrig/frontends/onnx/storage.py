@@ -8,8 +8,8 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from nnrig.errors import InputError
+from nnrig.frontends.damage import DamageError
 from nnrig.frontends.onnx.layer import ObstacleError, text_of
-from nnrig.frontends.onnx.schedule import DamageError
 from nnrig.graph import MAX_TENSOR_SIZE, Array, Shape, describe_shape
 
 _FREE_BYTES = 1 << 26

@@ -6,11 +6,10 @@ from functools import cache, partial
 from typing import Any
 
 import tflite
-from flatbuffers import flexbuffers
 
 from nnrig.errors import UnsupportedError
+from nnrig.frontends.tflite.custom import user_options
 from nnrig.ops.convolution import ConvOptions, DenseOptions
-from nnrig.ops.custom import CustomOptions
 from nnrig.ops.pool import PoolOptions
 from nnrig.ops.registry import OPERATORS
 from nnrig.ops.softmax import SoftmaxOptions
@@ -91,39 +90,13 @@ def _by_field(options: type, table: Any) -> object:
     return options(**values)
 
 
-def _user_options(operator: Any) -> CustomOptions:
-    data = operator.CustomOptionsAsNumpy().tobytes() if operator.CustomOptionsLength() else b""
-    try:
-        entries = flexbuffers.GetRoot(data).AsMap
-        # One level only: nested containers may share their parts, and so be far larger than the file.
-        values = {key.AsKey: _flat(entries[key.AsKey]) for key in entries.Keys}
-    except Exception:  # the bytes are the operator's own, in any format
-        values = {}
-    return CustomOptions(data, {key: value for key, value in values.items() if value is not None})
-
-
-def _flat(value: Any, inner: bool = False) -> object:
-    if value.IsVector or value.IsTypedVector or value.IsFixedTypedVector:
-        if inner or value.IsMap:
-            return None
-        entries = (
-            value.AsVector
-            if value.IsVector
-            else value.AsTypedVector
-            if value.IsTypedVector
-            else value.AsFixedTypedVector
-        )
-        return [_flat(each, inner=True) for each in entries]
-    return value.Value
-
-
 def read_options(name: str, operator: Any) -> object:
     if name in _READERS:
         table_name, convert = _READERS[name]
     elif name in OPERATORS and (declared := OPERATORS[name].tflite):
         table_name, convert = declared.table, partial(_by_field, declared.options)
     elif name in OPERATORS and OPERATORS[name].by_user:
-        return _user_options(operator)
+        return user_options(operator)
     else:
         return None
     return convert(options_table(table_name, operator))

@@ -11,13 +11,13 @@ import numpy as np
 import tflite
 
 from nnrig.errors import InputError, UnsupportedError
+from nnrig.frontends.damage import DamageError
 from nnrig.frontends.input_shapes import InputShapes, shapes_by_input
 from nnrig.frontends.tflite.custom import DETECTION, NORMALIZE, stored_options
 from nnrig.frontends.tflite.loops import Subgraph, Unroller
 from nnrig.frontends.tflite.open_shapes import settled_outputs
 from nnrig.frontends.tflite.options import enum_name, options_table, read_options
 from nnrig.frontends.tflite.tensors import (
-    DamageError,
     check_shape,
     checked,
     open_axes,
@@ -48,7 +48,7 @@ def parse(data: bytes, name: str, input_shapes: InputShapes = ()) -> Graph:
     try:
         return _Reader(data, name).graph(input_shapes)
     except DamageError as error:
-        raise InputError(f"{name} is damaged: {error}. Export the model again.") from error
+        raise error.in_model(name) from error
     except (struct.error, IndexError, TypeError, ValueError, OverflowError) as error:
         raise InputError(
             f"{name} is cut short or damaged: it points outside its {len(data):,} bytes. Copy or export it again."

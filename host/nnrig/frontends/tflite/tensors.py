@@ -8,6 +8,7 @@ import numpy as np
 import tflite
 
 from nnrig.errors import UnsupportedError
+from nnrig.frontends.damage import DamageError
 from nnrig.frontends.tflite.options import enum_name
 from nnrig.graph import MAX_TENSOR_SIZE, Array, Quantization, Shape, Tensor, describe_shape
 
@@ -15,10 +16,6 @@ MAX_NAME_LENGTH = 4096
 _LONGEST_SHAPE = 32
 _NUMPY_TYPES = {"FLOAT16", "FLOAT32", "FLOAT64", "BOOL", "INT8", "INT16", "INT32", "INT64"}
 _NUMPY_TYPES |= {"UINT8", "UINT16", "UINT32", "UINT64"}
-
-
-class DamageError(Exception):
-    """The file contradicts its format; the message says how."""
 
 
 def vector(table: Any, field: str) -> Array:

@@ -8,8 +8,9 @@ import numpy as np
 import tflite
 
 from nnrig.errors import InputError, UnsupportedError
+from nnrig.frontends.damage import DamageError
 from nnrig.frontends.tflite.options import enum_name, options_table
-from nnrig.frontends.tflite.tensors import DamageError, open_axes, read_tensor, stored_bytes, text, vector
+from nnrig.frontends.tflite.tensors import open_axes, read_tensor, stored_bytes, text, vector
 from nnrig.quantizer.tflite.writer import Document, Operator, Signature, Subgraph, Tensor
 
 _READS_PER_BYTE = 8

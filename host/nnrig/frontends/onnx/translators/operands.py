@@ -8,6 +8,7 @@ from nnrig.frontends.onnx.builder import Operand
 from nnrig.frontends.onnx.layer import Layer, ObstacleError
 from nnrig.graph import Array, Tensor
 from nnrig.ops import weights
+from nnrig.ops.axes import axis_of as axis_among
 from nnrig.ops.operator import require
 
 Translators = dict[str, Callable[..., Tensor | Sequence[Operand]]]
@@ -37,9 +38,7 @@ def listed(layer: Layer, name: str, tensor: Operand) -> list[int]:
 
 
 def axis_of(axis: int, tensor: Tensor, added: int = 0) -> int:
-    rank = len(tensor.shape) + added
-    require(-rank <= axis < rank, f"it has no axis {axis} among {rank}")
-    return axis % rank
+    return axis_among(axis, len(tensor.shape) + added)
 
 
 def axes_of(axes: Sequence[int], tensor: Tensor, added: int = 0) -> list[int]:
