@@ -1,11 +1,13 @@
 """What TensorFlow's converter writes for everyday Keras layers."""
 
 import numpy as np
+import pytest
 
 from generated.converter import Converter
 from generated.litert_answer import litert_runs
 from generated.onnx_models import assert_verifies, working_operators
 from nnrig import Rig
+from nnrig.errors import UnsupportedError
 from nnrig.quantizer.tflite.writer import constant
 
 
@@ -35,3 +37,10 @@ def test_a_difference_from_litert_in_a_dynamic_range_layer_is_explained(tmp_path
     model = Rig(reproducers=None).load(tmp_path / "m.tflite")
     assert "--max-share 0.02" in model.verify(count=1, against="litert", check=False).summary()
     assert model.verify(count=1, against="litert", max_share=0.02).passed
+
+
+def test_a_recurrent_layer_with_an_open_batch_is_refused_with_the_way_out():
+    b = Converter("float32")
+    b.layer("FlexTensorListReserve", [b.input(1, 4)], (1, 4), (), 0)
+    with pytest.raises(UnsupportedError, match="batch_size=1"):
+        b.model()

@@ -88,6 +88,8 @@ def input_obstacles(node: Node) -> list[tuple[str, str]]:
         advice = "Cut the model before it, or build it from the operators in docs/operators.md."
         if name in ("WHILE", "IF"):
             advice = "Export the model with fixed shapes and its loops unrolled, so that no branch is left."
+        elif name.startswith("CUSTOM:FlexTensorList"):
+            advice = "Give each Keras Input batch_size=1, and convert the model without SELECT_TF_OPS."
         elif name.startswith("CUSTOM:Flex"):
             advice = "It needs TensorFlow itself. Convert the model without SELECT_TF_OPS."
         elif name.startswith("CUSTOM:"):

@@ -122,3 +122,12 @@ def test_a_gru_that_keras_spells_out_in_a_loop_runs_as_one_layer_and_lists_no_tu
     b.Loop(5, True, np.zeros((1, 4)), body=body, outputs=2)
     assert run(b) == ["GRU"]
     assert len(model_of(b.proto()).compile("host").file.layers) < 12
+
+
+@pytest.mark.parametrize("pool", ["GlobalAveragePool", "GlobalMaxPool"])
+@pytest.mark.parametrize("shape", [(1, 5, 4), (2, 3, 5, 4)])
+def test_a_global_pool_over_the_last_axes_needs_no_transpose(run, pool, shape):
+    b = OnnxBuilder()
+    x = b.input(*shape)
+    b.Sub(x, getattr(b, pool)(x))
+    assert "TRANSPOSE" not in run(b)

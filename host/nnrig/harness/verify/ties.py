@@ -19,7 +19,7 @@ _EXACT = ("DEQUANTIZE", "QUANTIZE", "RESHAPE", "TRANSPOSE")
 
 def cancels(node: Node, operand: Array | None, *results: Array) -> bool:
     """Whether the node is a float sum or mean, and these results are all zero within its operand's tolerance."""
-    if node.operator not in ("MEAN", "SUM") or operand is None or operand.dtype.kind != "f":
+    if node.operator not in ("MEAN", "SUM", "AVERAGE_POOL_2D") or operand is None or operand.dtype.kind != "f":
         return False
     return all(np.isfinite(each).all() and largest_magnitude(each) <= tolerance_for(operand) for each in results)
 

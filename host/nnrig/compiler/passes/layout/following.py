@@ -10,11 +10,13 @@ from nnrig.compiler.passes.layout.memory import Memory, own_order
 from nnrig.compiler.passes.layout.runs import Order
 from nnrig.compiler.passes.rewriting import ELEMENTWISE
 from nnrig.graph import Array, Node, Shape, Tensor
+from nnrig.ops.reduction import ReduceOptions
 
 _PER_AXIS_INPUTS = {"PAD": (1,), "PADV2": (1,), "MIRROR_PAD": (1,), "TILE": (1,), "SLICE": (1, 2)}
 _PER_AXIS_INPUTS |= {"STRIDED_SLICE": (1, 2, 3)}
 _REDUCTIONS = ("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "REDUCE_ANY", "REDUCE_ALL")
 _ARGS = ("ARG_MAX", "ARG_MIN")
+_POOLS = {"AVERAGE_POOL_2D": "MEAN", "MAX_POOL_2D": "REDUCE_MAX"}
 _SPLITS = {"SPLIT": (1, 0), "SPLIT_V": (0, 2)}
 """Which inputs are the values and the axis."""
 
@@ -124,6 +126,18 @@ def _reduction(node: Node, memory: Memory) -> Node | None:
     return _with_inputs(node, {0: memory.operand(node.input(), order), 1: _moved_axes(axes, order)}, [result], memory)
 
 
+def _global_pool(node: Node, memory: Memory) -> Node | None:
+    """A float pool over the whole image is a reduction. Keras's exporter writes one for a mean over the last axis."""
+    image, options = node.input(), node.options
+    whole = (options.filter, options.padding, options.activation) == (image.shape[1:3], "VALID", "NONE")
+    if not whole or image.dtype != np.float32 or len(memory.placement(image).runs) < 2:
+        return None
+    axes = Tensor(f"{node.output.name}/axes", (2,), np.dtype(np.int32), data=np.array([1, 2], np.int32))
+    return _reduction(
+        Node(_POOLS[node.operator], (image, axes), node.outputs, ReduceOptions(True), node.origin), memory
+    )
+
+
 def _split(node: Node, memory: Memory) -> Node:
     values, axis = _SPLITS[node.operator]
     order = _order(node.input(values), memory)
@@ -161,5 +175,6 @@ _RULES: dict[str, Callable[[Node, Memory], Node | None]] = {
     **dict.fromkeys(ELEMENTWISE, _elementwise),
     **dict.fromkeys(_PER_AXIS_INPUTS, _per_axis),
     **dict.fromkeys((*_REDUCTIONS, *_ARGS), _reduction),
+    **dict.fromkeys(_POOLS, _global_pool),
     **dict.fromkeys(_SPLITS, _split),
 }
