@@ -35,7 +35,8 @@ def test_all_that_is_unsupported_comes_in_one_message():
     ]
 
 
-def test_loops_and_branches_that_do_not_fold_away_are_refused():
+def test_loops_and_branches_that_do_not_fold_away_are_refused(monkeypatch):
+    monkeypatch.setattr("nnrig.frontends.onnx.control_flow.MAX_UNROLLED_LAYERS", 100)
     b = OnnxBuilder()
     x = b.input(1)
     negative, branch = b.Less(x, 0.0), subgraph([helper.make_node("Neg", [x], ["y"])], [], ["y"])
@@ -47,7 +48,7 @@ def test_loops_and_branches_that_do_not_fold_away_are_refused():
     assert {each.what for each in caught.value.obstacles} == {
         "If whose condition depends on the input",
         "Loop whose end depends on the input",
-        "Loop that unrolls to over 12,000 layers",
+        "Loop that unrolls to over 100 layers",
     }
 
 
