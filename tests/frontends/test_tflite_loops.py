@@ -113,3 +113,15 @@ def test_a_damaged_loop_compiles_or_is_refused_with_a_message(monkeypatch):
         damaged[rng.choice(np.flatnonzero((whole > 0) & (whole < 8)), 2)] = rng.choice([0, 1, 2, 3, 4, 255], 2)
         with contextlib.suppress(InputError, UnsupportedError):
             assert compile_graph(parse_model(damaged.tobytes(), "m.tflite")).file.outputs
+
+
+def test_a_step_that_two_others_continue_belongs_to_one_layer(run):
+    k = Keras(2)
+
+    def step(turn, *states):
+        k.rng = np.random.default_rng(0)  # The same weights each time.
+        row = k.apply("GATHER", k.input, k.constant(turn), like=k.tensor((1, 3)), table="GatherOptions")
+        return k.lstm(row, *states)
+
+    first = step(0, *k.states(2, 2, "input"))
+    assert run(k.tflite(step(1, *first)[0], step(1, *first)[0])).count(LSTM) == 1

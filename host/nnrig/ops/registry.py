@@ -77,7 +77,7 @@ def check_graph(graph: Graph) -> None:
                 "Export the model again."
             ) from error
     if layers_by_reason:
-        obstacles = [Obstacle(*reason, tuple(layers)) for reason, layers in layers_by_reason.items()]
+        obstacles = [Obstacle(*reason, tuple(dict.fromkeys(layers))) for reason, layers in layers_by_reason.items()]
         raise ObstaclesError(graph.name, obstacles)
 
 

@@ -38,6 +38,7 @@ def chains_of(cells: Iterable[Cell]) -> list[list[Step]]:
             continue
         chain = chains.get(previous) or list(filter(None, [_step(previous, step.row.tensor)]))
         if chain and step.hidden is previous.output and _follows(step, chain[-1]):
+            del by_state[cell.before]  # No other cell may continue it too.
             chains.pop(previous, None)
             chains[cell] = [*chain, step]
     return list(chains.values())
