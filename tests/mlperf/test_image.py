@@ -36,6 +36,14 @@ def exported(nnrig, model, board, *options):
     return json.loads(result.stdout)
 
 
+def changed(board, folder, sizes):
+    """A user's copy of a board, with other sizes in its memory.ld."""
+    memory = shutil.copytree(find_board(board).folder, folder / board) / "memory.ld"
+    for old, new in sizes.items():
+        memory.write_text(memory.read_text().replace(old, new))
+    return str(memory.parent)
+
+
 def read_reply(port):
     received, deadline = b"", time.monotonic() + 60
     while not received.endswith(READY.encode()):
@@ -55,7 +63,7 @@ def asking(port):
 @contextmanager
 def booted(board, elf):
     with start_renode(find_board(board), read_firmware(elf)) as simulator, closing(Port(simulator.port)) as port:
-        assert greet(port, 60).board == board
+        assert greet(port, 60).board == Path(board).name
         yield simulator, port
         assert simulator.complaints() == []
 
@@ -74,12 +82,15 @@ def exchange(ask, benchmark, model, samples, runs=3):
 
 
 @pytest.mark.renode
-@pytest.mark.parametrize(("board", "benchmark"), [("nucleo-h743zi", "ic01"), ("nrf52840-dk", "ad01")])
-def test_an_image_passes_both_exchanges_with_a_clock_that_follows_renodes(nnrig, tmp_path, board, benchmark):
+@pytest.mark.parametrize(
+    ("name", "benchmark", "in_store"), [("nucleo-h743zi", "ic01", False), ("nrf52840-dk", "ad01", True)]
+)
+def test_an_image_passes_both_exchanges_with_a_clock_that_follows_renodes(nnrig, tmp_path, name, benchmark, in_store):
+    board = changed(name, tmp_path, {"256K\n    STORE": "32K\n    STORE"}) if in_store else name
     builder = generated(benchmark)
     (tmp_path / "model.tflite").write_bytes(builder.tflite())
     report, model = exported(nnrig, "model.tflite", board, "--baud", 921600), builder.model()
-    assert (report["benchmark"], report["model_in_store"]) == (benchmark, False)
+    assert (report["benchmark"], report["model_in_store"]) == (benchmark, in_store)
     with booted(board, tmp_path / report["elf"]) as (simulator, port):
         ask = asking(port)
         one_run = exchange(ask, benchmark, model, [random_sample(benchmark, model, seed) for seed in (1, 2)])
@@ -87,7 +98,7 @@ def test_an_image_passes_both_exchanges_with_a_clock_that_follows_renodes(nnrig,
         def instructions():
             return int(simulator.monitor.command("cpu ExecutedInstructions"), 16)
 
-        runs, before = int(200_000 / one_run), instructions()  # over several ticks
+        runs, before = int(200_000 / one_run), instructions()  # so that what is not timed counts for little
         elapsed = microseconds(ask(f"infer {runs} 0"), runs, 0)
         rate = int(re.search(r"PerformanceInMips: (\d+)", (find_board(board).folder / "platform.repl").read_text())[1])
         assert elapsed == pytest.approx((instructions() - before) / rate, rel=0.01)
@@ -114,19 +125,19 @@ def test_the_manuals_commands_put_an_image_on_a_board(nnrig, tmp_path, own_simul
         exchange(asking(port), "kws01", builder.model(), [random_sample("kws01", builder.model(), 1)])
 
 
-CORPUS = {"kws": "kws01", "resnet": "ic01", "vww": "vww01", "anomaly": "ad01"}
-PAIRS = [(name, board) for name in CORPUS for board in BOARDS]
+if os.environ.get("NNRIG_CAMPAIGN"):  # `make mlperf`
+    CORPUS = {"kws": "kws01", "resnet": "ic01", "vww": "vww01", "anomaly": "ad01"}
 
-
-@pytest.mark.renode
-@pytest.mark.corpus
-@pytest.mark.parametrize(("name", "board"), PAIRS if os.environ.get("NNRIG_CAMPAIGN") else PAIRS[-3:-2])
-def test_the_benchmarks_own_models_give_the_references_results(nnrig, tmp_path, corpus, name, board):
-    path = corpus / name / "model.tflite"
-    report, model = exported(nnrig, path, board), Model.read(path)
-    assert (report["benchmark"], report["model_in_store"]) == (CORPUS[name], name == "anomaly")
-    with booted(board, tmp_path / report["elf"]) as (_, port):
-        exchange(asking(port), CORPUS[name], model, [random_sample(CORPUS[name], model, 1)], runs=2)
+    @pytest.mark.renode
+    @pytest.mark.corpus
+    @pytest.mark.parametrize("board", BOARDS)
+    @pytest.mark.parametrize("name", CORPUS)
+    def test_the_benchmarks_own_models_give_the_references_results(nnrig, tmp_path, corpus, name, board):
+        path = corpus / name / "model.tflite"
+        report, model = exported(nnrig, path, board), Model.read(path)
+        assert (report["benchmark"], report["model_in_store"]) == (CORPUS[name], name == "anomaly")
+        with booted(board, tmp_path / report["elf"]) as (_, port):
+            exchange(asking(port), CORPUS[name], model, [random_sample(CORPUS[name], model, 1)], runs=2)
 
 
 def test_a_users_board_gets_sources_that_build_the_same_image_and_go_with_a_plain_export(nnrig, tmp_path):
@@ -156,11 +167,9 @@ def test_a_users_board_gets_sources_that_build_the_same_image_and_go_with_a_plai
     ],
 )
 def test_a_model_that_does_not_fit_is_refused_and_nothing_is_written(nnrig, tmp_path, sizes, message):
-    memory = shutil.copytree(find_board("nrf52840-dk").folder, tmp_path / "small") / "memory.ld"
-    for old, new in sizes.items():
-        memory.write_text(memory.read_text().replace(old, new))
+    board = changed("nrf52840-dk", tmp_path, sizes)
     (tmp_path / "model.tflite").write_bytes(generated("ad01").tflite())
-    result = nnrig("export", "model.tflite", "--mlperf", "--board", "small", "-o", "image")
+    result = nnrig("export", "model.tflite", "--mlperf", "--board", board, "-o", "image")
     assert result.returncode == 1 and message in result.stderr and not (tmp_path / "image").exists()
 
 
