@@ -9,8 +9,10 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
+from generated.keras_loops import Keras
 from generated.litert_answer import litert_runs
 from generated.tflite_micro_answer import tflite_micro_runs
+from nnrig import NnrigError
 from nnrig.frontends import parse_model
 from nnrig.nnm.reader import kernel_name
 from nnrig.quantizer.tflite.operators import INTEGER_FORMS
@@ -124,6 +126,38 @@ def test_a_streaming_model_keeps_its_history_in_integers_from_its_first_value_on
     assert {kind for _, kind in types_of(report)} == {state.before.dtype.name} == {dtype}
     for interpreter in (litert_runs, tflite_micro_runs):
         assert error_in(interpreter, model, source, samples) < 0.02
+
+
+def test_a_relu_after_an_lstm_does_not_clip_its_hidden_state(quantized):
+    b = FloatBuilder()
+    b.op("RELU", [b.lstm(b.input(1, 8, 4))], (1, 8, 6))
+    model, report = quantized(b.tflite(), b.samples(4), io="float")
+
+    assert types_of(report)[0][1] == "int8" and error_in(tflite_micro_runs, model, b.tflite(), b.samples(4)) < 0.03
+
+
+def test_a_keras_loop_stays_float_before_an_integer_head(quantized):
+    k = Keras()
+    _, last = k.loop(k.gru, k.input, k.states(1, 3))
+    source, samples = k.tflite(k.dense(last, 2)), [np.random.default_rng(0).random((4, *k.input.shape), np.float32)]
+    model, report = quantized(source, samples, io="float")
+
+    assert {("WHILE", "float32"), ("FULLY_CONNECTED", "int8")} <= set(types_of(report))
+    assert error_in(litert_runs, model, source, samples) < 0.03
+
+
+def test_a_damaged_file_gives_a_model_or_a_clear_error(quantized):
+    b = FloatBuilder()
+    b.dense(b.input(1, 3), 2)
+    graph = Subgraph(b.inputs, b.operators, b.operators[0].outputs)
+    whole = serialize(Document([graph, graph], "mine", {"note": b"text"}, [Signature("serve", 1, {"x": 0}, {"y": 0})]))
+    refused = 0
+    for at in range(8, len(whole), 9):
+        try:
+            quantized(whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :], b.samples(1))
+        except NnrigError:
+            refused += 1
+    assert 10 < refused < len(whole) // 9 - 10
 
 
 def test_a_tied_output_gets_the_form_of_its_input(quantized):

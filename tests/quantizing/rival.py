@@ -1,20 +1,19 @@
 """onnxruntime's static quantiser, set up as its manual advises, and a measure of any quantised model's error."""
 
-import contextlib
-import io
-
 import numpy as np
 import onnx
 import onnxruntime
 from onnxruntime import quantization
 
+from nnrig import Rig, quantize
 from quantizing.inputs import ultraface_inputs, yamnet_inputs
 
+onnxruntime.set_default_logger_severity(4)
 INPUTS = {"onnx-yamnet": yamnet_inputs, "onnx-ultraface": ultraface_inputs}
 
 
-def quantize_with_onnxruntime(source, samples, result, method="MinMax"):
-    """QDQ, int8, per channel, after its own optimiser has folded BatchNorm."""
+def quantize_with_onnxruntime(source, samples, result):
+    """QDQ, int8, per channel, min-max ranges, after its own optimiser has folded BatchNorm."""
     model = onnx.load(source)
     stored = {each.name for each in model.graph.initializer}
     [given] = [each for each in model.graph.input if each.name not in stored]
@@ -31,9 +30,7 @@ def quantize_with_onnxruntime(source, samples, result, method="MinMax"):
         def get_next(self):
             return next(feeds, None)
 
-    how = {"per_channel": True, "calibrate_method": quantization.CalibrationMethod[method]}
-    with contextlib.redirect_stdout(io.StringIO()):
-        quantization.quantize_static(prepared, result, Reader(), quantization.QuantFormat.QDQ, **how)
+    quantization.quantize_static(prepared, result, Reader(), quantization.QuantFormat.QDQ, per_channel=True)
 
 
 def outputs_of(path, samples):
@@ -48,3 +45,16 @@ def outputs_of(path, samples):
 
 def rms_errors(found, expected):
     return [float(np.sqrt(np.mean(np.square(a - b, dtype=np.float64)))) for a, b in zip(found, expected, strict=True)]
+
+
+def contest(corpus, name, folder):
+    """nnrig's report; and each output's RMS error on 64 new inputs, after calibration on 64 others."""
+    source, ours, theirs = corpus / name / "model.onnx", folder / "ours.onnx", folder / "theirs.onnx"
+    calibration, others = (INPUTS[name](corpus.parent / "samples", 64, seed) for seed in (0, 1))
+    report = quantize(source, calibration, ours)
+    quantize_with_onnxruntime(source, calibration, theirs)
+    with Rig("native") as rig:
+        on_native = rig.load(ours).run(others).outputs
+    found = {"onnxruntime": outputs_of(theirs, others), "nnrig": outputs_of(ours, others), "nnrig on native": on_native}
+    expected = outputs_of(source, others)
+    return report, {who: rms_errors(outputs, expected) for who, outputs in found.items()}

@@ -96,7 +96,7 @@ class OnnxNetwork:
         layer = Layer(name, node.op_type, inputs, outputs, aliases=tuple(filter(None, aliases)))
         if operator not in RULES:
             return replace(layer, obstacles=stays_float("nnrig knows no integer form of it"))
-        if (axis := channel_axis(self._draft, node)) is not None:
+        if inputs and (axis := channel_axis(self._draft, node)) is not None:
             return replace(layer, rule=Rule.WEIGHS, weights=self._weights(chain, axis))
         operands = list(node.input) if operator in _ALL_OPERANDS else [node.input[0]]
         if operator == "Pad" and np.any(self.constants.get(operand(node, 2), 0)):

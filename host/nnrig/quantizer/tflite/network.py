@@ -3,6 +3,7 @@
 import io
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -51,6 +52,7 @@ class TfliteNetwork:
         self.constants: Mapping[str, Array] = {
             t.name: t.data for t in main.tensors if t.data is not None and t.dtype == "float32"
         }
+        self._uses = Counter([*(t for each in main.operators for t in each.inputs), *main.inputs, *main.outputs])
         self._parts = [(operator, self._layer(operator)) for operator in main.operators]
         self.layers: Sequence[Layer] = [layer for _, layer in self._parts if layer]
 
@@ -78,6 +80,9 @@ class TfliteNetwork:
             return "nnrig knows no integer form of it that LiteRT and TFLite Micro run"
         if operator.name.endswith("_VARIABLE") and operator.inputs[0] not in self._variables:
             return "another subgraph uses the variable"
+        states = [each for each in (*operator.inputs, *operator.outputs) if each and each.is_variable]
+        if any(operator.name != LSTM or self._uses[each] > 1 for each in states):
+            return "it shares a state with other layers"
         if operator.name == LSTM and not lstm.has_integer_form(operator):
             return "it has peepholes, a projection, a coupled gate or an activation other than tanh"
         if operator.name in (*BIASES, LSTM):

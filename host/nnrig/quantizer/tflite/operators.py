@@ -27,7 +27,8 @@ INTEGER_FORMS = {
     "FULLY_CONNECTED": IntegerForm(Rule.WEIGHS, 4, 7),
     "TRANSPOSE_CONV": IntegerForm(Rule.WEIGHS, 3, 3),
     "BATCH_MATMUL": IntegerForm(Rule.WEIGHS, 2, 3),
-    LSTM: IntegerForm(Rule.WEIGHS, 1),
+    # Its output is its hidden state too, which no reader's range may clip.
+    LSTM: IntegerForm(Rule.WEIGHS, 1, None, _SIGNED_UNIT),
     "ADD": IntegerForm(Rule.COMPUTES, 2, 3),
     "SUB": IntegerForm(Rule.COMPUTES, 2, 5),
     "MUL": IntegerForm(Rule.COMPUTES, 2, 4),
