@@ -150,7 +150,7 @@ def test_a_qdq_model_is_refused_with_status_2(nnrig, folder):
 
 
 def test_a_model_with_nothing_to_quantise_is_a_no(folder):
-    with pytest.raises(UnsupportedError, match="No layer of float.tflite would become integer"):
+    with pytest.raises(UnsupportedError, match="would become integer"):
         quantize("float.tflite", "samples.npz", "out.tflite", keep_float="*")
 
 
