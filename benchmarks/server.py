@@ -1,6 +1,6 @@
 """Times requests to a server on `native`, less the model's own time, and watches its memory under sixteen clients.
 
-usage: python benchmarks/server.py [MODEL]
+usage: python benchmarks/server.py [MODEL [REQUESTS]]
 """
 
 import statistics
@@ -8,8 +8,11 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
+import httpx
 import numpy as np
 import psutil
 
@@ -18,40 +21,58 @@ from nnrig.rt import ModelClient
 from nnrig.targets import Model
 from serving import SHAPES, running_server
 
-CLIENTS, REQUESTS, MOST_MILLISECONDS = 16, 2000, 3
+CLIENTS, MOST_MILLISECONDS = 16, 3
 
 path = Path(sys.argv[1]).absolute() if sys.argv[1:] else SHAPES
+count = int(sys.argv[2]) if sys.argv[2:] else 2000
 inputs = Model.read(path).inputs
-samples = made_up_samples(inputs, REQUESTS)
+samples = made_up_samples(inputs, count)
 
 
-def overheads(url, indices):
-    """Milliseconds of each call of `run`, but for the run itself: the client's work counts too."""
-    found = []
-    with ModelClient(url) as client:
+def named(index):
+    return {tensor.name: values for tensor, values in zip(inputs, samples[index], strict=True)}
+
+
+def with_http_client(server, indices):
+    """Nanoseconds from a request's first byte to its reply's last, but for the run."""
+    with closing(HTTPConnection(server.url.removeprefix("http://"))) as connection:
         for index in indices:
-            given = {tensor.name: values for tensor, values in zip(inputs, samples[index], strict=True)}
-            start = time.perf_counter_ns()
+            form = httpx.Request("POST", server.url, files={name: x.tobytes() for name, x in named(index).items()})
+            body, start = form.read(), time.perf_counter_ns()
+            connection.request("POST", "/v1?run=1&output_idx=0", body, {"Content-Type": form.headers["content-type"]})
+            (reply := connection.getresponse()).read()
+            yield time.perf_counter_ns() - start - int(reply.headers["Nnrig-Timing"])
+
+
+def with_model_client(server, indices):
+    """Here the client's own work counts too."""
+    with ModelClient(server.url) as client:
+        for index in indices:
+            given, start = named(index), time.perf_counter_ns()
             client.run(given, ["output_0"])
-            found.append((time.perf_counter_ns() - start - client.get_timing_info()[2]) / 1e6)
-    return found
+            yield time.perf_counter_ns() - start - client.get_timing_info()[2]
+
+
+def report(name, server, overheads):
+    process = psutil.Process(server.process.pid)
+    before = sum(process.cpu_times()[:2])
+    times = [each / 1e6 for each in overheads]
+    busy = (sum(process.cpu_times()[:2]) - before) * 1000 / count
+    least, median, most = min(times), statistics.median(times), np.percentile(times, 99)
+    print(f"| {name:<11} | {least:>6.2f} | {median:>6.2f} | {most:>6.2f} | {busy:>12.2f} |")
+    return median
 
 
 with tempfile.TemporaryDirectory() as folder, running_server(Path(folder), path) as server:
-    overheads(server.url, range(100))
-    process = psutil.Process(server.process.pid)
-    before, own = sum(process.cpu_times()[:2]), time.process_time()
-    alone = overheads(server.url, range(REQUESTS))
-    busy = (sum(process.cpu_times()[:2]) - before) * 1000 / REQUESTS
-    own = (time.process_time() - own) * 1000 / REQUESTS
-    median = statistics.median(alone)
-    print(f"One client: {median:.2f} ms over at the median, {np.percentile(alone, 99):.2f} ms at the 99th percentile.")
-    print(f"Processor time a request: {busy:.2f} ms in the server, with the run, and {own:.2f} ms in the client.")
+    list(with_http_client(server, range(count // 20)))
+    print("| ms over     |  Least | Median |    99% | Server's CPU |\n|---|--:|--:|--:|--:|")
+    median = report("http.client", server, with_http_client(server, range(count)))
+    report("ModelClient", server, with_model_client(server, range(count)))
     with ThreadPoolExecutor(CLIENTS) as pool:
         for _ in range(3):
             start = time.perf_counter()
-            list(pool.map(overheads, [server.url] * CLIENTS, np.array_split(range(REQUESTS), CLIENTS)))
-            rate = REQUESTS / (time.perf_counter() - start)
-            print(f"{CLIENTS} clients: {rate:,.0f} requests a second; {server.memory() / 2**20:.1f} MiB after.")
+            list(pool.map(list, (with_http_client(server, share) for share in np.array_split(range(count), CLIENTS))))
+            rate = count / (time.perf_counter() - start)
+            print(f"{CLIENTS} clients: {rate:,.0f} requests a second, and then {server.memory() / 2**20:.1f} MiB.")
 if median >= MOST_MILLISECONDS:
-    sys.exit(f"The overhead should be under {MOST_MILLISECONDS} ms. Is the machine quiet?")
+    sys.exit(f"The server's overhead should be under {MOST_MILLISECONDS} ms at the median. Is the machine quiet?")

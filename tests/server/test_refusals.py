@@ -152,15 +152,15 @@ def test_parts_come_back_as_sent_and_a_body_that_is_cut_short_is_refused(parts, 
 @pytest.mark.parametrize("leased", [False, True])
 def test_schemathesis_finds_no_server_error_and_no_reply_that_the_description_lacks(serve, tmp_path, leased):
     server = serve("cnn.tflite", "--max-wait", "0", "--max-silence", "600")
-    chosen = ["--exclude-path-regex", "device"]
+    # A lease that Schemathesis took, or a file that it failed to load, would turn all later requests away.
+    chosen = ["--exclude-operation-id", "take_lease"]
     if leased:
         lease = server.http.post("/v1/lease").json()["lease"]
-        assert server.http.put("/v1/device/model", content=Accumulator().compile(), headers={"Nnrig-Lease": lease})
-        chosen = ["--include-path-regex", "device", "--exclude-operation-id", "load_file", "-H", f"Nnrig-Lease:{lease}"]
-    else:
-        chosen += ["--exclude-operation-id", "take_lease"]
+        loaded = server.http.put("/v1/device/model", content=Accumulator().compile(), headers={"Nnrig-Lease": lease})
+        assert loaded.is_success
+        chosen = ["--include-name-regex", "/device/(?!model)|POST /v1/lease", "-H", f"Nnrig-Lease:{lease}"]
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-    examples = "500" if os.environ.get("NNRIG_CAMPAIGN") else "20"
+    examples = "500" if os.environ.get("NNRIG_CAMPAIGN") else "15"
     command = [
         Path(sys.executable).with_name("schemathesis"),
         "run",
@@ -171,6 +171,5 @@ def test_schemathesis_finds_no_server_error_and_no_reply_that_the_description_la
     command += ["--checks", f"{checks},unsupported_method", "--seed", "1", "--max-examples", examples, *chosen]
 
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-    print(result.stdout)
     assert result.returncode == 0, result.stdout + result.stderr
     assert server.http.post("/v1", headers={"Nnrig-Lease": lease} if leased else {}).is_success

@@ -51,7 +51,7 @@ def build_app(service: Service, guard: Guard) -> Starlette:
         return respond
 
     async def wrong_method(request: Request, error: Exception) -> Response:
-        return await endpoint(by_path.get(request.url.path, {}))(request)
+        return await endpoint(by_path.get(request.scope["path"], {}))(request)
 
     routes = [Route(path, endpoint(operations), methods=list(operations)) for path, operations in by_path.items()]
     app = Starlette(routes=routes, exception_handlers={404: endpoint({}), 405: wrong_method})

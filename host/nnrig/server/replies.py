@@ -3,7 +3,7 @@
 import base64
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -64,7 +64,7 @@ def model_reply(served: Served, time_unit: TimeUnit) -> Response:
         "ktensor_arena_size": file.arena_size,
         "timing": sum(served.layer_times.values()) if served.time is None else served.time,
         "time_unit": time_unit,
-        "timings": asdict(served.timings),
+        "timings": vars(served.timings),
         "inputs": [_end(at, tensor) for at, tensor in enumerate(served.inputs)],
         "outputs": [_end(at, tensor) for at, tensor in enumerate(served.outputs)],
         "shape_profiles": [[tensor.shape for tensor in inputs] for inputs in file.profile_inputs],
@@ -87,7 +87,7 @@ def _end(index: int, tensor: Tensor) -> dict[str, object]:
 
 
 def run_reply(served: Served, result: Result, kind: str) -> Response:
-    times = {f"Nnrig-{name.title()}-Ns": str(time) for name, time in asdict(result.timings).items()}
+    times = {f"Nnrig-{name.title()}-Ns": str(time) for name, time in vars(result.timings).items()}
     headers = {MODEL: served.id, "Nnrig-Timing": str(result.time), "Nnrig-Time-Unit": result.time_unit, **times}
     label = _finding(result.answers) if result.scores is None else _label(served, result.scores)
     if kind == BYTES:
@@ -98,7 +98,7 @@ def run_reply(served: Served, result: Result, kind: str) -> Response:
         lines += [] if result.scores is None else [str(label.get("label_name") or label["label"])]
         return Response("".join(f"{line}\n" for line in lines), 200, headers, TEXT)
     content: dict[str, object] = {"model": served.file.name, "model_id": served.id}
-    content |= {"timing": result.time, "time_unit": result.time_unit, **asdict(result.timings), **label}
+    content |= {"timing": result.time, "time_unit": result.time_unit, **vars(result.timings), **label}
     optional = {
         "outputs": [_output(served, *each) for each in result.outputs],
         "answers": [each.details() for each in result.answers],

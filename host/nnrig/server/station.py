@@ -21,7 +21,7 @@ _Result = TypeVar("_Result")
 
 
 class Station:
-    """All but `call` and `close` is for the one thread that `call` runs its work in."""
+    """Once requests arrive, all but `call` and `close` is for the one thread that `call` runs its work in."""
 
     def __init__(self, rig: Rig) -> None:
         self._rig, self._thread = rig, ThreadPoolExecutor(1, "nnrig device")
