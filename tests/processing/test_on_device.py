@@ -197,6 +197,7 @@ def test_a_picture_of_another_size_is_stretched_to_the_cameras_and_boxes_map_bac
     [
         (before("align") + before("resize"), "", "line 4: this step cannot run on the device. Set host_steps = 1"),
         (before("resize") + after("embed"), "", "line 6: .* results = false"),
+        (AUDIO + before("fir", taps=[1]) + before("window", length=9), "", "line 15: .* Put it first"),
         (before("resize"), "host_steps = 2", "line 6: the app has 1 step"),
         ("", "shape = [30, 40]", "30x40x3 values of the device's input, and the model takes 1x6x6x3"),
         (before("resize"), "shape = [99999, 99999]", "line 6: the device's input would have"),

@@ -84,10 +84,11 @@ def on_device(app: App, file: AppFile, settings: DeviceSettings) -> DeviceApp:
         raise document.error(("device", "host_steps"), f"the app has {count_of(len(steps), 'step')}. Lower it.")
     for at, step in enumerate(steps[first:], first):
         if type(step) not in LAYERS:
+            advice = "Put it first, or set" if type(step) is Window and at else "Set"
             raise document.error(
                 ("preprocess", at, "step"),
-                f"this step cannot run on the device. Set host_steps = {at + 1} in [device], and do the steps up to "
-                "here in your firmware.",
+                f"this step cannot run on the device. {advice} "
+                f"host_steps = {at + 1} in [device], and do the steps up to here in your firmware.",
             )
     with at_place(document, ("device", "shape")):
         given, blank = _device_input(app.source, settings.shape or _usual_shape(app, steps[:first]), model)

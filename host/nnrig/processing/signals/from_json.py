@@ -63,7 +63,7 @@ def json_table(file: Content, text: str, key: str) -> Table:
             raise InputError(f"{file} has no key '{short_name(key)}'. Mend 'key' in [input].")
         root = root[name]
     if not (found := dict(_candidates(root))):
-        raise InputError(f"{file} holds no list of numbers. Give a list with a number, a list or an object per sample.")
+        raise InputError(f"{file} holds no list of numbers. Give a list of samples, with no quotes around numbers.")
     if len(found) > 1:
         places = listed([f"'{short_name(place)}'" for place in found if place])
         raise InputError(f"{file} holds several lists of numbers, such as {places}. Choose with 'key' in [input].")
