@@ -79,7 +79,7 @@ def make(call, engine=None):
         if isinstance(value, In):
             tensors[value] = tensor = rt.Tensor(value.values.copy(), engine=engine, dtype=value.values.dtype)
             # Not by set_quantization(), which would refuse the wrong scales that C is to be shown.
-            tensor.keeps["quantization"] = scales, zeros = np.array(value.scales, "f4"), np.array(value.zeros, "i4")
+            tensor._keeps["quantization"] = scales, zeros = np.array(value.scales, "f4"), np.array(value.zeros, "i4")
             lib.nn_tensor_set_scales(tensor.handle, scales.size, ffi.from_buffer("float[]", scales), 0)
             lib.nn_tensor_set_zeros(tensor.handle, zeros.size, ffi.from_buffer("int32_t[]", zeros), 0)
             lib.nn_tensor_set_axis(tensor.handle, value.axis)

@@ -7,15 +7,15 @@ import numpy as np
 from generated.onnx_models import OnnxBuilder
 from generated.typed import TypedBuilder
 from nnrig.frontends import parse_profiles
-from nnrig.harness.options import compile_options
+from nnrig.options import compile_options
 from nnrig.quantizer.tflite.writer import constant
 from nnrig.targets import Model
 
 THREE_INPUTS = {
-    "input_shapes": "data:1,1,40,-1;label:1,-1;mask:-1,-1",
+    "input_shape": "data:1,1,40,-1;label:1,-1;mask:-1,-1",
     "dynamic_dims": "20,20,1,1;40,40,2,2; 80,60,4,4",
 }
-CNN = {"input_shapes": "in0=-1x-1x-1x3", "dynamic_dims": "1,12,4;1,4,12;2,9,9"}
+CNN = {"input_shape": "in0=-1x-1x-1x3", "dynamic_dims": "1,12,4;1,4,12;2,9,9"}
 CNN_SHAPES = [(1, 12, 4, 3), (1, 4, 12, 3), (2, 9, 9, 3)]
 """On their own, these get depthwise kernels that run along different axes, and different dense kernels."""
 
@@ -70,4 +70,4 @@ def running_sum():
     return b.proto(total, b.Neg(total))
 
 
-SUM = {"input_shapes": ["x0=1x-1", "x1=1x-1"], "dynamic_dims": "2,2;5,5", "tie_states": "add0=x1"}
+SUM = {"input_shape": ["x0=1x-1", "x1=1x-1"], "dynamic_dims": "2,2;5,5", "tie_state": "add0=x1"}

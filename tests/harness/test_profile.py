@@ -4,7 +4,7 @@ import pytest
 
 from generated.builder import Builder, small_cnn
 from nnrig import CheckError, InputError, Rig
-from nnrig.harness.amounts import byte_count, time_count
+from nnrig.amounts import byte_count, time_count
 from nnrig.harness.profile import profile
 from nnrig.harness.reports import as_json, write_json
 

@@ -217,6 +217,6 @@ def test_a_dynamic_length_is_calibrated_at_one_size_and_runs_at_another(quantize
     x = b.conv(b.input(1, 2, "length"), 2, 4, 3)
     b.Reshape(x, b.Concat(b.Slice(b.Shape(x), [2], [3]), [4], axis=0))
     samples = b.rng.uniform(-1, 1, (8, 1, 2, 30)).astype(np.float32)
-    result, _ = checked(quantized, b.proto(), samples=[samples], input_shapes="1x2x30")
+    result, _ = checked(quantized, b.proto(), samples=[samples], input_shape="1x2x30")
 
     assert relative_error(*(onnxruntime_outputs(each, [samples[0, ..., :9]])[0] for each in (result, b.proto()))) < 0.03

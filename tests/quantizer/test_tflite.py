@@ -165,7 +165,7 @@ def test_a_tied_output_gets_the_form_of_its_input(quantized):
     x, before = b.input(1, 4), b.input(1, 4)
     after = b.op("TANH", [b.op("ADD", [x, before], (1, 4), "AddOptions")], (1, 4))
     source, tie = b.tflite(b.dense(after, 2), after), f"{after.name}={before.name}"
-    model, _ = quantized(source, b.samples()[:1], tie_states=tie)
+    model, _ = quantized(source, b.samples()[:1], tie_state=tie)
 
     graph = parse_model(model, "integer.tflite")
     given, result = graph.inputs[1], graph.outputs[1]

@@ -27,7 +27,7 @@ def test_a_context_runs_a_model_and_its_tensors_outlive_it(tmp_path):
     builder = small_cnn()
     (tmp_path / "m.tflite").write_bytes(builder.tflite())
     inputs, inner = builder.sample(), builder.operators[3].outputs[0]
-    context = rt.Context(rt.Model(tmp_path / "m.tflite", rt.CompileOptions(keep_tensors=(inner.name,))))
+    context = rt.Context(rt.Model(tmp_path / "m.tflite", keep_tensor=inner.name))
 
     [output], kept = context.run(*inputs), np.asarray(context.tensor(inner.name))
     assert context.tensor(inner.name).scales == (np.float32(inner.scales),)

@@ -72,7 +72,7 @@ def test_shape_profiles_work_as_a_target_and_as_the_served_model(serve, nnrig, t
     b = OnnxBuilder()
     b.Relu(hidden := b.conv(b.input(1, 3, "height", "width"), 3, 4, 3, 3))
     (path := tmp_path / "m.onnx").write_bytes(b.proto().SerializeToString())
-    server, options = serve(), {"input_shapes": "1x3x-1x-1", "dynamic_dims": "4,6;6,4;8,8"}
+    server, options = serve(), {"input_shape": "1x3x-1x-1", "dynamic_dims": "4,6;6,4;8,8"}
     uploaded = nnrig(
         "client", server.url, path, "--input-shape", "1x3x-1x-1", "--dynamic-dims", "4,6;6,4;8,8", "--json"
     )

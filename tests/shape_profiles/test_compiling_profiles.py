@@ -60,7 +60,7 @@ def test_any_profiles_share_every_weight_and_equal_the_reference(targets, kind, 
 def test_a_dense_layer_keeps_the_kernel_for_one_row_if_all_profiles_can_use_it(targets, channels, batches, kernel):
     b = Builder()
     b.dense(b.dense(b.input(1, 24), channels), 12)
-    model = profiled(opened(b), "m.tflite", input_shapes="-1x24", dynamic_dims=batches)
+    model = profiled(opened(b), "m.tflite", input_shape="-1x24", dynamic_dims=batches)
 
     assert set(map(kernel_name, model.compile("cortex-m4").file.kernels)) == {kernel}
     assert_shares_weights_and_verifies(model, targets("sanitized"))
@@ -76,7 +76,7 @@ def test_a_channel_that_is_dead_only_without_padding_stays_in_every_profile(targ
         return b
 
     narrowed = [build(size).model().compile("host").locations[1].tensor.shape[-1] for size in (4, 5)]
-    model = profiled(opened(build(4)), "m.tflite", input_shapes="1x-1x-1x8", dynamic_dims="4,4;5,5")
+    model = profiled(opened(build(4)), "m.tflite", input_shape="1x-1x-1x8", dynamic_dims="4,4;5,5")
 
     assert narrowed == [15, 16]
     assert_shares_weights_and_verifies(model, targets("sanitized"))
@@ -87,7 +87,7 @@ def test_onnx_layers_of_other_kinds_share_their_weights_too(targets):
     x = b.ConvTranspose(b.conv(b.input(1, 8, "length"), 8, 8, 3, pads=[1, 1]), b.random(8, 8, 2), strides=[2])
     [x, _] = b.GRU(b.Transpose(x, perm=[2, 0, 1]), b.random(1, 24, 8), b.random(1, 24, 8), hidden_size=8, outputs=2)
     b.MatMul(x, b.random(8, 9))
-    model = profiled(b.proto().SerializeToString(), "m.onnx", input_shapes="1x8x-1", dynamic_dims="1;2;7")
+    model = profiled(b.proto().SerializeToString(), "m.onnx", input_shape="1x8x-1", dynamic_dims="1;2;7")
 
     for target in ("sanitized", "native"):
         assert_shares_weights_and_verifies(model, targets(target))
@@ -149,7 +149,7 @@ def test_any_text_gives_sound_shapes_or_an_explanation(text):
 )
 def test_wrong_profiles_are_explained(shape, dims, message):
     with pytest.raises(InputError, match=message):
-        profiled(open_cnn(), "cnn.tflite", input_shapes=shape, dynamic_dims=dims)
+        profiled(open_cnn(), "cnn.tflite", input_shape=shape, dynamic_dims=dims)
 
 
 def test_a_hundred_profiles_run(targets):
@@ -157,7 +157,7 @@ def test_a_hundred_profiles_run(targets):
     b.Neg(b.input("n"))
     dims = ";".join(map(str, range(1, 101)))
     session = targets("native").load(
-        profiled(b.proto().SerializeToString(), "m.onnx", input_shapes="-1", dynamic_dims=dims)
+        profiled(b.proto().SerializeToString(), "m.onnx", input_shape="-1", dynamic_dims=dims)
     )
 
     for size in (100, 1, 57):

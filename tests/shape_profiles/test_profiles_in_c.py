@@ -34,7 +34,7 @@ def three():
 
 def test_the_three_input_example_gives_its_three_lists_of_dimensions(three):
     ffi, lib = runtime()
-    model = rt.Model(three_inputs().SerializeToString(), three.options)
+    model = rt.Model(three_inputs().SerializeToString(), **THREE_INPUTS)
     two = ffi.new("int32_t[]", [7] * 3)
 
     assert model.profile_dims == THREE_LISTS
@@ -93,7 +93,7 @@ def test_a_tensor_that_one_profile_lacks_has_no_data_meanwhile():
     branches = {"then_branch": b.Neg(inner), "else_branch": b.Neg(x)}
     branches = {key: subgraph([], [], [name]) for key, name in branches.items()}
     b.If(b.Equal(b.Size(x), np.int64(2)), **branches)
-    model = profiled(b.proto().SerializeToString(), "m.onnx", input_shapes="-1", dynamic_dims="2;3")
+    model = profiled(b.proto().SerializeToString(), "m.onnx", input_shape="-1", dynamic_dims="2;3")
     context = rt.Context(model.compile("host").file.blob)
     tensor = context.tensor(inner)
 
@@ -109,7 +109,7 @@ def test_every_profile_has_the_files_labels_and_resources_and_its_own_parameters
     b = OnnxBuilder()
     b.conv(b.input(1, 1, "rows", "columns"), 1, 2, 3, 3, strides=[2, 1])
     file = (
-        profiled(b.proto().SerializeToString(), "m.onnx", input_shapes="1x1x-1x-1", dynamic_dims="3,3;6,5")
+        profiled(b.proto().SerializeToString(), "m.onnx", input_shape="1x1x-1x-1", dynamic_dims="3,3;6,5")
         .compile("host")
         .file
     )

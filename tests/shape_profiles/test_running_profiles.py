@@ -102,7 +102,7 @@ def test_state_lasts_within_a_profile_and_is_reset_by_a_change(rig_of, name):
 
 def test_samples_may_be_counted_as_usual_but_not_along_an_axis_that_the_profiles_vary(rig_of):
     varied = rig_of("native").load(profiled(open_cnn(), "cnn.tflite", **CNN))
-    fixed = rig_of("native").load(profiled(open_cnn(), "cnn.tflite", input_shapes="1x4x-1x3", dynamic_dims="4;12"))
+    fixed = rig_of("native").load(profiled(open_cnn(), "cnn.tflite", input_shape="1x4x-1x3", dynamic_dims="4;12"))
 
     assert varied.run(np.zeros((5, 2, 9, 9, 3), np.int8)).outputs[0].shape == (5, 2, 32)
     assert fixed.run(np.zeros((5, 4, 12, 3), np.int8)).outputs[0].shape == (5, 32)
@@ -179,7 +179,7 @@ def test_robot_counts_selects_and_verifies_profiles(tmp_path):
     (tmp_path / "m.tflite").write_bytes(open_cnn())
     (tmp_path / "user.robot").write_text(
         "*** Settings ***\nLibrary    nnrig.harness.robot.Nnrig    native\n*** Test Cases ***\nIt\n"
-        f"    Push Model    m.tflite    input_shape={CNN['input_shapes']}    dynamic_dims={CNN['dynamic_dims']}\n"
+        f"    Push Model    m.tflite    input_shape={CNN['input_shape']}    dynamic_dims={CNN['dynamic_dims']}\n"
         "    ${dims}=    Get Shape Profiles\n"
         "    Should Be True    $dims == [[1, 12, 4, 3], [1, 4, 12, 3], [2, 9, 9, 3]]\n"
         "    ${all}=    Verify Model\n"

@@ -13,7 +13,7 @@ from typer import Argument, Option
 from nnrig.cli.extras import embedding
 from nnrig.compiler import CompileOptions
 from nnrig.errors import InputError, NnrigError
-from nnrig.harness.options import compile_options
+from nnrig.options import compile_options
 
 
 class Cpu(StrEnum):
@@ -128,9 +128,9 @@ def register_custom(paths: list[Path] | None) -> None:
 def _compile_options(
     optimize: OptimizeFor = Goal.SPEED,
     keep_inputs: KeepInputs = False,
-    keep_tensors: KeepTensors = None,
-    tie_states: TieStates = None,
-    input_shapes: InputShapes = None,
+    keep_tensor: KeepTensors = None,
+    tie_state: TieStates = None,
+    input_shape: InputShapes = None,
     dynamic_dims: DynamicDims = None,
     ram_budget: RamBudget = None,
     flash_budget: FlashBudget = None,
@@ -140,9 +140,9 @@ def _compile_options(
     return compile_options(
         optimize=optimize.value,
         keep_inputs=keep_inputs,
-        keep_tensors=keep_tensors,
-        tie_states=tie_states,
-        input_shapes=input_shapes,
+        keep_tensor=keep_tensor,
+        tie_state=tie_state,
+        input_shape=input_shape,
         dynamic_dims=dynamic_dims,
         ram_budget=ram_budget,
         flash_budget=flash_budget,

@@ -67,9 +67,17 @@ def _say(text: str) -> None:
 
 def _as_text(options: CompileOptions) -> dict[str, Any]:
     shapes = [f"{name}={describe_shape(shape)}".lstrip("=") for name, shape in options.input_shapes]
-    texts = vars(options) | {"tie_states": list(map("=".join, options.tie_states)), "input_shapes": shapes}
-    texts["dynamic_dims"] = [",".join(map(str, sizes)) for sizes in options.dynamic_dims]
-    return {name: texts[name] for name, default in vars(CompileOptions()).items() if vars(options)[name] != default}
+    texts = {
+        "optimize": None if options.optimize == CompileOptions.optimize else options.optimize,
+        "keep_inputs": options.keep_inputs or None,
+        "keep_tensor": list(options.keep_tensors),
+        "tie_state": list(map("=".join, options.tie_states)),
+        "input_shape": shapes,
+        "dynamic_dims": [",".join(map(str, sizes)) for sizes in options.dynamic_dims],
+        "ram_budget": options.ram_budget,
+        "flash_budget": options.flash_budget,
+    }
+    return {name: value for name, value in texts.items() if value not in (None, [])}
 
 
 def _show_model(model: dict[str, Any], as_json: bool) -> None:

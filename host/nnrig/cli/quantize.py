@@ -81,8 +81,8 @@ def quantize(
     stream: Annotated[
         bool, Option("--stream", help="Carry the model's state from sample to sample.", rich_help_panel=_ACCURACY)
     ] = False,
-    input_shapes: args.InputShapes = None,
-    tie_states: args.TieStates = None,
+    input_shape: args.InputShapes = None,
+    tie_state: args.TieStates = None,
     custom: args.CustomOperators = None,
     as_json: args.AsJson = False,
 ) -> None:
@@ -104,8 +104,8 @@ def quantize(
             labels=labels,
             output_index=output_index,
             stream=stream,
-            input_shapes=input_shapes,
-            tie_states=tie_states,
+            input_shape=input_shape,
+            tie_state=tie_state,
             progress=progress,
         )
     if as_json:

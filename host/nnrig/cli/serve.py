@@ -9,6 +9,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from nnrig.amounts import byte_count
 from nnrig.cli import arguments as args
 from nnrig.cli.console import out, printable
 from nnrig.cli.extras import Labels
@@ -16,7 +17,6 @@ from nnrig.cli.results import Elf
 from nnrig.client.protocol import DEFAULT_PORT, TOKEN_VARIABLE, find_token
 from nnrig.compiler import CompileOptions
 from nnrig.errors import InputError
-from nnrig.harness.amounts import byte_count
 from nnrig.harness.rig import Rig
 from nnrig.labels import read_labels
 from nnrig.server.limits import Limits

@@ -17,9 +17,6 @@ ModelSource = str | os.PathLike[str] | bytes | bytearray
 Labels = str | os.PathLike[str] | Iterable[str] | None
 Callback = Callable[[str], object] | None
 
-_REPEATED = {"keep_tensors": "keep_tensor", "tie_states": "tie_state", "input_shapes": "input_shape"}
-"""A query names these as the command line does."""
-
 
 class StoppedError(Exception):
     pass
@@ -42,7 +39,7 @@ class Upload:
         else:
             self.name, self._data = Path(model).name, read_file(Path(model))
         self._labels = {} if labels is None else {"labels": _labels_file(labels)}
-        self.query = {_REPEATED.get(name, name): value for name, value in (options or {}).items() if value is not None}
+        self.query = {name: value for name, value in (options or {}).items() if value is not None}
 
     def say(self, text: str) -> None:
         if self._callback:

@@ -11,15 +11,14 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nnrig.amounts import byte_count, time_count
 from nnrig.client.protocol import is_served
 from nnrig.compiler import CompileOptions
 from nnrig.device import Progress, no_progress
 from nnrig.errors import CheckError, InputError, TargetError
 from nnrig.graph import Array, Shape, Tensor
-from nnrig.harness.amounts import byte_count, time_count
 from nnrig.harness.made_up import DEFAULT_COUNT, made_up_samples
 from nnrig.harness.media import Media, app_of, content_of, read_inputs
-from nnrig.harness.options import compile_options
 from nnrig.harness.profile import Profile, profile
 from nnrig.harness.result import Result
 from nnrig.harness.run import Results, dump_layers, run_samples
@@ -28,6 +27,7 @@ from nnrig.harness.verify import Verification, verify
 from nnrig.harness.verify.against import Tolerance
 from nnrig.harness.verify.answers import INTERPRETERS, find_answers, recorded_samples
 from nnrig.harness.verify.reproducer import SUFFIX, read_reproducer
+from nnrig.options import compile_options
 from nnrig.processing import Answer
 from nnrig.processing.item import checked_hints
 from nnrig.targets import Model, Session, Target, open_target

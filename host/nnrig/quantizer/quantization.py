@@ -11,7 +11,7 @@ from nnrig.errors import UnsupportedError
 from nnrig.files import check_output_path, write_file
 from nnrig.frontends import parse_model
 from nnrig.graph import Array, Graph
-from nnrig.harness.options import Texts, as_texts, compile_options
+from nnrig.options import Texts, as_texts, compile_options
 from nnrig.quantizer import findings
 from nnrig.quantizer.accuracy import compare, find_labelled
 from nnrig.quantizer.calibration import Calibration, open_calibration
@@ -49,8 +49,8 @@ def quantize(
     labels: AnyPath | None = None,
     output_index: int | None = None,
     stream: bool = False,
-    input_shapes: Texts = None,
-    tie_states: Texts = None,
+    input_shape: Texts = None,
+    tie_state: Texts = None,
     progress: Progress = no_progress,
 ) -> QuantizeReport:
     """Writes an integer model in the format of the float one. The options are those of `nnrig quantize`.
@@ -59,7 +59,7 @@ def quantize(
     """
     keeps = as_texts(keep_float), as_texts(keep_int16)
     options = QuantizeOptions(scheme, ranges, percentile, bias_correction, *keeps, io)
-    reading, destination = compile_options(input_shapes=input_shapes, tie_states=tie_states), Path(output)
+    reading, destination = compile_options(input_shape=input_shape, tie_state=tie_state), Path(output)
     opened = open_float_model(Path(model), destination, reading, scheme == "16x8" or bool(options.keep_int16))
     source, network = opened.model, opened.network
     kept: dict[Layer, Precision] = dict.fromkeys(matching(network.layers, options.keep_int16), "int16")

@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from nnrig.compiler import CompileOptions
 from nnrig.nnm.extras import Resource
 from nnrig.ops.registry import register_operator
 from nnrig.rt import ops
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from nnrig.rt.modelclient import ModelClient
 
 __all__ = [
-    "CompileOptions",
     "Context",
     "Engine",
     "Error",

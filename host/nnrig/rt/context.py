@@ -100,7 +100,7 @@ class Context:
             raise Error(message, "NN_ERROR_TENSOR_NO_DATA")
         if handle not in self._tensors:
             self._tensors[handle] = tensor = Tensor(wrap=handle, engine=self.engine)
-            tensor.keeps["elements"] = self.handle
+            tensor._keeps["elements"] = self.handle
         return self._tensors[handle]
 
     def input(self, position: int = 0) -> Tensor:

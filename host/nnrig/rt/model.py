@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from nnrig.compiler import CompileOptions, compile_profiles
+from nnrig.compiler import compile_profiles
 from nnrig.frontends import parse_profiles, read_file
 from nnrig.graph import Shape
 from nnrig.nnm.extras import Parameter, Resource
 from nnrig.nnm.reader import is_nnm
+from nnrig.options import compile_options
 from nnrig.rt.binding import counted, text
 from nnrig.rt.errors import Error, failure
 from nnrig.rt.library import runtime
@@ -35,9 +36,12 @@ class Layer:
 
 
 class Model:
-    """From a path or from bytes. A .tflite or .onnx model is compiled for this machine first, with `options`."""
+    """From a path or from bytes. A .tflite or .onnx model is compiled for this machine first.
 
-    def __init__(self, source: str | Path | bytes | bytearray, options: CompileOptions | None = None) -> None:
+    `options` are the compiler's, as for `Rig.load`.
+    """
+
+    def __init__(self, source: str | Path | bytes | bytearray, **options: Any) -> None:
         self._ffi, self._lib = ffi, lib = runtime()
         data, name = (
             (read_file(Path(source)), Path(source).name)
@@ -45,12 +49,11 @@ class Model:
             else (bytes(source), "The model")
         )
         if not is_nnm(data):
-            options, folder = (
-                options or CompileOptions(),
-                Path(source).parent if isinstance(source, str | Path) else None,
-            )
-            graphs = parse_profiles(data, name, folder, options.input_shapes, options.dynamic_dims)
-            data = compile_profiles(graphs, "host", options).file.blob
+            chosen, folder = compile_options(**options), Path(source).parent if isinstance(source, str | Path) else None
+            graphs = parse_profiles(data, name, folder, chosen.input_shapes, chosen.dynamic_dims)
+            data = compile_profiles(graphs, "host", chosen).file.blob
+        elif options:
+            raise Error(f"{name} is already compiled. Drop the compiler's options, or give its source.")
         self.size = len(data)
         self._file: Any = ffi.new("uint64_t[]", -(-self.size // 8))
         self.handle: Any = self._file

@@ -108,18 +108,18 @@ class Tensor:
     ) -> None:
         self._ffi, self._lib = ffi, lib = runtime()
         self.engine = engine
-        self.keeps: dict[str, object] = {}
+        self._keeps: dict[str, object] = {}
         """What the C object points into."""
         if wrap is not None:
             self.handle: Any = ffi.cast("NNTensor *", wrap)
-            self.keeps["object"] = wrap
+            self._keeps["object"] = wrap
             if not self.handle:
                 raise failure("NN_ERROR_INVALID_HANDLE", "wrap NULL")
             return
         made = lib.nn_tensor_init(ffi.NULL, engine.handle if engine else ffi.NULL)
-        self.handle = owned(made, lib.nn_tensor_release, engine, self.keeps)
+        self.handle = owned(made, lib.nn_tensor_release, engine, self._keeps)
         if copy_from is not None:
-            self.keeps["elements"] = array = _shareable(copy_from, dtype)
+            self._keeps["elements"] = array = _shareable(copy_from, dtype)
             sizes, address = (
                 _dimensions(array.shape if shape is None or array.ndim <= 4 else array.size),
                 array.ctypes.data,
@@ -235,14 +235,14 @@ class Tensor:
         own_scales = self._ffi.new("float[]", np.ravel(scales).tolist())
         own_zeros = self._ffi.new("int32_t[]", integers(np.ravel(zeros).tolist(), "zero points"))
         if self.dims and (counts := {len(own_scales), len(own_zeros)} - {0, 1}):
-            [along] = self.checked_axes([axis])
+            [along] = self._checked_axes([axis])
             if counts != {self.shape[along]}:
                 given = f"{len(own_scales)} scales and {len(own_zeros)} zero points"
                 raise failure("NN_ERROR_INVALID_QUANT", f"give {given} to axis {along} of {self.describe()}")
         self._lib.nn_tensor_set_scales(self.handle, len(own_scales), own_scales, 0)
         self._lib.nn_tensor_set_zeros(self.handle, len(own_zeros), own_zeros, 0)
         self._lib.nn_tensor_set_axis(self.handle, axis + self.dims if axis < -1 else axis)
-        self.keeps["quantization"] = (own_scales, own_zeros)
+        self._keeps["quantization"] = (own_scales, own_zeros)
         return self
 
     def reshape(self, newshape: Sequence[int]) -> Shape:
@@ -308,7 +308,7 @@ class Tensor:
             raise Error("The picture is damaged, or is no PNG and no grey or colour JPEG. Save it again as one.")
         check(error, f"load the picture into {self.describe()}")
 
-    def like(self, shape: Sequence[int], out: "Tensor | None" = None, order: Sequence[int] | None = None) -> "Tensor":
+    def _like(self, shape: Sequence[int], out: "Tensor | None" = None, order: Sequence[int] | None = None) -> "Tensor":
         """`out`, or else zeros of this shape with the tensor's type, engine and quantisation."""
         if out is not None:
             return _given(out)
@@ -321,7 +321,7 @@ class Tensor:
         return self.axis % self.dims if self.dims else -1
 
     def _shifted(self, shape: Sequence[int], starts: Sequence[int]) -> "Tensor":
-        """As `like`, with the scales of the indices from `starts` on. Those beyond an edge take the edge's."""
+        """As `_like`, with the scales of the indices from `starts` on. Those beyond an edge take the edge's."""
         made, axis = Tensor(shape=shape, engine=self.engine, dtype=self.dtype), self._channel_axis
 
         def picked(entries: Sequence[float]) -> ArrayLike:
@@ -356,7 +356,7 @@ class Tensor:
         axes = [axis + self.dims if axis < 0 else axis for axis in integers(order, "an order")]
         if sorted(axes) != list(range(self.dims)):
             raise failure("NN_ERROR_INVALID_ORDER", f"shuffle {self.describe()} by {list(order)}")
-        out = self.like([self.shape[axis] for axis in axes], out, axes)
+        out = self._like([self.shape[axis] for axis in axes], out, axes)
         check(
             self._lib.nn_tensor_shuffle(out.handle, self.handle, len(axes), axes),
             f"shuffle {self.describe()} into {out.describe()}",
@@ -371,7 +371,7 @@ class Tensor:
         out: "Tensor | None" = None,
     ) -> "Tensor":
         """Copies the indices from `head[i]` up to, and without, `tail[i]` along `axes[i]`."""
-        axes, shape = self.checked_axes(axes), list(self.shape)
+        axes, shape = self._checked_axes(axes), list(self.shape)
         head = integers([0] * len(axes) if head is None else head, "the heads", len(axes))
         tail = integers([shape[axis] for axis in axes] if tail is None else tail, "the tails", len(axes))
         starts = [0] * self.dims
@@ -386,7 +386,7 @@ class Tensor:
         """A tensor over the same memory, from `offset` bytes on. It keeps this one alive."""
         sizes, [start] = _dimensions(shape), integers([offset], "an offset")
         view = Tensor(engine=self.engine)
-        view.keeps["elements"] = self
+        view._keeps["elements"] = self
         error = self._lib.nn_tensor_view(view.handle, _type_number(dtype), len(sizes), sizes, self.handle, start)
         check(error, f"view {math.prod(sizes)} {np.dtype(dtype)} at byte {offset} of {self.describe()}")
         return view
@@ -410,7 +410,7 @@ class Tensor:
         )
         return out
 
-    def checked_axes(self, axes: Sequence[int]) -> list[int]:
+    def _checked_axes(self, axes: Sequence[int]) -> list[int]:
         """The axes, counted from the start."""
         listed = integers(axes, "axes")
         if not all(-self.dims <= axis < self.dims for axis in listed):

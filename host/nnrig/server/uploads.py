@@ -12,8 +12,8 @@ from nnrig.compiler import CompileOptions
 from nnrig.errors import InputError
 from nnrig.files import Content
 from nnrig.frontends import tflite
-from nnrig.harness.options import compile_options
 from nnrig.nnm.reader import is_nnm
+from nnrig.options import compile_options
 from nnrig.server.bodies import MULTIPART, RAW_TYPES, Part, split
 from nnrig.server.limits import BODIES_IN_MEMORY, Limits, RefusalError
 from nnrig.server.query import flag, single, whole_number
@@ -40,9 +40,9 @@ def options_in(query: QueryParams) -> CompileOptions:
     return compile_options(
         optimize=single(query, "optimize", "speed"),
         keep_inputs=flag(query, "keep_inputs"),
-        keep_tensors=query.getlist("keep_tensor"),
-        tie_states=query.getlist("tie_state"),
-        input_shapes=query.getlist("input_shape"),
+        keep_tensor=query.getlist("keep_tensor"),
+        tie_state=query.getlist("tie_state"),
+        input_shape=query.getlist("input_shape"),
         dynamic_dims=query.getlist("dynamic_dims"),
         ram_budget=single(query, "ram_budget", "") or None,
         flash_budget=single(query, "flash_budget", "") or None,

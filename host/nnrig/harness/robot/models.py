@@ -102,9 +102,9 @@ class ModelKeywords(ABC):
             path,
             optimize=optimize,
             keep_inputs=keep_inputs,
-            keep_tensors=keep_tensors,
-            tie_states=ties,
-            input_shapes=input_shape,
+            keep_tensor=keep_tensors,
+            tie_state=ties,
+            input_shape=input_shape,
             dynamic_dims=dynamic_dims,
         )
         model.reset()

@@ -14,7 +14,7 @@ def concat(inputs: Sequence[Operand], axis: int, out: Tensor | None = None) -> T
         raise failure("NN_ERROR_INVALID_PARAMETER", "join no tensors")
     if len({(each.scales, each.zeros) for each in tensors}) > 1:
         raise failure("NN_ERROR_INVALID_QUANT", "join tensors with different scales")
-    [axis], shape = tensors[0].checked_axes([axis]), list(tensors[0].shape)
+    [axis], shape = tensors[0]._checked_axes([axis]), list(tensors[0].shape)
     shape[axis] = sum((*each.shape, 1, 1, 1, 1)[axis] for each in tensors)
     out = output(out, shape, *tensors, same_scale=True)
     return call("tensor_concat", out, len(tensors), [each.handle for each in tensors], axis)

@@ -26,7 +26,7 @@ def output(out: Tensor | None, shape: Sequence[int], *inputs: Tensor, same_scale
         return out
     first, shape = inputs[0], [max(size, 1) for size in shape]
     if same_scale:
-        return first.like(shape)
+        return first._like(shape)
     engine = next((each.engine for each in inputs if each.engine), None)
     return Tensor(shape=shape, engine=engine, dtype=np.float32 if first.scales else first.dtype)
 

@@ -39,7 +39,7 @@ def maxpool(
 
 def _reduce(name: str, x: Operand, axes: Axes, keepdims: bool, out: Tensor | None) -> Tensor:
     x = tensor(x)
-    listed = x.checked_axes([] if axes is None else [axes] if isinstance(axes, int) else axes) or list(range(x.dims))
+    listed = x._checked_axes([] if axes is None else [axes] if isinstance(axes, int) else axes) or list(range(x.dims))
     shape = [1 if axis in listed else size for axis, size in enumerate(x.shape) if keepdims or axis not in listed]
     return call(f"reduce_{name}", output(out, shape, x), x, len(listed), listed, bool(keepdims))
 

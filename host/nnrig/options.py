@@ -1,13 +1,13 @@
-"""The compiler's options as users give them, on the command line, in Python and in Robot Framework."""
+"""The compiler's options as users give them. Each has its flag's name, in Python, Robot Framework and HTTP alike."""
 
 from collections.abc import Iterable
 from inspect import signature
 from typing import Any, cast, get_args
 
+from nnrig.amounts import byte_count
 from nnrig.compiler import CompileOptions
 from nnrig.errors import InputError
 from nnrig.frontends.input_shapes import parse_dynamic_dims, parse_input_shapes
-from nnrig.harness.amounts import byte_count
 from nnrig.nnm.step import Optimize
 
 Texts = str | Iterable[str] | None
@@ -24,9 +24,9 @@ def compile_options(**given: Any) -> CompileOptions:
 def _parsed(
     optimize: str = "speed",
     keep_inputs: bool = False,
-    keep_tensors: Texts = None,
-    tie_states: Texts = None,
-    input_shapes: Texts = None,
+    keep_tensor: Texts = None,
+    tie_state: Texts = None,
+    input_shape: Texts = None,
     dynamic_dims: Texts = None,
     ram_budget: int | str | None = None,
     flash_budget: int | str | None = None,
@@ -36,9 +36,9 @@ def _parsed(
     return CompileOptions(
         optimize=cast(Optimize, optimize),
         keep_inputs=keep_inputs,
-        keep_tensors=as_texts(keep_tensors),
-        tie_states=tuple(map(_tie, as_texts(tie_states))),
-        input_shapes=tuple(each for text in as_texts(input_shapes) for each in parse_input_shapes(text)),
+        keep_tensors=as_texts(keep_tensor),
+        tie_states=tuple(map(_tie, as_texts(tie_state))),
+        input_shapes=tuple(each for text in as_texts(input_shape) for each in parse_input_shapes(text)),
         dynamic_dims=tuple(each for text in as_texts(dynamic_dims) for each in parse_dynamic_dims(text)),
         ram_budget=None if ram_budget is None else byte_count(ram_budget),
         flash_budget=None if flash_budget is None else byte_count(flash_budget),

@@ -2,11 +2,11 @@ import pytest
 
 from nnrig import InputError
 from nnrig.compiler import CompileOptions
-from nnrig.harness.options import compile_options
+from nnrig.options import compile_options
 
 
 def test_options_are_written_as_on_the_command_line():
-    options = compile_options(ram_budget="48K", keep_tensors="edges", tie_states=["out=in"], input_shapes="x=1x4")
+    options = compile_options(ram_budget="48K", keep_tensor="edges", tie_state=["out=in"], input_shape="x=1x4")
 
     assert options == CompileOptions(
         ram_budget=49152, keep_tensors=("edges",), tie_states=(("out", "in"),), input_shapes=(("x", (1, 4)),)
@@ -17,8 +17,8 @@ def test_options_are_written_as_on_the_command_line():
     ("given", "message"),
     [
         ({"optimize": "size"}, "Use speed, ram, flash"),
-        ({"keep_tensor": "edges"}, "no option 'keep_tensor'.*keep_tensors"),
-        ({"tie_states": [("out", "in")]}, "is not text"),
+        ({"keep_tensors": "edges"}, "no option 'keep_tensors'.*keep_tensor,"),
+        ({"tie_state": [("out", "in")]}, "is not text"),
     ],
 )
 def test_a_wrong_option_is_refused_with_the_right_ones(given, message):
