@@ -9,4 +9,4 @@ bench-harness: setup ## Time a warm verify and the matrix, and weigh eval (BOARD
 
 robot: keywords
 keywords: $(INSTALLED) ## Write the Robot library's reference to build/keywords.html
-	$(BIN)/libdoc --name nnrig nnrig.harness.robot.Nnrig build/keywords.html
+	$(BIN)/libdoc --name nnrig nnrig.robot.Nnrig build/keywords.html

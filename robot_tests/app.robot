@@ -1,9 +1,9 @@
 *** Settings ***
 Documentation       An app file gives answers for pictures.
 
-Library             nnrig.harness.robot.Nnrig    renode:nucleo-f429zi
+Library             nnrig.robot.Nnrig    renode:nucleo-f429zi
 
-Suite Setup         Push Model    ${EXAMPLES}/shapes.toml
+Suite Setup         Load Model    ${EXAMPLES}/shapes.toml
 
 
 *** Variables ***

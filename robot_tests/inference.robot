@@ -1,8 +1,8 @@
 *** Settings ***
-Documentation       Boots each board, pushes the demo's model and checks what it computes.
+Documentation       Boots each board, loads the demo's model and checks what it computes.
 ...                 shapes.npz holds eight pictures and what TFLite Micro makes of them.
 
-Library             nnrig.harness.robot.Nnrig
+Library             nnrig.robot.Nnrig
 
 Test Template       The Model Should Be Exact On
 
@@ -22,6 +22,6 @@ Nordic Cortex-M4F    renode:nrf52840-dk
 The Model Should Be Exact On
     [Arguments]    ${target}
     Open Target    ${target}
-    Push Model    ${MODEL}
-    Every Layer Should Match The Reference    ${VECTORS}
+    Load Model    ${MODEL}
+    Verify Model    input=${VECTORS}
     Outputs Should Match    ${VECTORS}

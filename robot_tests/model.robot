@@ -2,10 +2,10 @@
 Documentation       Everything that a release should check of one model. Copy this suite, and change its variables.
 ...                 Another target: robot --variable TARGET:serial:/dev/ttyACM0 robot_tests/model.robot
 
-Library             nnrig.harness.robot.Nnrig
+Library             nnrig.robot.Nnrig
 Library             Process
 
-Suite Setup         Push Model    ${MODEL}
+Suite Setup         Load Model    ${MODEL}
 Suite Teardown      Write Reports    html=${OUTPUT DIR}/model.html    junit=${OUTPUT DIR}/model.xml
 
 
@@ -36,7 +36,7 @@ It Does Not Grow From One Build To The Next
 It Tells The Shapes Apart
     ${python} =    Evaluate    sys.executable
     Run Process    ${python}    ${EXAMPLES}/shapes.py    ${OUTPUT DIR}/shapes    5
-    ${result} =    Evaluate Model    ${OUTPUT DIR}/shapes    min_accuracy=0.9    min_agreement=1
+    ${result} =    Evaluate Model    data=${OUTPUT DIR}/shapes    min_accuracy=0.9    min_agreement=1
     Should Be Equal As Integers    ${result.samples}    20
 
 Its Inner Layers Can Be Read

@@ -1,5 +1,5 @@
 *** Settings ***
-Library     nnrig.harness.robot.Nnrig    renode:nucleo-f429zi
+Library     nnrig.robot.Nnrig    renode:nucleo-f429zi
 
 *** Test Cases ***
 Shapes Are Exact

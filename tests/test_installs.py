@@ -15,11 +15,11 @@ IS_CAMPAIGN = bool(os.environ.get("NNRIG_CAMPAIGN"))
 BOARD = "nucleo-f429zi"
 USERS_TEST = """
 def test_the_model_is_exact(rig):
-    assert rig.load("shapes.tflite").verify(count=1).passed
+    assert rig.load("shapes.tflite").verify(samples=1).passed
 """
 USERS_SUITE = """
 *** Settings ***
-Library    nnrig.harness.robot.Nnrig
+Library    nnrig.robot.Nnrig
 
 *** Test Cases ***
 The Model Is Exact

@@ -1,14 +1,15 @@
 """Registers the custom operator SoftClip: `nnrig verify MODEL --custom examples/custom/soft_clip.py`."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import nnrig.rt as rt
-from nnrig.graph import Array, Node
 
 
-def soft_clip(layer: Node, x: Array) -> Array:
+def soft_clip(layer: Any, x: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.asarray(x / (1 + np.abs(x) / layer.options.values["limit"]))
 
 

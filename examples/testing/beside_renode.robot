@@ -3,7 +3,7 @@ Documentation       nnrig's keywords beside Renode's own, under renode-test. Its
 ...                 nnrig flash --board nucleo-f429zi --images build/images
 ...                 renode-test examples/testing/beside_renode.robot
 
-Library             nnrig.harness.robot.Nnrig
+Library             nnrig.robot.Nnrig
 
 Test Teardown       Run Keywords    Close Target    AND    Test Teardown
 

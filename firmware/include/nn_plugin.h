@@ -32,8 +32,9 @@ typedef struct {
     NNError (*upload)(void *device, NNDeviceRange to, const void *host);
     NNError (*download)(void *device, NNDeviceRange from, void *host);
 
-    /* Queues a kernel, by its number in runtime/kernel_list.h, with the checked parameters and the buffers that its
-     * header describes. The output may overlap an input. NOT_IMPLEMENTED leaves the kernel to the CPU. */
+    /* Queues a kernel, by its number, with its checked parameters and its buffers. These never change, and are in
+     * nnrig's sources, not among the installed headers: firmware/runtime/kernel_list.h and kernels/NAME.h. The output
+     * may overlap an input. NOT_IMPLEMENTED leaves the kernel to the CPU. */
     NNError (*run)(void *device, uint32_t kernel, const void *params, const NNDeviceRange buffers[]);
 
     /* Waits for all queued work. */

@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING
 from nnrig.errors import CheckError, InputError, NnrigError, TargetError, UnsupportedError
 
 if TYPE_CHECKING:
+    from nnrig.harness.loaded_model import LoadedModel
     from nnrig.harness.reports import write_reports
-    from nnrig.harness.rig import LoadedModel, Rig
+    from nnrig.harness.rig import Rig
+    from nnrig.link.fault import BoardResetError
     from nnrig.processing.tensor_bytes import from_tensor_bytes, to_tensor_bytes
     from nnrig.quantizer.quantization import quantize
 
 __all__ = [
+    "BoardResetError",
     "CheckError",
     "InputError",
     "LoadedModel",
@@ -30,7 +33,8 @@ __all__ = [
 ]
 
 _HOMES = {
-    "LoadedModel": "harness.rig",
+    "BoardResetError": "link.fault",
+    "LoadedModel": "harness.loaded_model",
     "Rig": "harness.rig",
     "from_tensor_bytes": "processing.tensor_bytes",
     "quantize": "quantizer.quantization",

@@ -72,3 +72,19 @@ class Guarded(Protocol):
     """A device that paints the arena and keeps guards around it."""
 
     def memory_report(self) -> MemoryReport: ...
+
+
+@runtime_checkable
+class Logged(Protocol):
+    def log(self) -> str:
+        """What the device has to say so far, for the report of a failure."""
+
+
+@runtime_checkable
+class Simulated(Protocol):
+    """A device whose simulator nnrig started."""
+
+    def is_running(self) -> bool: ...
+
+    def complaints(self) -> list[str]:
+        """What the firmware did that only a simulator forgives."""

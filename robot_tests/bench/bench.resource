@@ -2,7 +2,8 @@
 Documentation       These suites run on any board, and erase its stored models:
 ...                 robot --variable TARGET:serial:/dev/ttyACM0 robot_tests/bench
 
-Library             nnrig.harness.robot.Nnrig
+Library             nnrig.robot.Nnrig
+Library             Probes.py
 
 
 *** Variables ***

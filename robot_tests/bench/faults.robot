@@ -28,7 +28,7 @@ A Reset In The Middle Of A Run Names The Layer
 
 A Flipped Bit In RAM Spoils The Result
     ${model} =    Make Test Model    victim
-    Try Model In RAM    ${model}
+    Push Model    ${model}    ram=True
     Flip RAM Bit    offset=64    before_layer=3
     Run Keyword And Expect Error    2 of 2 results are wrong    Test Model Should Count Exactly    ${model}
 
@@ -37,7 +37,7 @@ A Flipped Bit In RAM Spoils The Result
 The Report Should Be
     [Arguments]    ${kind}    ${report}
     ${model} =    Make Test Model    victim
-    Try Model In RAM    ${model}
+    Push Model    ${model}    ram=True
     Crash In Layer    3    ${kind}
     Run Keyword And Expect Error    *restarted after ${report}*    Test Model Should Count Exactly    ${model}
     Test Model Should Count Exactly    ${model}

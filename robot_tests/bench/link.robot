@@ -18,7 +18,7 @@ Every Byte Crosses The Line At The Fast Rate
 
 Pushes And Tensors Are At Least 85 Percent Payload
     ${model} =    Make Test Model    wide    size=20000    length=1024
-    ${pushed} =    Count Bytes On The Line    Store Model    ${model}
+    ${pushed} =    Count Bytes On The Line    Push Model    ${model}
     Should Be True    0.85 <= 20000 / ${pushed} < 1
     ${streamed} =    Count Bytes On The Line    Test Model Should Count Exactly    ${model}    10
     Should Be True    0.85 <= 21 * 1024 / ${streamed} < 1
@@ -26,12 +26,12 @@ Pushes And Tensors Are At Least 85 Percent Payload
 A Stateful Model Is Exact With One Byte In Ten Thousand Damaged
     ${model} =    Make Test Model    noisy    length=256
     Add Line Noise    0.0001
-    Store Model    ${model}
+    Push Model    ${model}
     Test Model Should Count Exactly    ${model}    runs=${RUNS}
 
 With One Byte In Ten Damaged The Command Fails And Says Why
     ${model} =    Make Test Model    noisy    length=256
-    Try Model In RAM    ${model}
+    Push Model    ${model}    ram=True
     Add Line Noise    0.1
     Run Keyword And Expect Error    *too noisy*    Test Model Should Count Exactly    ${model}
     Clear Injected Faults
@@ -39,7 +39,7 @@ With One Byte In Ten Damaged The Command Fails And Says Why
 
 A Reset Is Reported Once And Then The Model Runs Again
     ${model} =    Make Test Model    resilient
-    Try Model In RAM    ${model}
+    Push Model    ${model}    ram=True
     Reset Board Unannounced
     Run Keyword And Expect Error    *restarted without a fault*    Test Model Should Count Exactly    ${model}
     Test Model Should Count Exactly    ${model}

@@ -107,12 +107,12 @@ def test_a_board_keeps_state_and_resets_it(targets):
 
 ROBOT_SUITE = """
 *** Settings ***
-Library    nnrig.harness.robot.Nnrig
+Library    nnrig.robot.Nnrig
 
 *** Test Cases ***
 A Reset Brings Back The First Answer
     Open Target    native
-    Push Model    ${MODEL}
+    Load Model    ${MODEL}
     Run Model    ${FIRST}
     ${second}=    Run Model    ${FIRST}
     Reset State

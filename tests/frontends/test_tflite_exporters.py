@@ -35,8 +35,8 @@ def test_a_difference_from_litert_in_a_dynamic_range_layer_is_explained(tmp_path
     b.dense(b.input(1, 16), 4, per_channel=False)
     (tmp_path / "m.tflite").write_bytes(b.tflite())
     model = Rig(reproducers=None).load(tmp_path / "m.tflite")
-    assert "--max-share 0.02" in model.verify(count=1, against="litert", check=False).summary()
-    assert model.verify(count=1, against="litert", max_share=0.02).passed
+    assert "--max-share 0.02" in model.verify(samples=1, against="litert", check=False).summary()
+    assert model.verify(samples=1, against="litert", max_share=0.02).passed
 
 
 def test_a_recurrent_layer_with_an_open_batch_is_refused_with_the_way_out():

@@ -204,7 +204,7 @@ def test_a_set_that_cannot_be_read_for_sure_is_refused(model, tmp_path, content,
 def test_a_target_that_disagrees_with_the_reference_misses_its_goal(tmp_path):
     np.savez(tmp_path / "set.npz", input_0=RAW, labels=LABELS)
     rig = Rig()
-    rig._target = faulty("fully_connected1", lambda device, at: device.write(at.offset, b"\x7f\0\0\0"))
+    rig.keeper._target = faulty("fully_connected1", lambda device, at: device.write(at.offset, b"\x7f\0\0\0"))
 
     with pytest.raises(CheckError, match=f"agreement of generated.tflite is {(SCORES.argmax(axis=1) == 0).mean():.2%}"):
         rig.load(BUILDER.model()).evaluate(tmp_path / "set.npz", min_agreement=1)

@@ -21,8 +21,8 @@ def test_the_example_application_runs_the_harness(nnrig, tmp_path):
     elf = tmp_path / "own/nucleo-f429zi.elf"
 
     with Rig("renode:nucleo-f429zi", elf=elf) as rig:
-        rig.load(EXAMPLES / "shapes.tflite").verify(count=1)
-        running = rig.agent.greeting.build_id
+        rig.load(EXAMPLES / "shapes.tflite").verify(samples=1)
+        running = rig.board.build_id
 
     assert running == read_firmware(elf).build_id != build_firmware(find_board("nucleo-f429zi")).build_id
 
@@ -40,13 +40,13 @@ def test_a_boards_script_opens_in_a_stock_renode(tmp_path, board):
             rig.load(EXAMPLES / "shapes.tflite").profile()
 
         with pytest.raises(TargetError, match="Flash it first"):
-            Rig(rig.name, elf=other).load(EXAMPLES / "shapes.tflite").reset()
+            Rig(rig.name, elf=other).load(EXAMPLES / "shapes.tflite").reset_state()
 
 
-@pytest.mark.parametrize(("name", "options"), [("native", {"elf": "a.elf"}), ("serial:absent", {"gdb_port": 3333})])
+@pytest.mark.parametrize(("name", "options"), [("native", {"elf": "a.elf"}), ("serial:absent", {"gdb": 3333})])
 def test_firmware_options_are_refused_where_they_mean_nothing(name, options):
     with pytest.raises(InputError, match="needs a renode:"):
-        Rig(name, **options).load(EXAMPLES / "shapes.tflite").reset()
+        Rig(name, **options).load(EXAMPLES / "shapes.tflite").reset_state()
 
 
 def test_gdb_is_announced_as_open_to_the_network(nnrig):

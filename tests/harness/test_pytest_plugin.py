@@ -56,7 +56,7 @@ def pid(rig):
     return pids[-1]
 
 def test_first(rig):
-    rig.load("m.tflite").verify(count=1)
+    rig.load("m.tflite").verify(samples=1)
     pid(rig)
 
 def test_reused(rig):
@@ -68,10 +68,14 @@ def test_dies(rig):
 
 def test_new_simulator(rig):
     assert pid(rig) != pids[0]
-    rig.agent.push(rig.load("m.tflite").model.compile("cortex-m4").file.blob)
+    model = rig.load("m.tflite")
+    model.reset_state()
+    assert rig.board.push(model) > 0
+    rig.board.reset()
+    assert [(each.name, each.boots) for each in rig.board.models()] == [("m.tflite", True)]
 
 def test_nothing_leaks(rig):
-    assert not rig.agent.store.models()
+    assert not rig.board.models()
 """
 
 
@@ -92,12 +96,12 @@ def test_a_real_board_is_locked_and_workers_take_turns_on_it(run_pytest):
 
     board = find_board("nucleo-f429zi")
     source = "import pytest\n@pytest.mark.parametrize('n', range(4))\n"
-    source += "def test_it(rig, n):\n    rig.load('m.tflite').verify(count=1, seed=n)\n"
+    source += "def test_it(rig, n):\n    rig.load('m.tflite').verify(samples=1, seed=n)\n"
     with start_renode(board, build_firmware(board)) as simulator:
         name = f"serial:{simulator.port}"
         with Rig(name) as first, pytest.raises(TargetError, match="in use by another nnrig"):
-            first.load(ROOT / "examples/shapes.tflite").reset()
-            Rig(name).load(ROOT / "examples/shapes.tflite").reset()
+            first.load(ROOT / "examples/shapes.tflite").reset_state()
+            Rig(name).load(ROOT / "examples/shapes.tflite").reset_state()
 
         printed = run_pytest(source, "--nnrig-target", name, "-n", "2")
 

@@ -10,7 +10,7 @@ from robot.libdocpkg import LibraryDocumentation
 
 from generated.builder import Builder
 
-HEAD = "*** Settings ***\nLibrary    nnrig.harness.robot.Nnrig\n*** Test Cases ***\n"
+HEAD = "*** Settings ***\nLibrary    nnrig.robot.Nnrig\n*** Test Cases ***\n"
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def run_robot(tmp_path, added_targets):
 
 
 def test_every_keyword_is_documented():
-    keywords = LibraryDocumentation("nnrig.harness.robot.Nnrig").keywords
+    keywords = LibraryDocumentation("nnrig.robot.Nnrig").keywords
 
     assert {"Verify Model", "Profile Model", "Evaluate Model"} <= {keyword.name for keyword in keywords}
     assert all(keyword.doc for keyword in keywords)
@@ -48,9 +48,9 @@ def test_a_failure_logs_its_diagnosis_its_layers_and_a_page_with_names_as_text(r
 @pytest.mark.renode
 def test_a_dead_simulator_fails_its_own_test_and_the_next_gets_a_new_one(run_robot):
     tests = """Dies
-    Push Model    m.tflite
-    ${library} =    Get Library Instance    nnrig.harness.robot.Nnrig
-    Evaluate    os.kill($library._target.device.simulator.monitor.pid, 9)
+    Load Model    m.tflite
+    ${library} =    Get Library Instance    nnrig.robot.Nnrig
+    Evaluate    os.kill($library._rig.target.device.simulator.monitor.pid, 9)
     Verify Model
 Recovers
     Verify Model    samples=1

@@ -40,13 +40,25 @@ def test_a_context_runs_a_model_and_its_tensors_outlive_it(tmp_path):
     assert (kept == tflite_micro_outputs(builder.tflite(inner), inputs)[0]).all()
 
 
+def test_a_context_quantises_floats_for_a_quantised_input():
+    builder = small_cnn()
+    context, inputs = rt.Context(builder.tflite()), builder.sample()
+    [scale], [zero] = context.input().scales, context.input().zeros
+
+    [output] = context.run((inputs[0].astype(np.float32) - zero) * scale)
+
+    assert (output == tflite_micro_outputs(builder.tflite(), inputs)[0]).all()
+
+
 @pytest.mark.parametrize(
     ("attempt", "message"),
     [
         (lambda context: context.tensor("absent"), "find 'absent' among"),
         (lambda context: context.step(99), "no such layer"),
         (lambda context: context.run([1], [2]), "takes 1 inputs"),
-        (lambda context: context.run([1]), "do not agree"),
+        (lambda context: context.run([1]), "and its array has 1\\. Give"),
+        (lambda context: context.run(np.zeros(context.input().shape, "f4").swapaxes(1, 3)), "and its array has 1x"),
+        (lambda context: context.run(np.zeros(context.input().shape, "u1")), "is int8, and its array is uint8"),
         (lambda context: rt.Context().run(), "no model is loaded"),
         (lambda context: context.load(small_cnn().model().compile("host").file.blob[:-8]), "cut short"),
     ],

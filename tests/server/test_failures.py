@@ -62,9 +62,9 @@ def test_a_crash_is_named_by_its_layer_and_a_reset_in_a_run_is_mended(serve, tmp
         model = rig.load(tmp_path / "cnn.tflite")
         order.write_text("hard fault,4")
         with pytest.raises(TargetError, match=r"hard fault .* in layer 4 \(add3\)"):
-            model.verify(count=1)
+            model.verify(samples=1)
         assert "Last fault: a hard fault" in rig.log()
-        assert model.verify(count=1).comparison.memory.stack_used
+        assert model.verify(samples=1).comparison.memory.stack_used
         profile = model.profile()
         assert (profile.time_unit, profile.cpu) == ("instructions", "cortex-m4") and profile.estimate
 

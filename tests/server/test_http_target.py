@@ -19,7 +19,9 @@ def test_checks_give_what_they_give_locally_and_leave_the_served_model(serve, tm
     before, samples = server.http.post("/v1?output=add3").json()["outputs"], [b.sample(), b.sample()]
     with Rig(server.url) as remote, Rig("native") as local:
         there, here = remote.load(SHAPES), local.load(SHAPES)
-        assert there.verify(count=2).comparison.memory.arena_used == here.verify(count=2).comparison.memory.arena_used
+        assert (
+            there.verify(samples=2).comparison.memory.arena_used == here.verify(samples=2).comparison.memory.arena_used
+        )
         assert [x.name for x in there.profile().layers if x.time] == [x.name for x in here.profile().layers]
         data, shapes = tmp_path / "data.npz", np.load(SHAPES.with_suffix(".npz"))
         np.savez(data, input_0=shapes["input_0"], labels=shapes["output_0"].argmax(-1).ravel())
@@ -28,7 +30,7 @@ def test_checks_give_what_they_give_locally_and_leave_the_served_model(serve, tm
         stateful = remote.load(tmp_path / "lstm.tflite")
         outputs = [stateful.run(sample).outputs for sample in samples]
         np.testing.assert_equal(outputs[1], [expected_layers(b.model(), *samples)[b.operators[-1].outputs[0].name]])
-        stateful.reset()
+        stateful.reset_state()
         np.testing.assert_equal(stateful.run(samples[0]).outputs, outputs[0])
 
     assert server.http.post("/v1?output=add3").json()["outputs"] == before
@@ -49,10 +51,10 @@ def test_the_matrix_pytest_and_robot_take_turns_on_one_server(serve, nnrig, tmp_
     server = serve("--max-wait", "0.2")
     (tmp_path / "test_user.py").write_text(
         "import pytest\n@pytest.mark.parametrize('name', ['cnn', 'other'])\n"
-        "def test_it(rig, name):\n    rig.load(f'{name}.tflite').verify(count=2)\n"
+        "def test_it(rig, name):\n    rig.load(f'{name}.tflite').verify(samples=2)\n"
     )
     (tmp_path / "user.robot").write_text(
-        "*** Settings ***\nLibrary    nnrig.harness.robot.Nnrig\n*** Test Cases ***\n"
+        "*** Settings ***\nLibrary    nnrig.robot.Nnrig\n*** Test Cases ***\n"
         "One\n    Verify Model    cnn.tflite\nTwo\n    Verify Model    lstm.tflite\n"
     )
     commands = [
@@ -79,7 +81,7 @@ def test_shape_profiles_work_as_a_target_and_as_the_served_model(serve, nnrig, t
     assert len(json.loads(uploaded.stdout)["shape_profiles"]) == 3
 
     with Rig(server.url) as rig:
-        assert len(rig.load(path, **options).verify(count=1).earlier) == 2
+        assert len(rig.load(path, **options).verify(samples=1).earlier) == 2
     with ModelClient(server.url) as client:
         for shape in [(1, 3, 6, 4), (1, 3, 8, 8), (1, 3, 4, 6)]:
             values = b.random(*shape)

@@ -71,7 +71,7 @@ def test_a_fault_in_one_profile_fails_the_whole_and_is_named(targets):
 
     rig = Rig(reproducers=None)
     with open_wrong("conv_2d0") as wrong:
-        rig._target = WrongWhenWide("native", targets("native").device)
+        rig.keeper._target = WrongWhenWide("native", targets("native").device)
         result = rig.load(profiled(open_cnn(), "cnn.tflite", **CNN)).verify(check=False)
 
     assert not result.passed
@@ -178,8 +178,8 @@ def test_the_manuals_commands_give_the_three_lists_of_dimensions(nnrig, tmp_path
 def test_robot_counts_selects_and_verifies_profiles(tmp_path):
     (tmp_path / "m.tflite").write_bytes(open_cnn())
     (tmp_path / "user.robot").write_text(
-        "*** Settings ***\nLibrary    nnrig.harness.robot.Nnrig    native\n*** Test Cases ***\nIt\n"
-        f"    Push Model    m.tflite    input_shape={CNN['input_shape']}    dynamic_dims={CNN['dynamic_dims']}\n"
+        "*** Settings ***\nLibrary    nnrig.robot.Nnrig    native\n*** Test Cases ***\nIt\n"
+        f"    Load Model    m.tflite    input_shape={CNN['input_shape']}    dynamic_dims={CNN['dynamic_dims']}\n"
         "    ${dims}=    Get Shape Profiles\n"
         "    Should Be True    $dims == [[1, 12, 4, 3], [1, 4, 12, 3], [2, 9, 9, 3]]\n"
         "    ${all}=    Verify Model\n"

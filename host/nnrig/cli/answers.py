@@ -15,8 +15,8 @@ from nnrig.cli.tables import print_table, short_name
 from nnrig.errors import InputError
 from nnrig.files import write_file
 from nnrig.graph import Array
+from nnrig.harness.loaded_model import LoadedModel
 from nnrig.harness.media import app_of, content_of, media_in
-from nnrig.harness.rig import LoadedModel
 from nnrig.harness.samples import npz_bytes
 from nnrig.processing import Answer, Finding
 

@@ -48,7 +48,10 @@ def check(
     boards: Annotated[
         list[str] | None,
         Option(
-            "--board", metavar="BOARD", help="Say whether the model fits this board, and estimate its time; repeatable."
+            "--board",
+            "-b",
+            metavar="BOARD",
+            help="Say whether the model fits this board, and estimate its time; repeatable.",
         ),
     ] = None,
     as_json: args.AsJson = False,

@@ -16,6 +16,7 @@ from nnrig.files import check_output_path, write_file
 from nnrig.graph import Array, Tensor, describe_shape
 from nnrig.harness.samples import npz_bytes, read_arrays
 from nnrig.rt.modelclient import ModelClient
+from nnrig.wording import count_of
 
 
 @args.compiles
@@ -90,7 +91,7 @@ def _show_model(model: dict[str, Any], as_json: bool) -> None:
     for role in ("input", "output"):
         for end in model[f"{role}s"]:
             out.print(printable(f"{role} '{end['name']}': {describe_shape(end['shape'])} {end['data_type'].lower()}"))
-    out.print(printable(f"{model.get('name', 'The model')} has {len(model.get('labels', ())):,} labels."))
+    out.print(printable(f"{model.get('name', 'The model')} has {count_of(len(model.get('labels', ())), 'label')}."))
 
 
 def _show_run(model: dict[str, Any], outputs: dict[str, Array], time: int, output: Path | None, as_json: bool) -> None:

@@ -73,14 +73,14 @@ def eval(
     """Measure a classifier's accuracy on a labelled set; exit with 1 if a goal is missed."""
 
     def evaluate(rig: Rig, path: Path) -> "Evaluation":
-        loaded = rig.load(path, options).select_shape_profile(shape_profile)
+        loaded = rig.load_with(path, options).select_shape_profile(shape_profile)
         return loaded.evaluate(
             data,
             labels=labels,
             label_column=label_column,
             values=values.value if values else None,
             pixel_range=pixel_range,
-            output=output_index,
+            output_index=output_index,
             top_k=top_k,
             stream=stream,
             reference=reference,

@@ -12,6 +12,7 @@ from nnrig.nnm.extras import Parameter
 from nnrig.nnm.reader import kernel_name
 from nnrig.ops.registry import OPERATORS
 from nnrig.targets import Model
+from nnrig.wording import count_of
 
 
 @args.compiles
@@ -40,7 +41,7 @@ def inspect(
         shown = "  (shown)" if index == report["shape_profile"] else ""
         out.print(f"shape profile {index}: dims {','.join(map(str, profile['dims']))}: {inputs} -> {outputs}{shown}")
     if report["labels"]:
-        out.print(printable(f"{len(report['labels']):,} labels, from '{short_name(report['labels'][0])}'"))
+        out.print(printable(f"{count_of(len(report['labels']), 'label')}, from '{short_name(report['labels'][0])}'"))
     for resource in report["resources"]:
         out.print(printable(f"resource '{resource['name']}': {resource['bytes']:,} bytes of {resource['mime']}"))
     out.print()

@@ -8,7 +8,6 @@ from typer import Option
 from nnrig.cli import arguments as args
 from nnrig.cli import results
 from nnrig.compiler import CompileOptions
-from nnrig.harness import reports
 
 _BUDGETS = "Budgets"
 
@@ -22,7 +21,8 @@ def profile(
         args.Cpu.CORTEX_M4
     ),
     board: Annotated[
-        str | None, Option("--board", metavar="BOARD", help="Also estimate cycles and milliseconds on this Cortex-M4.")
+        str | None,
+        Option("--board", "-b", metavar="BOARD", help="Also estimate cycles and milliseconds on this Cortex-M4."),
     ] = None,
     max_ram: Annotated[str | None, Option(metavar="BYTES", help="Such as 64K.", rich_help_panel=_BUDGETS)] = None,
     max_flash: Annotated[str | None, Option(metavar="BYTES", help="Such as 1M.", rich_help_panel=_BUDGETS)] = None,
@@ -51,7 +51,7 @@ def profile(
     results.check_outputs([html, junit, save_baseline], model, input, elf)
     results.check_outputs([html, junit], baseline)
     with results.reporting_errors(model, target, html, junit), results.open_rig(target, elf, gdb) as rig:
-        loaded = rig.load(model, options).select_shape_profile(shape_profile)
+        loaded = rig.load_with(model, options).select_shape_profile(shape_profile)
         result = loaded.profile(
             input,
             max_ram=max_ram,
@@ -59,10 +59,9 @@ def profile(
             max_time=max_time,
             baseline=baseline,
             slack=slack,
+            save_baseline=save_baseline,
             cpu=cpu.value,
             board=board,
             check=False,
         )
-    if save_baseline and result.passed:
-        reports.write_json(save_baseline, reports.as_json(result))
     results.finish(result, as_json, html, junit)

@@ -42,7 +42,7 @@ Reproducers = Annotated[
 def open_rig(target: str, elf: Path | None, gdb_port: int | None) -> Iterator[Rig]:
     if gdb_port and target.startswith("renode:"):
         _announce_gdb(target.partition(":")[2], elf, gdb_port)
-    with progress_bars() as progress, Rig(target, elf=elf, gdb_port=gdb_port, progress=progress) as rig:
+    with progress_bars() as progress, Rig(target, elf=elf, gdb=gdb_port, progress=progress) as rig:
         yield rig
 
 

@@ -14,9 +14,9 @@ from nnrig.cli.results import Elf, GdbPort, check_outputs, open_rig
 from nnrig.compiler import CompileOptions
 from nnrig.errors import InputError
 from nnrig.files import write_file
+from nnrig.harness.loaded_model import LoadedModel
 from nnrig.harness.media import ARRAYS, app_of
 from nnrig.harness.reports import VERSION, finite
-from nnrig.harness.rig import LoadedModel
 from nnrig.harness.samples import npz_bytes
 from nnrig.processing import Answer
 from nnrig.targets.model import paths_of
@@ -61,14 +61,14 @@ def run(
     if not input:
         hints = coordinates("--region", region), coordinates("--landmarks", landmarks)
         with open_rig(target, elf, gdb) as rig:
-            loaded = rig.load(model, options).select_shape_profile(shape_profile)
+            loaded = rig.load_with(model, options).select_shape_profile(shape_profile)
             answers, written = answer_files(loaded, files or [], *hints, output, draw, (*paths_of(model), elf))
             unit = rig.target.time_unit
         _report(loaded, answers, unit, written, as_json)
         return
     check_outputs([output, dump_layers], *paths_of(model), input, elf)
     with open_rig(target, elf, gdb) as rig:
-        loaded = rig.load(model, options).select_shape_profile(shape_profile)
+        loaded = rig.load_with(model, options).select_shape_profile(shape_profile)
         source, samples = loaded.model, loaded.samples(input)
         results, unit = loaded.run(samples), rig.target.time_unit
         outputs = {f"output_{index}": values for index, values in enumerate(results.outputs)}

@@ -21,7 +21,7 @@ def verify(
     model: args.ModelPath,
     target: args.TargetName = "native",
     input: Annotated[Path | None, Option("--input", "-i", help="Samples, as for `run`; or they are made up.")] = None,
-    count: Annotated[int, Option("--samples", min=1, help="How many to make up: random, smooth, extreme.")] = (
+    samples: Annotated[int, Option("--samples", min=1, help="How many to make up: random, smooth, extreme.")] = (
         DEFAULT_COUNT
     ),
     seed: Annotated[int, Option(min=0, help="For the samples that are made up.")] = 0,
@@ -57,10 +57,10 @@ def verify(
     results.check_outputs([html, junit], model, input, elf, Path(against) if against else None)
     with results.reporting_errors(model, target, html, junit), results.open_rig(target, elf, gdb) as rig:
         rig.reproducers = reproducers
-        loaded = rig.load(model, options).select_shape_profile(shape_profile)
+        loaded = rig.load_with(model, options).select_shape_profile(shape_profile)
         result = loaded.verify(
             input,
-            count=count,
+            samples=samples,
             seed=seed,
             against=against,
             max_steps=max_steps,

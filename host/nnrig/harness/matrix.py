@@ -94,7 +94,7 @@ def run_job(job: Job) -> list[Result]:
             name = job.app_file.paths[0].name if job.app_file else Path(job.name).name
             rig.reproducers, path = Path(folder), Path(folder) / name
             path.write_bytes(job.content)
-            model = rig.load(path, job.options)
+            model = rig.load_with(path, job.options)
             model = rig.load(model.model.with_app(job.app_file)) if job.app_file else model
             results.append(replace(model.verify(check=False), model=job.name, reproducer=None))
             if job.profile:

@@ -27,7 +27,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     group.addoption("--nnrig-elf", type=Path, metavar="FILE", help="your own firmware, for the boards among them")
     group.addoption(
-        "--nnrig-output",
+        "--nnrig-reproducers",
         type=Path,
         metavar="DIR",
         help="where a failing test leaves its reproducer and HTML page (default: build/nnrig)",
@@ -74,7 +74,7 @@ def rig(nnrig_target: str, _nnrig_rigs: dict[str, "Rig"], pytestconfig: pytest.C
         elf = here / option("nnrig_elf") if has_firmware else None
         _nnrig_rigs[nnrig_target] = Rig(nnrig_target, elf=elf, wait=option("nnrig_wait"))
     shared = _nnrig_rigs[nnrig_target]
-    shared.reproducers = here / (option("nnrig_output") or REPRODUCERS)
+    shared.reproducers = here / (option("nnrig_reproducers") or REPRODUCERS)
     shared.release()  # its simulator may have died since the last test
     yield shared
     shared.release()

@@ -114,6 +114,10 @@ class Agent:
         layers = wire.optional(raw.underrun_layer), wire.optional(raw.overrun_layer)
         return MemoryReport(raw.arena_address, raw.arena_size, raw.arena_used, *layers, raw.stack_size, raw.stack_used)
 
+    def log(self) -> str:
+        who = f"{self.greeting.board}: {self.greeting.cpu}, firmware build {self.greeting.build_id[:8]}"
+        return f"{who}\nLast fault: {self.last_fault}" if self.last_fault else who
+
     def reset(self) -> None:
         """Restart the board, after which the model that it boots with is the current one."""
         self._model, self._is_stale, self._is_in_ram, self._profile = None, False, False, 0

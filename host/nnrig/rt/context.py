@@ -1,5 +1,6 @@
 """Contexts, which run models."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from nnrig import graph
 from nnrig.errors import InputError
-from nnrig.graph import Array
+from nnrig.graph import Array, Quantization, describe_shape
 from nnrig.graph.shape_profiles import Profiles, check_profile_index, profile_for
+from nnrig.processing.tensor_bytes import typed_values
 from nnrig.rt.binding import owned, text
 from nnrig.rt.engine import Engine
 from nnrig.rt.errors import Error, check, failure
@@ -114,7 +117,8 @@ class Context:
     def run(self, *inputs: Operand) -> list[Array]:
         """Copies the inputs in, if any are given, runs every layer, and returns copies of the outputs.
 
-        Their shapes select the shape profile, if the model has any.
+        An input has the model's shape, or is flat. Floats are quantised for a quantised input. The shapes select the
+        shape profile, if the model has any.
         """
         if inputs and len(inputs) != len(self.model.inputs):
             raise Error(f"{self.model.name} takes {len(self.model.inputs)} inputs, and was given {len(inputs)}.")
@@ -124,9 +128,25 @@ class Context:
                 index = profile_for(self.model.name or "", profiles, shapes)
             self.select_profile(index)
         for position, values in enumerate(inputs):
-            self.input(position).copy_from(values)
+            self.input(position).copy_from(self._fitted(position, np.asarray(values)))
         self._call(f"run {self.model.name}", self._lib.nn_context_run)
         return [self.tensor(layer.index).array() for layer in self.model.outputs]
+
+    def _fitted(self, position: int, values: Array) -> Array:
+        layer, dtype = self.model.inputs[position], self.input(position).dtype
+        squeezed = tuple(size for size in layer.shape if size != 1)
+        if np.squeeze(values).shape not in (squeezed, (math.prod(layer.shape),)):
+            raise Error(
+                f"The input '{layer.name}' has shape {describe_shape(layer.shape)}, and its array has "
+                f"{describe_shape(values.shape)}. Give that shape, or a flat array.",
+                "NN_ERROR_SHAPE_MISMATCH",
+            )
+        if dtype.kind == "f":
+            return values
+        scales, zeros = np.array(layer.scales, np.float32), np.array(layer.zeros or [0], np.int64)
+        quantization = Quantization(scales, zeros, layer.axis) if layer.scales else None
+        with _as_error("NN_ERROR_TYPE_MISMATCH"):
+            return typed_values(values.reshape(layer.shape), graph.Tensor(layer.name, layer.shape, dtype, quantization))
 
     def step(self, key: int | str) -> None:
         """Runs one layer."""

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
-from nnrig.device import Device, Guarded
+from nnrig.device import Device, Guarded, Simulated
 from nnrig.errors import InputError, TargetError, UnsupportedError
 from nnrig.harness.rig import Rig
 from nnrig.link.fault import BoardResetError
@@ -65,8 +65,7 @@ class Station:
 
     def check_simulator(self) -> None:
         """Raises, and replaces the simulator, if the firmware did what only a simulator forgives."""
-        simulator = getattr(self._open(), "simulator", None) if self._file else None
-        if simulator and simulator.complaints():
+        if self._file and isinstance(device := self._open(), Simulated) and device.complaints():
             self._file = None
             self._rig.close()
 

@@ -44,7 +44,7 @@ class ServedDevice:
     def step(self, layer: int) -> int:
         return int(self._call("POST", "run", params={"layer": layer})["timing"])
 
-    def served_log(self) -> str:
+    def log(self) -> str:
         try:
             return str(self._call("GET", "log")["log"])
         except TargetError as error:

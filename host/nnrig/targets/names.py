@@ -17,32 +17,33 @@ ENTRY_POINTS = "nnrig.targets"
 
 
 @contextmanager
-def open_target(name: str, elf: Path | None = None, gdb_port: int | None = None, wait: float = 0) -> Iterator[Target]:
+def open_target(target: str, *, elf: Path | None = None, gdb: int | None = None, wait: float = 0) -> Iterator[Target]:
     """Whatever this starts, it stops on the way out.
 
     `elf` is the user's own firmware: a simulator boots it, and a board must be running it already.
-    With `gdb_port`, a simulator waits at reset for a debugger. `wait` is the seconds to wait for a busy server.
+    With the port `gdb`, a simulator waits at reset for a debugger.
+    `wait` is the seconds to wait for a busy server.
     """
-    kind, _, detail = name.partition(":")
-    if gdb_port is not None and kind != "renode":
-        raise InputError(f"--gdb needs a renode: target, not {name}. Debug a board through its probe.")
+    kind, _, detail = target.partition(":")
+    if gdb is not None and kind != "renode":
+        raise InputError(f"--gdb needs a renode: target, not {target}. Debug a board through its probe.")
     if elf and kind not in ("renode", "serial"):
-        raise InputError(f"--elf needs a renode: or serial: target, and {name} is neither.")
-    if name == "reference":
+        raise InputError(f"--elf needs a renode: or serial: target, and {target} is neither.")
+    if target == "reference":
         yield ReferenceTarget()
-    elif name == "native":
-        yield DeviceTarget(name, NativeDevice())
+    elif target == "native":
+        yield DeviceTarget(target, NativeDevice())
     elif kind in ("renode", "serial") and detail:
-        with _open_board(name, elf, gdb_port) as target:
-            yield target
-    elif is_served(name):
+        with _open_board(target, elf, gdb) as opened:
+            yield opened
+    elif is_served(target):
         from nnrig.targets.http import open_served  # httpx is slow to import
 
-        with open_served(name, wait) as device:
-            yield DeviceTarget(name, device)
+        with open_served(target, wait) as device:
+            yield DeviceTarget(target, device)
     else:
-        with _open_added(name) as target:
-            yield target
+        with _open_added(target) as opened:
+            yield opened
 
 
 @contextmanager

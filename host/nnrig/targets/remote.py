@@ -21,6 +21,15 @@ class SimulatedAgent(Agent):
 
     simulator: RenodeBoard
 
+    def log(self) -> str:
+        return "\n".join([super().log(), *self.simulator.log().splitlines()])
+
+    def is_running(self) -> bool:
+        return self.simulator.monitor.is_running
+
+    def complaints(self) -> list[str]:
+        return self.simulator.complaints()
+
 
 @contextmanager
 def open_serial(url: str, timeout: float = TIMEOUT_SECONDS) -> Iterator[Agent]:

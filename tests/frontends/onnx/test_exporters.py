@@ -95,7 +95,7 @@ def test_the_mean_of_centred_values_in_a_normalisation_is_no_fault(tmp_path):
     drift = b.ReduceMean(centred, axes=[1])
     b.Sub(b.ReduceMean(b.Mul(centred, centred), axes=[1]), b.Mul(drift, drift))
     (tmp_path / "m.onnx").write_bytes(b.proto().SerializeToString())
-    assert Rig(reproducers=None).load(tmp_path / "m.onnx").verify(count=1, against="onnxruntime").passed
+    assert Rig(reproducers=None).load(tmp_path / "m.onnx").verify(samples=1, against="onnxruntime").passed
 
 
 def test_a_mean_that_should_cancel_and_does_not_is_still_a_fault():

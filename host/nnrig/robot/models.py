@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 from urllib.parse import quote
 
 from robot.api import Failure, logger
@@ -14,19 +14,18 @@ from robot.libraries.BuiltIn import BuiltIn
 from nnrig.errors import InputError, TargetError
 from nnrig.files import plain_name, write_file
 from nnrig.graph import Array
-from nnrig.harness import reports
 from nnrig.harness.evaluate import Evaluation
+from nnrig.harness.loaded_model import LoadedModel
 from nnrig.harness.made_up import DEFAULT_COUNT
 from nnrig.harness.profile import Profile
 from nnrig.harness.reports.page import html_page, html_table
 from nnrig.harness.result import Result
-from nnrig.harness.rig import LoadedModel, Rig
+from nnrig.harness.rig import Rig
 from nnrig.harness.samples import read_arrays
 from nnrig.harness.verify import Verification
 from nnrig.harness.verify.against import Tolerance
 from nnrig.harness.verify.difference import errors_of, tolerance_for
 from nnrig.labels import label_key
-from nnrig.nnm.step import Optimize
 from nnrig.processing import Answer
 from nnrig.wording import listed, printable
 
@@ -40,7 +39,7 @@ def _failure(summary: str) -> Failure:
 
 class ModelKeywords(ABC):
     def __init__(self) -> None:
-        self._pushed: LoadedModel | None = None
+        self._loaded: LoadedModel | None = None
         self._results: list[Result] = []
 
     @property
@@ -50,9 +49,14 @@ class ModelKeywords(ABC):
     def _model(self, path: Path | None = None) -> LoadedModel:
         if path:
             return self._rig.load(path)
-        if not self._pushed:
-            raise InputError("No model is on the target. Use `Push Model` first.")
-        return self._pushed
+        if not self._loaded:
+            raise InputError("No model is on the target. Use `Load Model` first.")
+        return self._loaded
+
+    def _read(self, path: Path, options: dict[str, Any]) -> LoadedModel:
+        if isinstance(text := options.get("keep_inputs"), str):
+            options = options | {"keep_inputs": text.lower() not in ("false", "no", "off", "0", "none", "")}
+        return self._rig.load(path, **options)
 
     def _checked(self, check: Callable[[], _Result]) -> _Result:
         try:
@@ -82,37 +86,21 @@ class ModelKeywords(ABC):
         logger.info(f'<a href="{link}">Pictures of this failure</a>', html=True)
 
     @keyword
-    def push_model(
-        self,
-        path: Path,
-        tie_state: dict[str, str] | None = None,
-        optimize: Optimize = "speed",
-        keep_inputs: bool = False,
-        keep_tensors: list[str] | None = None,
-        input_shape: str | None = None,
-        dynamic_dims: str | None = None,
-    ) -> None:
-        """Compiles a model for the target and loads it there. ``tie_state`` maps outputs to the inputs they feed.
+    def load_model(self, model: Path, **options: Any) -> None:
+        """Compiles a model for the target and loads it there. A board still boots with the one that it had.
 
-        ``input_shape`` and ``dynamic_dims`` are written as on the command line.
+        ``options`` are the compiler's, named and written as on the command line: ``optimize``, ``keep_inputs``,
+        ``keep_tensor``, ``tie_state``, ``input_shape``, ``dynamic_dims``, ``ram_budget`` and ``flash_budget``.
+        Give a list to repeat one.
         """
-        self._pushed = None
-        ties = [f"{output}={input}" for output, input in (tie_state or {}).items()]
-        model = self._rig.load(
-            path,
-            optimize=optimize,
-            keep_inputs=keep_inputs,
-            keep_tensor=keep_tensors,
-            tie_state=ties,
-            input_shape=input_shape,
-            dynamic_dims=dynamic_dims,
-        )
-        model.reset()
-        self._pushed = model
+        self._loaded = None
+        loaded = self._read(model, options)
+        loaded.reset_state()
+        self._loaded = loaded
 
     @keyword
     def get_shape_profiles(self) -> list[list[int]]:
-        """For each shape profile of the pushed model, the dimensions of all its inputs in one list."""
+        """For each shape profile of the loaded model, the dimensions of all its inputs in one list."""
         return [[size for shape in shapes for size in shape] for shapes in self._model().shape_profiles]
 
     @keyword
@@ -123,7 +111,7 @@ class ModelKeywords(ABC):
     @keyword
     def reset_state(self) -> None:
         """Makes a model with state forget all earlier runs."""
-        self._model().reset()
+        self._model().reset_state()
 
     @keyword
     def run_model(self, input: Path) -> list[Array]:
@@ -132,9 +120,9 @@ class ModelKeywords(ABC):
 
     @keyword
     def get_answers(
-        self, file: Path, region: list[float] | None = None, landmarks: list[float] | None = None
+        self, file: Path, *, region: list[float] | None = None, landmarks: list[float] | None = None
     ) -> list[Answer]:
-        """What the pushed app says about a picture, a recording or a signal: one answer, or one for each window.
+        """What the loaded app says about a picture, a recording or a signal: one answer, or one for each window.
 
         Each has ``label``, ``findings``, ``mask`` and ``embedding``.
         """
@@ -172,6 +160,7 @@ class ModelKeywords(ABC):
         self,
         model: Path | None = None,
         input: Path | None = None,
+        *,
         samples: int = DEFAULT_COUNT,
         seed: int = 0,
         against: str | None = None,
@@ -188,7 +177,7 @@ class ModelKeywords(ABC):
         return self._checked(
             lambda: self._model(model).verify(
                 input,
-                count=samples,
+                samples=samples,
                 seed=seed,
                 against=against,
                 max_steps=max_steps,
@@ -200,28 +189,25 @@ class ModelKeywords(ABC):
         )
 
     @keyword
-    def every_layer_should_match_the_reference(self, input: Path | None = None) -> None:
-        """`Verify Model` for the pushed model."""
-        self.verify_model(input=input)
-
-    @keyword
     def profile_model(
         self,
         model: Path | None = None,
         input: Path | None = None,
+        *,
         max_ram: str | None = None,
         max_flash: str | None = None,
         max_time: str | None = None,
         baseline: Path | None = None,
         slack: float | None = None,
         save_baseline: Path | None = None,
+        cpu: str = "cortex-m4",
         board: str | None = None,
     ) -> Profile:
         """As ``nnrig profile``: fails on a missed budget, such as ``max_ram=64K``, or on growth over a baseline.
 
         The result has ``time``, ``time_unit``, ``ram``, ``flash``, ``macs`` and ``layers``.
         """
-        result = self._checked(
+        return self._checked(
             lambda: self._model(model).profile(
                 input,
                 max_ram=max_ram,
@@ -229,29 +215,30 @@ class ModelKeywords(ABC):
                 max_time=max_time,
                 baseline=baseline,
                 slack=slack,
+                save_baseline=save_baseline,
+                cpu=cpu,
                 board=board,
                 check=False,
             )
         )
-        if save_baseline:
-            reports.write_json(save_baseline, reports.as_json(result))
-        return result
 
     @keyword
     def evaluate_model(
         self,
-        data: Path | None = None,
         model: Path | None = None,
+        data: Path | None = None,
+        *,
         labels: Path | None = None,
         min_accuracy: float | None = None,
         min_agreement: float | None = None,
         top_k: int = 5,
         stream: bool = False,
         reference: bool = True,
+        resume: bool = True,
         label_column: str | None = None,
         values: Literal["real", "raw"] | None = None,
         pixel_range: tuple[float, float] | None = None,
-        output: int | None = None,
+        output_index: int | None = None,
     ) -> Evaluation:
         """As ``nnrig eval``: fails if the accuracy, or the agreement with the reference, is below its goal.
 
@@ -264,10 +251,11 @@ class ModelKeywords(ABC):
                 label_column=label_column,
                 values=values,
                 pixel_range=pixel_range,
-                output=output,
+                output_index=output_index,
                 top_k=top_k,
                 stream=stream,
                 reference=reference,
+                resume=resume,
                 min_accuracy=min_accuracy,
                 min_agreement=min_agreement,
                 check=False,

@@ -10,19 +10,18 @@ from robot.libraries.BuiltIn import BuiltIn
 from nnrig.errors import TargetError
 from nnrig.harness.reports import write_reports
 from nnrig.harness.rig import Rig
-from nnrig.harness.robot.bench import BenchKeywords
-from nnrig.harness.robot.models import ModelKeywords
-from nnrig.targets import Target
+from nnrig.robot.boards import BoardKeywords
+from nnrig.robot.models import ModelKeywords
 
 _WAIT_SECONDS = 600
 
 
 @library(scope="SUITE", listener="SELF")
-class Nnrig(ModelKeywords, BenchKeywords):
+class Nnrig(ModelKeywords, BoardKeywords):
     """Runs and checks neural networks on a target: ``reference``, ``native``, ``renode:BOARD``, ``serial:URL``
     or ``http://HOST:PORT``.
 
-    | ``Library``      | ``nnrig.harness.robot.Nnrig`` | ``renode:nucleo-f429zi`` |
+    | ``Library``      | ``nnrig.robot.Nnrig``      | ``renode:nucleo-f429zi`` |
     | `Verify Model`   | ``${CURDIR}/model.tflite``    |                          |
 
     = Targets =
@@ -35,7 +34,7 @@ class Nnrig(ModelKeywords, BenchKeywords):
 
     = Models =
 
-    A keyword that is given no ``model`` uses the one of `Push Model`. Its state is reset for each test.
+    A keyword that is given no ``model`` uses the one of `Load Model`. Its state is reset for each test.
 
     = Failures =
 
@@ -43,7 +42,7 @@ class Nnrig(ModelKeywords, BenchKeywords):
     with pictures. That page and the reproducer lie in ``${OUTPUT DIR}/nnrig``.
     """
 
-    def __init__(self, target: str | None = None, elf: Path | None = None, wait: float = _WAIT_SECONDS) -> None:
+    def __init__(self, target: str | None = None, *, elf: Path | None = None, wait: float = _WAIT_SECONDS) -> None:
         """``elf`` is your own firmware. ``wait`` is how many seconds to wait for a board that is in use."""
         super().__init__()
         self._default, self._elf, self._wait = target, elf, wait
@@ -75,21 +74,17 @@ class Nnrig(ModelKeywords, BenchKeywords):
         self._opened = self._opened or self._new_rig(None, None)
         return self._opened
 
-    @property
-    def _target(self) -> Target:
-        return self._rig.target
-
     @keyword
-    def open_target(self, name: str | None = None, elf: Path | None = None) -> None:
+    def open_target(self, target: str | None = None, *, elf: Path | None = None) -> None:
         """Boots or connects to a target now, after closing any other. ``elf`` is your own firmware."""
         self.close_target()
-        self._opened = self._new_rig(name, elf)
-        logger.info(f"{self._target.name} counts {self._target.time_unit}.\n{self._rig.log()}".strip())
+        self._opened = self._new_rig(target, elf)
+        logger.info(f"{self._rig.name} counts {self._rig.target.time_unit}.\n{self._rig.log()}".strip())
 
     @keyword
     def close_target(self) -> None:
         """Stops the simulator, or releases the port."""
-        rig, self._opened, self._pushed = self._opened, None, None
+        rig, self._opened, self._loaded = self._opened, None, None
         if rig:
             rig.close()
 
@@ -99,6 +94,6 @@ class Nnrig(ModelKeywords, BenchKeywords):
         return self._rig.log()
 
     @keyword
-    def write_reports(self, html: Path | None = None, junit: Path | None = None, json: Path | None = None) -> None:
+    def write_reports(self, *, html: Path | None = None, junit: Path | None = None, json: Path | None = None) -> None:
         """Writes the results of all checks in this suite so far."""
         write_reports(self._results, html=html, junit=junit, json=json)

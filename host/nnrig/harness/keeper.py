@@ -1,0 +1,104 @@
+"""Starts a target when it is needed, knows which model is on it, and replaces it when it cannot be trusted."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from nnrig.client.protocol import is_served
+from nnrig.device import Logged, Progress, Simulated
+from nnrig.errors import InputError, NnrigError, TargetError
+from nnrig.targets import Model, Session, Target, open_target
+from nnrig.targets.compiled import DeviceTarget
+from nnrig.toolchain.paths import cache_dir
+
+
+class TargetKeeper:
+    def __init__(self, name: str, elf: Path | None, gdb: int | None, wait: float) -> None:
+        self.name, self.elf, self._gdb, self._wait = name, elf, gdb, wait
+        self._stack = ExitStack()
+        self._target: Target | None = None
+        self._current: tuple[object, Session] | None = None
+        self._is_suspect = False
+
+    @property
+    def target(self) -> Target:
+        if not self._target:
+            with ExitStack() as opening:
+                if self.name.startswith("serial:"):
+                    opening.enter_context(_board_lock(self.name, self._wait))
+                self._target = opening.enter_context(
+                    open_target(self.name, elf=self.elf, gdb=self._gdb, wait=self._wait)
+                )
+                self._stack = opening.pop_all()
+        return self._target
+
+    def borrow(self) -> Target:
+        """For work that loads its own models."""
+        self._current = None
+        return self.target
+
+    def session_of(self, owner: object, model: Model, progress: Progress) -> Session:
+        """Loads the model, unless this owner was the last to use the target."""
+        if not self._current or self._current[0] is not owner:
+            self._current = None
+            self._current = owner, self.target.load(model, progress)
+        return self._current[1]
+
+    @contextmanager
+    def using(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except BaseException as error:
+            # A fault, a time-out or an interrupt leaves the target in a state that nobody knows.
+            self._is_suspect |= isinstance(error, TargetError) or not isinstance(error, NnrigError)
+            raise
+
+    def distrust(self) -> None:
+        """Makes `release` start the target afresh."""
+        self._is_suspect = True
+
+    def log(self) -> str:
+        return device.log() if isinstance(device := self._device, Logged) else ""
+
+    def release(self) -> None:
+        """A sound simulator stays up for the next test; any other stops, and a board is freed."""
+        self._current = None
+        simulated = device if isinstance(device := self._device, Simulated) else None
+        is_shared = self.name.startswith("serial:") or is_served(self.name)
+        if simulated and not simulated.is_running():
+            with suppress(TargetError):
+                self.close()
+        elif self._is_suspect or is_shared or (simulated and simulated.complaints()):
+            self.close()
+
+    def close(self, *error: Any) -> None:
+        """`error` is as for `__exit__`."""
+        self._target, self._current, self._is_suspect = None, None, False
+        self._stack.__exit__(*error or (None, None, None))
+
+    @property
+    def _device(self) -> object:
+        return self._target.device if isinstance(self._target, DeviceTarget) else None
+
+
+@contextmanager
+def _board_lock(name: str, wait: float) -> Iterator[None]:
+    """Lets one user's processes take turns, also on a network port. The port's own lock keeps other users out."""
+    from filelock import FileLock, Timeout
+
+    port = name.partition(":")[2]
+    key = hashlib.sha256(os.fsencode(port if "://" in port else os.path.realpath(port))).hexdigest()[:20]
+    lock = FileLock(cache_dir() / "locks" / key, timeout=wait, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise TargetError(f"The port {port} is in use by another nnrig. Wait for it to end.") from None
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,259 @@
+"""What can be done with a model on a rig: run it, and check it."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nnrig.amounts import byte_count, time_count
+from nnrig.errors import CheckError, InputError
+from nnrig.files import check_output_path
+from nnrig.graph import Array, Shape, Tensor
+from nnrig.harness.made_up import DEFAULT_COUNT, made_up_samples
+from nnrig.harness.media import Media, app_of, content_of, read_inputs
+from nnrig.harness.profile import Profile, profile
+from nnrig.harness.reports import as_json, write_json
+from nnrig.harness.result import Result
+from nnrig.harness.run import Results, dump_layers, run_samples
+from nnrig.harness.samples import Samples, samples_for
+from nnrig.harness.verify import Verification, verify
+from nnrig.harness.verify.against import Tolerance
+from nnrig.harness.verify.answers import INTERPRETERS, find_answers, recorded_samples
+from nnrig.processing import Answer
+from nnrig.processing.item import checked_hints
+from nnrig.targets import Model, Session
+
+if TYPE_CHECKING:
+    from nnrig.harness.evaluate import Evaluation
+    from nnrig.harness.rig import Rig
+
+AnyPath = str | os.PathLike[str]
+Input = AnyPath | Array | Sequence[Array] | Samples
+"""A `.npz` or `.npy` file, a file or a folder for the app, an array, or a list with an array for each input."""
+_Result = TypeVar("_Result", bound=Result)
+
+
+class LoadedModel:
+    """A model on a rig. Its state lasts from `run` to `run`, until `reset_state`, a check, or the use of another model.
+
+    The checks raise `CheckError` with their diagnosis if they fail, unless given `check=False`.
+    """
+
+    def __init__(self, rig: "Rig", model: Model, path: Path | None = None, samples: Samples | None = None) -> None:
+        self.rig, self.model, self.path = rig, model, path
+        self._keeper, self._own_samples = rig.keeper, samples
+        self._is_selected = False
+
+    @property
+    def inputs(self) -> tuple[Tensor, ...]:
+        """Each has a `name`, a `shape` and a `dtype`, and can be given to `to_tensor_bytes`."""
+        return self.model.inputs
+
+    @property
+    def outputs(self) -> tuple[Tensor, ...]:
+        return self.model.outputs
+
+    @property
+    def shape_profiles(self) -> tuple[tuple[Shape, ...], ...]:
+        """The inputs' shapes in each; empty if the shapes are fixed. Arrays select one by their own shapes."""
+        return tuple(tuple(tensor.shape for tensor in inputs) for inputs in self.model.profile_inputs)
+
+    def select_shape_profile(self, index: int | None) -> Self:
+        """Sets the one that `inputs` and `outputs` describe, and that checks use unless their samples select another.
+
+        With None, as at first, `verify` takes all, `profile` the largest, and the rest profile 0.
+        """
+        if index is not None or self._is_selected:
+            self.model, self._is_selected = self.model.at(index or 0), index is not None
+        return self
+
+    def samples(self, input: Input) -> Samples:
+        if isinstance(input, Samples):
+            return input
+        if isinstance(input, str | os.PathLike):
+            return read_inputs(Path(input), self.model)
+        arrays = [input] if isinstance(input, np.ndarray) else input
+        return samples_for(self.model, [np.asarray(array) for array in arrays])
+
+    def reset_state(self) -> None:
+        """Puts the model on the target if it is not there, with its state as at first."""
+        with self._keeper.using():
+            self._session().reset()
+
+    def run(self, input: Input) -> Results:
+        """Runs one sample or many. Floats are quantised for a quantised input."""
+        samples = self.samples(input)
+        with self._keeper.using():
+            return run_samples(self._session(), samples, self.rig.progress)
+
+    def answers(
+        self, file: Media, *, region: ArrayLike | None = None, landmarks: ArrayLike | None = None
+    ) -> list[Answer]:
+        """What the app says about a file or its bytes, from a fresh state: one answer, or one for each window.
+
+        `region` (left, top, right, bottom) and `landmarks` (x, y of each) are for the steps `region` and `align`.
+        """
+        app, answers = app_of(self.model), list[Answer]()
+        for item, values in app.inputs(content_of(file), *checked_hints(region, landmarks)):
+            if not answers:
+                self.reset_state()
+            with self._keeper.using():
+                run = self._session().run([values])
+            answers.append(app.answer(item, run.outputs, run.time))
+        return answers
+
+    def layers(self, input: Input) -> dict[str, Array]:
+        """Every layer's output by name, from a fresh state. Layers that the compiler would fuse are run apart."""
+        samples, model = self.samples(input), self.model
+        with self._keeper.using():
+            return dump_layers(model, self._keeper.borrow(), samples, self.rig.progress)
+
+    def verify(
+        self,
+        input: Input | None = None,
+        *,
+        samples: int = DEFAULT_COUNT,
+        seed: int = 0,
+        against: AnyPath | None = None,
+        max_steps: int = Tolerance.steps,
+        max_share: float = Tolerance.share,
+        watch: bool | None = None,
+        isolate: bool = False,
+        check: bool = True,
+    ) -> Verification:
+        """Compares every layer with the reference, on `input` or on so many `samples` made from `seed`.
+
+        Samples are made for each shape profile in turn, until one fails.
+        """
+        __tracebackhide__ = True
+        rig, given = self.rig, self._own_samples if input is None else self.samples(input)
+        if self.model.device_app and str(against).lower() in INTERPRETERS:
+            raise InputError(f"{against} cannot run an app's steps. Verify the app without [device], or its model.")
+        if against and not given:
+            given = recorded_samples(against, self.model)
+        models = [self.model] if self._is_selected else self.model.at_each()
+        is_new = rig.reproducers is not None and not self._own_samples
+        results: list[Verification] = []
+        for model in [self.model.for_shapes(given.shapes)] if given else models:
+            graph, path = model.graph, None if self._own_samples else self.path
+            answers = find_answers(against, path, graph, given) if against else None
+            chosen = given or made_up_samples(graph.inputs, samples, seed)
+            with self._keeper.using():
+                result = verify(
+                    model,
+                    self._keeper.borrow(),
+                    chosen,
+                    rig.progress,
+                    against=answers,
+                    tolerance=Tolerance(max_steps, max_share),
+                    watch=True if self._own_samples and watch is None else watch,
+                    isolate=isolate,
+                    shrink=is_new,
+                )
+            results.append(result)
+            if not result.passed:
+                break
+        result = replace(results[-1], elf=self._keeper.elf, earlier=tuple(results[:-1]))
+        return self._finish(result.saved_in(rig.reproducers) if rig.reproducers and is_new else result, check)
+
+    def profile(
+        self,
+        input: Input | None = None,
+        *,
+        max_ram: int | str | None = None,
+        max_flash: int | str | None = None,
+        max_time: int | str | None = None,
+        baseline: AnyPath | None = None,
+        slack: float | None = None,
+        save_baseline: AnyPath | None = None,
+        cpu: str = "cortex-m4",
+        board: str | None = None,
+        check: bool = True,
+    ) -> Profile:
+        """Measures each layer. `max_time` is in the target's unit; `slack` is in percent of the `baseline`.
+
+        With a Cortex-M4 `board`, or on one, the profile also has an estimate of its cycles.
+        """
+        from nnrig.harness.budget import Budget, held_to, read_baseline
+
+        __tracebackhide__ = True
+        if save_baseline:
+            check_output_path(Path(save_baseline), self.path)
+        given = (byte_count, max_ram), (byte_count, max_flash), (time_count, max_time)
+        ram, flash, time = (None if amount is None else read(amount) for read, amount in given)
+        budget = Budget(ram, flash, time, read_baseline(Path(baseline)) if baseline else None, slack)
+        samples = None if input is None else self.samples(input)
+        estimated = None
+        if board is not None:
+            from nnrig.harness.estimate import board_to_estimate
+
+            estimated = board_to_estimate(board)
+        with self._keeper.using():
+            model = self.model if self._is_selected else self.model.at_largest()
+            result = profile(model, self._keeper.borrow(), samples, self.rig.progress, cpu, estimated)
+        result = held_to(result, budget)
+        if save_baseline and result.passed:
+            write_json(Path(save_baseline), as_json(result))
+        return self._finish(result, check)
+
+    def evaluate(
+        self,
+        data: AnyPath | None = None,
+        *,
+        labels: AnyPath | None = None,
+        label_column: str | None = None,
+        values: Literal["real", "raw"] | None = None,
+        pixel_range: tuple[float, float] | None = None,
+        output_index: int | None = None,
+        top_k: int = 5,
+        stream: bool = False,
+        reference: bool = True,
+        resume: bool = True,
+        min_accuracy: float | None = None,
+        min_agreement: float | None = None,
+        check: bool = True,
+    ) -> "Evaluation":
+        """Scores a classifier on a labelled set: a `.npz`, a CSV file, or a folder with one entry for each class.
+
+        An app's `[eval]` table gives the `data` and `min_accuracy` that are left out.
+        """
+        from nnrig.harness.evaluate import Goals, Reading, evaluate, read_dataset
+
+        __tracebackhide__ = True
+        if data is None:
+            file = self.model.app_file
+            if not (file and (own := file.settings.eval)):
+                raise InputError(f"There is no data for {self.model.name}. Give it, or name it in an app's [eval].")
+            data, min_accuracy = file.path(own.data), own.min_accuracy if min_accuracy is None else min_accuracy
+        goals, reading = (
+            Goals(min_accuracy, min_agreement),
+            Reading(Path(labels) if labels else None, label_column, values, pixel_range),
+        )
+        rig, source = self.rig, read_dataset(Path(data), self.model, reading, output_index)
+        with self._keeper.using():
+            result = evaluate(
+                self.model,
+                self._keeper.borrow(),
+                source,
+                rig.progress,
+                top_k=top_k,
+                stream=stream,
+                reference=reference,
+                resume=resume,
+                goals=goals,
+            )
+        return self._finish(result, check)
+
+    def _session(self) -> Session:
+        return self._keeper.session_of(self, self.model, self.rig.progress)
+
+    def _finish(self, result: _Result, check: bool) -> _Result:
+        __tracebackhide__ = True
+        self.rig.results.append(result)
+        if check and not result.passed:
+            raise CheckError(result.summary())
+        return result
