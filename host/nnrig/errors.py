@@ -29,3 +29,9 @@ class TargetError(NnrigError):
     """A board, a simulator or a tool failed."""
 
     exit_status = 3
+
+
+def refuse_later_version(file: object, version: object, known: int) -> None:
+    """Comes before any other check of a stored file, whose other contents may have changed with its version."""
+    if isinstance(version, int) and version > known:
+        raise InputError(f"{file} has format version {version}, and this nnrig reads version {known}. Upgrade nnrig.")

@@ -54,7 +54,7 @@ def test_growth_over_a_baseline_names_the_layer_that_grew(tmp_path):
     [
         ({"time_unit": "cycles"}, "counts cycles .* counts nanoseconds"),
         ({"target": "reference"}, "numpy's time"),
-        ({"version": 2}, "is no baseline"),
+        ({"version": 2}, "format version 2.*Upgrade"),
     ],
 )
 def test_a_baseline_of_another_kind_is_refused(tmp_path, change, message):

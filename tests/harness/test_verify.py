@@ -187,7 +187,7 @@ def test_a_reproducer_holds_any_model_whole(tmp_path_factory, data):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda manifest: manifest.update(version=2), "has version 2"),
+        (lambda manifest: manifest.update(version=2), "has format version 2"),
         (lambda manifest: manifest["objects"].insert(0, ["pathlib", "Path", {}]), "is no part of a graph"),
         (lambda manifest: manifest["objects"].insert(0, ["nnrig.ops.registry", "_discover", {}]), "no part of a graph"),
         (lambda manifest: manifest["objects"].pop(0), "is no whole reproducer"),

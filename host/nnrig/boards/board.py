@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 from serial.tools.list_ports import comports
 
-from nnrig.errors import InputError
+from nnrig.errors import InputError, refuse_later_version
 from nnrig.toolchain.paths import source_root
 
 
@@ -70,7 +70,9 @@ def _read(folder: Path) -> Board:
             raise InputError(f"{folder} is no board folder: it lacks {name}. docs/porting.md describes one.")
     path = folder / "board.toml"
     try:
-        return Board(folder.resolve(), Settings.model_validate(tomllib.loads(path.read_text("utf-8-sig"))))
+        table = tomllib.loads(path.read_text("utf-8-sig"))
+        refuse_later_version(path, table.get("version"), 1)
+        return Board(folder.resolve(), Settings.model_validate(table))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, OSError) as error:
         raise InputError(f"{path} cannot be read as TOML: {error}") from error
     except ValidationError as error:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from nnrig.errors import InputError
+from nnrig.errors import InputError, refuse_later_version
 from nnrig.files import write_file
 from nnrig.graph import Array
 from nnrig.nnm.format import kernel_numbers
@@ -16,6 +16,7 @@ from nnrig.nnm.reader import ModelFile, kernel_name
 from nnrig.toolchain.paths import firmware_dir, runtime_sources
 
 MANIFEST = "nnrig-export.json"
+_MANIFEST_VERSION = 1
 DEFAULT_NAME = "model"
 _BYTES_PER_LINE = 24
 _OPTIONAL_FOLDERS = ("operators", "image", "print")
@@ -135,7 +136,9 @@ def _check_name(name: str, files: Iterable[str], others: Mapping[str, _Entry]) -
 
 def _manifest(paths: set[str], entries: Mapping[str, _Entry]) -> bytes:
     models = {name: asdict(entry) for name, entry in sorted(entries.items())}
-    return json.dumps({"version": 1, "files": sorted(paths), "models": models}, indent=2).encode() + b"\n"
+    return (
+        json.dumps({"version": _MANIFEST_VERSION, "files": sorted(paths), "models": models}, indent=2).encode() + b"\n"
+    )
 
 
 def _earlier_export(folder: Path) -> tuple[set[str], dict[str, _Entry]]:
@@ -144,6 +147,7 @@ def _earlier_export(folder: Path) -> tuple[set[str], dict[str, _Entry]]:
         return set(), {}
     try:
         content = json.loads((folder / MANIFEST).read_bytes())
+        refuse_later_version(folder / MANIFEST, content["version"], _MANIFEST_VERSION)
         paths = {path for path in content["files"] if (folder / path).resolve().is_relative_to(folder.resolve())}
         entries = {
             name: _Entry(**entry) for name, entry in content["models"].items() if (folder / f"{name}.c").exists()

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from nnrig.errors import InputError
+from nnrig.errors import InputError, refuse_later_version
 from nnrig.text_file import read_text
 
 Stored = TypeVar("Stored", bound=BaseModel)
@@ -16,6 +16,9 @@ def read_stored(kind: type[Stored], path: Path, name: str, advice: str) -> Store
     try:
         return kind.model_validate_json(read_text(path))
     except ValidationError as error:
+        for each in error.errors():
+            if each["loc"] == ("version",):
+                refuse_later_version(path, each["input"], 1)
         problem = error.errors()[0]
         what = " ".join([*map(str, problem["loc"]), problem["msg"]])
         raise InputError(f"{path} is no {name} ({what}). {advice}") from error

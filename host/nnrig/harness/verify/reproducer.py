@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from nnrig.compiler import CompileOptions
-from nnrig.errors import InputError, NnrigError
+from nnrig.errors import InputError, NnrigError, refuse_later_version
 from nnrig.files import plain_name, write_file
 from nnrig.graph import Array, Graph, Tensor
 from nnrig.harness.samples import as_samples, npz_bytes, open_arrays
@@ -74,8 +74,7 @@ def read_reproducer(path: Path) -> Case:
     with open_arrays(path, "Make it again with `nnrig verify`.") as arrays:
         try:
             manifest = json.loads(arrays["manifest"].tobytes())
-            if manifest["version"] != _VERSION:
-                raise InputError(f"{path} has version {manifest['version']}; this nnrig reads {_VERSION}. Upgrade it.")
+            refuse_later_version(path, manifest["version"], _VERSION)
             graph, options = _decode(manifest, arrays)
             _check(graph)
             inputs = [arrays[f"input_{index}"] for index in range(len(graph.inputs))]
