@@ -7,11 +7,12 @@ This replaces the board's stored models. The counts do not depend on the machine
 import sys
 
 from nnrig.harness.probe_models import Accumulator
-from nnrig.targets.remote import open_agent
+from nnrig.harness.rig import Rig
 
 RUNS = 10
 
-with open_agent(sys.argv[1]) as agent:
+with Rig(sys.argv[1]) as rig:
+    agent = rig.board.agent
     agent.session.repeats_on_silence = False
     counted = 0
 

@@ -70,7 +70,7 @@ def test_new_simulator(rig):
     assert pid(rig) != pids[0]
     model = rig.load("m.tflite")
     model.reset_state()
-    assert rig.board.push(model) > 0
+    assert rig.board.push(model).sent > 0
     rig.board.reset()
     assert [(each.name, each.boots) for each in rig.board.models()] == [("m.tflite", True)]
 

@@ -22,12 +22,13 @@ def models(
     as_json: args.AsJson = False,
 ) -> None:
     """List or erase the models in a board's flash."""
-    from nnrig.targets.remote import open_agent
+    from nnrig.harness.rig import Rig
 
-    with open_agent(target) as agent:
-        for erased in agent.store.erase(None if erase is Slots.ALL else int(erase)) if erase else ():
+    with Rig(target) as rig:
+        board = rig.board
+        for erased in board.erase(None if erase is Slots.ALL else int(erase)) if erase else ():
             err.print(printable(f"Erased {erased.name or 'a damaged model'} from slot {erased.slot}."))
-        stored = agent.store.models()
+        stored = board.models()
     if as_json:
         print_json([asdict(model) for model in stored])
         return
@@ -35,4 +36,4 @@ def models(
         state = "boots" if model.boots else "spare" if model.whole else "damaged"
         out.print(printable(f"slot {model.slot}  {state:<7} {model.size:>9,} bytes  {model.digest[:8]}  {model.name}"))
     if not stored:
-        out.print(printable(f"{agent.info.name} holds no model. Store one with `nnrig push`."))
+        out.print(printable(f"{board.name} holds no model. Store one with `nnrig push`."))

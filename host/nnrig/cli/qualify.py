@@ -18,10 +18,11 @@ def qualify(
 ) -> None:
     """Check that a board's link, RAM, flash, counter, fault reports and watchdog work."""
     from nnrig.harness import qualify as suite
-    from nnrig.targets.remote import open_agent
+    from nnrig.harness.rig import Rig
 
     chosen, results = suite.choose_checks(checks), []
-    with open_agent(target) as agent:
+    with Rig(target) as rig:
+        agent = rig.board.agent
         if (stored := [model.name for model in agent.store.models() if model.boots]) and not erase:
             raise InputError(f"{agent.info.name} boots with {stored[0]}, which this would erase. Add --erase.")
         for result in suite.qualify(agent, chosen):

@@ -39,7 +39,7 @@ Reproducers = Annotated[
 
 
 @contextmanager
-def open_rig(target: str, elf: Path | None, gdb_port: int | None) -> Iterator[Rig]:
+def open_rig(target: str, elf: Path | None = None, gdb_port: int | None = None) -> Iterator[Rig]:
     if gdb_port and target.startswith("renode:"):
         _announce_gdb(target.partition(":")[2], elf, gdb_port)
     with progress_bars() as progress, Rig(target, elf=elf, gdb=gdb_port, progress=progress) as rig:

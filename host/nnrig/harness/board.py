@@ -1,5 +1,7 @@
 """What only a rig on a board has: models in flash, a reset, and faults to inject."""
 
+from dataclasses import dataclass
+
 from nnrig.device import Progress
 from nnrig.errors import InputError
 from nnrig.harness.faults import FaultInjector
@@ -8,6 +10,14 @@ from nnrig.harness.loaded_model import LoadedModel
 from nnrig.link.agent import Agent
 from nnrig.link.store import StoredModel
 from nnrig.targets.compiled import DeviceTarget
+
+
+@dataclass(frozen=True)
+class Pushed:
+    size: int
+    """Of the compiled model, in bytes."""
+    sent: int
+    """Fewer, if the board had some of them."""
 
 
 class Board:
@@ -27,24 +37,24 @@ class Board:
     def faults(self) -> FaultInjector:
         return FaultInjector(self.agent)
 
-    def push(self, model: LoadedModel, *, replace: bool = False, ram: bool = False) -> int:
-        """As `nnrig push`: makes it the model that the board boots with. Returns how many bytes were sent."""
+    def push(self, model: LoadedModel, *, replace: bool = False, ram: bool = False) -> Pushed:
+        """As `nnrig push`: makes it the model that the board boots with."""
         if ram and replace:
-            raise InputError("A push to RAM erases nothing, so it replaces nothing. Drop one of the two.")
+            raise InputError("--ram erases nothing, so it does not go with --replace. Drop one.")
         agent = self._borrowed()
         blob = model.model.compile(agent.info.cpu).file.blob
         if ram:
             agent.load_into_ram(blob, self._progress)
-            return len(blob)
-        return min(agent.push(blob, self._progress, replace=replace), len(blob))
+            return Pushed(len(blob), len(blob))
+        return Pushed(len(blob), min(agent.push(blob, self._progress, replace=replace), len(blob)))
 
     def models(self) -> list[StoredModel]:
         """As `nnrig models`: what the two slots of the flash hold."""
         return self.agent.store.models()
 
-    def erase(self, slot: int | None = None) -> None:
-        """One slot, or both."""
-        self._borrowed().store.erase(slot)
+    def erase(self, slot: int | None = None) -> list[StoredModel]:
+        """One slot, or both. Returns what they held."""
+        return self._borrowed().store.erase(slot)
 
     def reset(self) -> None:
         """Restarts it and connects again."""

@@ -32,7 +32,7 @@ class BoardKeywords(ABC):
 
         ``options`` are the compiler's, as for `Load Model`.
         """
-        return self._board.push(self._read(model, options), replace=replace, ram=ram)
+        return self._board.push(self._read(model, options), replace=replace, ram=ram).sent
 
     @keyword
     def get_stored_models(self) -> list[str]:

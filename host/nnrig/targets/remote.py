@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nnrig.boards.board import find_board
 from nnrig.boards.firmware import build_firmware, read_firmware
-from nnrig.errors import InputError, TargetError
+from nnrig.errors import TargetError
 from nnrig.link.agent import TIMEOUT_SECONDS, Agent
 from nnrig.link.port import Port
 from nnrig.sim.renode import RenodeBoard, start_renode
@@ -63,13 +63,3 @@ def open_renode(board: str, elf: Path | None = None, gdb_port: int | None = None
         if complaints := simulator.complaints():
             lines = "\n".join(complaints[:5])
             raise TargetError(f"The firmware did what would fail on a real {found.name}:\n{lines}")
-
-
-@contextmanager
-def open_agent(target: str) -> Iterator[Agent]:
-    """For what only a board can do: `target` is serial:URL or renode:BOARD."""
-    kind, _, detail = target.partition(":")
-    if kind not in ("serial", "renode") or not detail:
-        raise InputError(f"This needs a board, and the target {target!r} is not one. Use serial:URL or renode:BOARD.")
-    with open_serial(detail) if kind == "serial" else open_renode(detail) as agent:
-        yield agent
