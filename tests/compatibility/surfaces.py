@@ -1,0 +1,222 @@
+"""Each front's public surface as lines of text. A line is one promise, so an addition changes no other line."""
+
+import dataclasses
+import json
+import re
+import sys
+import tempfile
+import tomllib
+from contextlib import redirect_stdout
+from enum import EnumType
+from io import StringIO
+from pathlib import Path
+from typing import Literal, get_args, get_origin
+from unittest.mock import Mock
+
+import numpy as np
+from pydantic import BaseModel
+from robot.libdocpkg import LibraryDocumentation
+
+from compatibility.python_surface import python_lines, shown
+from nnrig.boards import board
+from nnrig.cli.commands import TOPICS, load_command
+from nnrig.compiler import CompileOptions
+from nnrig.harness import pytest_plugin
+from nnrig.nnm.format import kernel_numbers
+from nnrig.ops.registry import OPERATORS
+from nnrig.processing import app_file, registry
+from nnrig.server.description import openapi
+from nnrig.targets import names
+from nnrig.toolchain.headers import header
+
+ROOT = Path(__file__).parents[2]
+SNAPSHOTS = Path(__file__).with_name("surface")
+_NUMBER = r" +\d\w* *"
+
+
+def c_lines():
+    firmware = ROOT / "firmware"
+    ports = [firmware / "agent" / name for name in ("agent.h", "board.h", "core.h")]
+    for path in [*sorted((firmware / "include").glob("*.h")), *ports]:
+        text = re.sub(r"/\*.*?\*/", "", path.read_text(), flags=re.DOTALL)
+        yield f"#include <{path.name}>"
+        for name, value in re.findall(r"^#define (\w+(?:\([^)]*\))?)(.*)", text, re.MULTILINE):
+            if not name.endswith("_H") and not name.startswith(
+                ("NN_SINCE", "NN_DEPRECATED", "NN_WARNING", "NN_OBJECT")
+            ):
+                yield f"#define {name}{value.rstrip() if re.fullmatch(_NUMBER, value) else ''}"
+        text = re.sub(
+            r"^#ifdef __cplusplus.*?^#endif|^#(?:[^\n]*\\\n)*[^\n]*", "", text, flags=re.DOTALL | re.MULTILINE
+        )
+        text = re.sub(r"NN_(SINCE|DEPRECATED)_\w+|NN_ARRAY_PARAM\(\w+\)", "", text)
+        for declaration in re.findall(r"(?:[^;{]|\{[^}]*\})+;", text):
+            declaration = " ".join(declaration.split()).replace(" ;", ";").replace("( ", "(")
+            if enum := re.fullmatch(r"(?:typedef )?enum \w* ?\{(.*)\} ?(\w*);", declaration):
+                constants = header(str(path.relative_to(firmware)))
+                for name in re.findall(r"(?:^|,) (\w+)", enum[1]):
+                    yield f"enum {enum[2]}: {name} = {constants.constant(name)}"
+            else:
+                yield declaration
+
+
+def kernel_lines():
+    return (f"{number:3} {name}" for name, number in kernel_numbers().items())
+
+
+def command_lines():
+    for name in (name for topic in TOPICS.values() for name in topic):
+        parameters = load_command(name).params
+        arguments = [each for each in parameters if each.param_type_name == "argument"]
+        needs = (each.name.upper() if each in arguments else each.opts[0] for each in parameters if each.required)
+        yield " ".join(["nnrig", name, *needs])
+        for each in parameters:
+            if each in arguments:
+                yield f"nnrig {name} argument {arguments.index(each)}: {each.name.upper()}{'...' * (each.nargs < 0)}"
+                continue
+            flag, *aliases = [*each.opts, *each.secondary_opts]
+            value = "" if each.is_flag else " VALUE" * each.nargs + ", repeatable" * each.multiple
+            default = "" if each.required or each.default is None else f", by default {shown(each.default)}"
+            yield f"nnrig {name} {flag}{value}{default}"
+            yield from (f"nnrig {name} {flag} has {alias}" for alias in aliases)
+            if isinstance(kind := each.type_descriptor.annotation, EnumType):
+                yield from (f"nnrig {name} {flag} {choice.value}" for choice in kind)
+
+
+def robot_lines():
+    library = LibraryDocumentation("nnrig.robot.Nnrig")
+    for keyword in [*library.inits, *library.keywords]:
+        name = "Library nnrig.robot.Nnrig" if keyword in library.inits else keyword.name
+        arguments = [each for each in keyword.args if each.name]
+        yield "    ".join([name, *(each.name for each in arguments if each.required)])
+        for position, each in enumerate(arguments):
+            if each.kind.startswith("VAR"):
+                yield f"{name}    ...    {'**' if each.kind == 'VAR_NAMED' else '*'}"
+            elif not each.required:
+                place = "" if each.kind == "NAMED_ONLY" else f" at position {position}"
+                yield f"{name}    ...    {each.name}={each.default_repr}{place}"
+
+
+def pytest_lines():
+    parser, config = Mock(), Mock()
+    pytest_plugin.pytest_addoption(parser)
+    pytest_plugin.pytest_configure(config)
+    yield from (f"option {call.args[0]}" for call in parser.getgroup().addoption.call_args_list)
+    yield from (f"ini {call.args[0]}" for call in parser.addini.call_args_list)
+    yield from (f"marker {call.args[1].split(':')[0]}" for call in config.addinivalue_line.call_args_list)
+    source = Path(pytest_plugin.__file__).read_text()
+    yield from (f"fixture {name}" for name in re.findall(r"@pytest.fixture.*\ndef ([a-z]\w*)", source))
+
+
+def _schema_keys(schema, path=""):
+    for name, inner in schema.get("properties", {}).items():
+        yield f"{path}.{name}"
+        yield from _schema_keys(inner, f"{path}.{name}")
+    if isinstance(schema.get("items"), dict):
+        yield from _schema_keys(schema["items"], f"{path}[]")
+    for inner in (*schema.get("anyOf", ()), *schema.get("oneOf", ())):
+        yield from _schema_keys(inner, path)
+
+
+def http_lines():
+    for path, methods in openapi()["paths"].items():
+        for method, operation in methods.items():
+            route, parameters = f"{method.upper()} {path}", operation["parameters"]
+            yield " ".join([route, *(f"needs {each['name']}" for each in parameters if each["required"])])
+            yield from (f"{route} {each['in']} {each['name']}" for each in parameters)
+            for verb, part in (("takes", operation.get("requestBody", {})), ("gives", operation["responses"]["200"])):
+                for kind, content in part.get("content", {}).items():
+                    yield from (
+                        f"{route} {verb} {kind} {key}".strip() for key in ["", *_schema_keys(content["schema"])]
+                    )
+
+
+def _keys(value, path=""):
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield f"{path}.{name}"
+            yield from _keys(inner, f"{path}.{name}")
+    for inner in value if isinstance(value, list) else ():
+        yield from _keys(inner, f"{path}[]")
+
+
+def json_lines():
+    """Of the commands that need no board, as they answer for the demo's model."""
+    model, app, vectors = (ROOT / f"examples/shapes.{suffix}" for suffix in ("tflite", "toml", "npz"))
+    with tempfile.TemporaryDirectory() as folder, np.load(vectors) as arrays:
+        np.savez(data := f"{folder}/set.npz", input_0=arrays["input_0"], labels=np.arange(8) % 4)
+        for name, *arguments in (
+            ("check", model),
+            ("inspect", app),
+            ("compile", model, "-o", f"{folder}/m.nnm"),
+            ("export", model, "-o", f"{folder}/export"),
+            ("run", model, "--input", vectors),
+            ("run", app, ROOT / "examples/triangle.png"),
+            ("verify", model, "--against", vectors),
+            ("profile", model),
+            ("eval", model, data, "--restart"),
+        ):
+            with redirect_stdout(StringIO()) as printed:
+                load_command(name).main([*map(str, arguments), "--json"], standalone_mode=False)
+            yield from (f"nnrig {name} {key}" for key in _keys(json.loads(printed.getvalue())))
+
+
+def _within(annotation):
+    yield annotation
+    for inner in () if get_origin(annotation) is Literal else get_args(annotation):
+        yield from _within(inner)
+
+
+def _table_lines(name, table):
+    fields = {field.alias or key: field for key, field in table.model_fields.items()}
+    yield " ".join([name, *(f"needs {key}" for key, field in fields.items() if field.is_required())])
+    for key, field in fields.items():
+        yield f"{name} {key}" + ("" if field.is_required() else f" = {shown(field.default)}")
+        for inner in _within(field.annotation):
+            if get_origin(inner) is Literal:
+                yield from (f"{name} {key} may be {choice!r}" for choice in get_args(inner))
+            elif isinstance(inner, type) and not get_origin(inner) and issubclass(inner, BaseModel):
+                yield from _table_lines(f"{name} {key}", inner)
+
+
+def file_lines():
+    yield from _table_lines("board.toml", board.Settings)
+    yield from _table_lines("app", app_file.Settings)
+    for part in registry._built_in():
+        role = next(each.__name__ for each in part.__mro__ if each.__module__ == "nnrig.processing.step")
+        yield from _table_lines(f"app {role.lower()} {part.name}", part)
+    yield from (f"reproducer operator {name}" for name, operator in OPERATORS.items() if not operator.by_user)
+    modules = [module for name, module in sys.modules.items() if name.startswith(("nnrig.ops.", "nnrig.graph."))]
+    kinds = {each for module in modules for each in vars(module).values() if dataclasses.is_dataclass(each)}
+    for kind in (each for each in {*kinds, CompileOptions} if isinstance(each, type)):
+        is_options = kind.__name__.endswith("Options") or kind.__name__ in ("Window", "Axis")
+        if (is_options and kind.__name__ != "TfliteOptions") or kind.__module__.startswith("nnrig.graph."):
+            yield from (f"reproducer {kind.__module__}.{kind.__name__}.{x.name}" for x in dataclasses.fields(kind))
+
+
+def environment_lines():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    yield from (f"extra {name}" for name in project["optional-dependencies"] if name != "dev")
+    yield from (f"pytest plugin {name}" for name in project["entry-points"]["pytest11"])
+    yield from (f"entry points {group}" for group in (names.ENTRY_POINTS, registry.ENTRY_POINTS))
+    for path in [*(ROOT / "host").rglob("*.py"), *(ROOT / "firmware").rglob("*.c")]:
+        yield from (f"variable {name}" for name in re.findall(r'"(NNRIG_[A-Z_]+)"', path.read_text()))
+    yield from (f"board {path.parent.name}" for path in ROOT.glob("boards/*/board.toml"))
+
+
+SURFACES = {
+    "python": python_lines,
+    "c": c_lines,
+    "kernels": kernel_lines,
+    "commands": command_lines,
+    "json": json_lines,
+    "robot": robot_lines,
+    "pytest": pytest_lines,
+    "http": http_lines,
+    "files": file_lines,
+    "environment": environment_lines,
+}
+
+
+def promised(name):
+    path = SNAPSHOTS / f"{name}.txt"
+    return set(path.read_text().splitlines()) if path.exists() else set()
