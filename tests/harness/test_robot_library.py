@@ -45,6 +45,22 @@ def test_a_failure_logs_its_diagnosis_its_layers_and_a_page_with_names_as_text(r
     assert (tmp_path / link.split('"')[1]).is_file()
 
 
+@pytest.mark.slow
+def test_the_compilers_options_are_written_as_on_the_command_line(run_robot):
+    tests = """It
+    Load Model    m.tflite    optimize=ram    keep_inputs=False
+    ${least} =    Profile Model
+    Load Model    m.tflite    optimize=ram    keep_inputs=True
+    ${kept} =    Profile Model
+    Should Be True    $least.ram < $kept.ram
+    Run Keyword And Expect Error    *no option 'optimise'*    Load Model    m.tflite    optimise=ram
+    Run Keyword And Expect Error    *needs a board*    Push Model    m.tflite
+"""
+    [test] = run_robot(tests, "native")
+
+    assert test.status == "PASS", test.message
+
+
 @pytest.mark.renode
 def test_a_dead_simulator_fails_its_own_test_and_the_next_gets_a_new_one(run_robot):
     tests = """Dies
@@ -54,6 +70,10 @@ def test_a_dead_simulator_fails_its_own_test_and_the_next_gets_a_new_one(run_rob
     Verify Model
 Recovers
     Verify Model    samples=1
+    Reset Board
+    ${log} =    Get Device Log
+    Should Contain X Times    ${log}    HSEBYP    1
+    Should Contain    ${log}    (2 times)
 """
     dies, recovers = run_robot(tests, "renode:nucleo-f429zi")
 

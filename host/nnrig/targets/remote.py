@@ -1,5 +1,7 @@
 """Devices at the far end of a serial port: a board, or the same firmware in Renode."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -22,7 +24,9 @@ class SimulatedAgent(Agent):
     simulator: RenodeBoard
 
     def log(self) -> str:
-        return "\n".join([super().log(), *self.simulator.log().splitlines()])
+        """Each of Renode's messages once, without its time: some come with every request."""
+        counts = Counter(re.sub(r"^[\d:.]+ ", "", line) for line in self.simulator.log().splitlines())
+        return "\n".join([super().log(), *(line + f" ({n:,} times)" * (n > 1) for line, n in counts.items())])
 
     def is_running(self) -> bool:
         return self.simulator.monitor.is_running
