@@ -181,3 +181,16 @@ def test_argmax_finds_the_first_largest_element(dtype):
         lib.nn_argmax(tensor.handle, ffi.NULL, ffi.from_buffer(value), value.nbytes - 1)
         == lib.NN_ERROR_INVALID_PARAMETER
     )
+
+
+@pytest.mark.parametrize("weight", [127, -128])
+@pytest.mark.parametrize("operator", ["linear", "conv"])
+def test_a_sum_beyond_32_bits_does_not_wrap(operator, weight):
+    def quantized(shape, value, scale, zero):
+        return rt.Tensor(np.full(shape, value, np.int8)).set_quantization([scale], [zero])
+
+    depth, ones = 70_000, (1, 1) if operator == "conv" else ()
+    x, out = quantized((*ones, 1, depth), 127, 1, -128), quantized((*ones, 1, 1), 0, 2**25, 0)
+    getattr(rt.ops, operator)(x, quantized((1, 1, depth, 1) if ones else (1, depth), weight, 1, 0), out=out)
+
+    assert out.array().item() == round(depth * 255 * weight / 2**25)

@@ -46,6 +46,16 @@ static float real_bias(const NNProduct *p, int32_t channel) {
 
 static bool has_long_sums(const NNProduct *p) { return p->input->type == NNTensorType_I16; }
 
+/* The most that 8-bit inputs can add to a sum, or take from it. */
+static int64_t reach(const NNProduct *p) {
+    return (int64_t)255 * 255 * (nn_tensor_volume(p->weights) / p->window.output_channels);
+}
+
+static bool overflows(const NNProduct *p, const NNWideChannel *channel, int64_t sum) {
+    sum += (int32_t)channel->bias_low;
+    return !has_long_sums(p) && (sum > INT32_MAX || sum < INT32_MIN);
+}
+
 /* A channel's bias and rescaling in TFLite's integer arithmetic. False if that cannot express them. */
 static bool integer_channel(const NNProduct *p, int32_t index, NNWideChannel *channel) {
     int64_t bias = 0;
@@ -60,8 +70,7 @@ static bool integer_channel(const NNProduct *p, int32_t index, NNWideChannel *ch
     int64_t limit = (int64_t)1 << (has_long_sums(p) ? 40 : 30);
     if (bias > limit || bias < -limit) return false;
     if (factor.shift > 0) { /* The sum is then shifted up first, within its 32 bits. */
-        int64_t largest =
-            (bias < 0 ? -bias : bias) + (int64_t)255 * 255 * (nn_tensor_volume(p->weights) / p->window.output_channels);
+        int64_t largest = (bias < 0 ? -bias : bias) + reach(p);
         if (has_long_sums(p) || factor.shift > 30 || largest >> (31 - factor.shift)) return false;
     }
     if (has_long_sums(p))
@@ -142,7 +151,7 @@ static void add_window(const NNProduct *p, int32_t pixel, int32_t channel, Sum *
     }
 }
 
-/* Needs no memory, and is slow. */
+/* Needs no memory, and is slow. A sum that outgrows its 32 bits is finished in floats. */
 NN_OUT_OF_LINE void loop(const NNProduct *p, bool in_integers) {
     int32_t channels = p->window.output_channels, pixels = nn_tensor_volume(p->output) / channels;
     NNWideOutput format = in_integers ? integer_output(p) : (NNWideOutput){0};
@@ -153,7 +162,9 @@ NN_OUT_OF_LINE void loop(const NNProduct *p, bool in_integers) {
         for (int32_t pixel = 0; pixel < pixels; pixel++) {
             Sum sum = {in_integers, 0, bias};
             add_window(p, pixel, c, &sum);
-            if (in_integers)
+            if (in_integers && overflows(p, &channel, sum.integer))
+                sum = (Sum){false, 0, bias + (float)sum.integer * step_of(p, c)};
+            if (sum.in_integers)
                 nn_wide_finish(&format, &channel, (uint64_t)sum.integer, p->output->data,
                                (uint32_t)(pixel * channels + c));
             else
@@ -187,6 +198,7 @@ NN_OUT_OF_LINE bool with_kernel(const NNProduct *p, NNWorkspace workspace) {
     uint8_t *packed = (uint8_t *)(table + channels), *next = packed;
     for (int32_t c = 0; c < w->output_channels; c++) {
         integer_channel(p, c, &table[c]);
+        if (overflows(p, &table[c], reach(p)) || overflows(p, &table[c], -reach(p))) return false;
         for (int32_t tap = 0; tap < taps; tap++)
             for (int32_t i = 0; i < depth; i++)
                 *next++ = ((const uint8_t *)p->weights->data)[tap * p->tap + i * p->depth + c * p->filter];
