@@ -11,6 +11,8 @@ from scipy import special
 from scipy.spatial import distance
 
 from generated.apps import after, answered, before, bound, noise, saved, tensor
+from generated.onnx_models import OnnxBuilder
+from nnrig import Rig
 from nnrig.errors import InputError
 from nnrig.processing.drawing import class_color, drawn
 
@@ -219,3 +221,23 @@ def test_nan_and_a_class_with_no_label_are_errors_and_not_answers(tmp_path):
     app = bound(tmp_path, 'labels = ["a"]\n' + FIT + after("segment"), None, [tensor(1, 2, 2, dtype="int32")])
     with pytest.raises(InputError, match="gives class 3, and the app has 1 label"):
         answered(app, PHOTO, np.int32([[[0, 1], [2, 3]]]))
+
+
+def test_scores_that_a_sigmoid_rounds_to_one_keep_their_order(tmp_path):
+    app = bound(tmp_path, FIT + after("classify", activation="sigmoid"))
+    findings = answered(app, PHOTO, np.float32([[20, -1, 60, 40]])).findings
+
+    assert [(finding.index, finding.score) for finding in findings[:3]] == [(2, 1), (3, 1), (0, 1)]
+
+
+def test_eval_ranks_such_scores_as_an_answer_does(tmp_path):
+    b = OnnxBuilder()
+    b.Relu(b.input(1, 3))
+    (tmp_path / "m.onnx").write_bytes(b.proto().SerializeToString())
+    (tmp_path / "app.toml").write_text(
+        'version = 1\nmodel = "m.onnx"\n[input]\nkind = "signal"\n' + after("classify", activation="sigmoid")
+    )
+    np.savez(tmp_path / "set.npz", input_0=np.float32([[[20, 60, 40]]]), labels=[1])
+
+    with Rig("reference") as rig:
+        assert rig.load(tmp_path / "app.toml").evaluate(tmp_path / "set.npz").accuracy == 1

@@ -218,5 +218,6 @@ def _score(example: Example, source: Source, sessions: list[Session], scores: Te
 
 def _ranking(by_window: Array, tensor: Tensor, source: Source) -> Array:
     """The classes, best first by their mean score; the earlier wins a tie."""
-    scores = [source.classify.scores(dequantized(output, tensor)) for output in by_window]
-    return np.argsort(-np.mean(scores, axis=0, dtype=np.float64), kind="stable")
+    windows, classify = dequantized(by_window, tensor), source.classify
+    keys = [-np.mean(list(map(key, windows)), axis=0, dtype=np.float64) for key in (classify.merits, classify.scores)]
+    return np.asarray(np.lexsort(keys))

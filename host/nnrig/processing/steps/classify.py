@@ -56,10 +56,15 @@ class Classify(Postprocess):
         scores = activated(values.ravel(), self.activation)
         return np.concatenate([1 - scores, scores]) if len(scores) == 1 else scores
 
+    def merits(self, values: Array) -> Array:
+        """What ranks the classes. An activation keeps their order, but its rounding can make them equal."""
+        return values.ravel() if values.size > 1 else self.scores(values)
+
     def apply(self, answer: Answer, model: ModelInfo) -> Answer:
-        scores = self.scores(answer.values[model.output_index(self.output)])
+        scores = self.scores(values := answer.values[model.output_index(self.output)])
         check_finite(scores, answer, model)
-        return replace(answer, findings=self.findings(*top_k(scores, self.top_k), model))
+        _, classes = top_k(self.merits(values), self.top_k)
+        return replace(answer, findings=self.findings(scores[classes], classes, model))
 
     def findings(self, scores: Array, classes: Array, model: ModelInfo) -> tuple[Finding, ...]:
         pairs = zip(scores.tolist(), classes.tolist(), strict=True)
