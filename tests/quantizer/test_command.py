@@ -187,6 +187,22 @@ def test_an_app_calibrates_from_dark_photos_and_then_works_with_the_new_model(fo
         quantize("app.toml", "photos", "out.tflite")
 
 
+@pytest.mark.parametrize("by_app", [False, True])
+def test_bright_bytes_keep_their_meaning_after_dark_calibration_data(folder, by_app):
+    """A bare model is calibrated on a picture, and an app on arrays. Both then get a picture's bytes as they are."""
+    b = FloatBuilder()
+    b.dense(b.reshape(b.conv(b.input(1, 6, 8, 3), 2), 1, 96), 2)
+    Path("float.tflite").write_bytes(b.tflite())
+    Path("app.toml").write_text('version = 1\nmodel = "float.tflite"\n[[preprocess]]\nstep = "align"\n')
+    dark = b.rng.integers(0, 120, (1, 6, 8, 3), np.uint8)
+    Image.fromarray(dark[0]).save("dark.png")
+    quantize(*(("app.toml", dark.astype(np.float32)) if by_app else ("float.tflite", "dark.png")), "out.tflite")
+
+    with Rig("reference") as rig:
+        [given] = rig.load("out.tflite").inputs
+    assert (given.scale, given.zero_point) == (pytest.approx(1 if by_app else 1 / 255), -128)
+
+
 def test_each_window_of_a_recording_is_a_sample(folder):
     b = FloatBuilder()
     b.dense(b.input(1, 200), 3)

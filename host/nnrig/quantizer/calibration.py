@@ -5,7 +5,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,11 @@ from nnrig.harness.evaluate.archive import StoredArray
 from nnrig.harness.media import app_of, content_of, is_media, media_in
 from nnrig.harness.samples import array_key, as_samples, reading_arrays
 from nnrig.processing.assumed import assumed_span
+from nnrig.processing.steps.align import Align
+from nnrig.processing.steps.channels import Channels, Layout
+from nnrig.processing.steps.geometry import Crop, Letterbox, Region, Resize
+from nnrig.processing.steps.image import ImageSource
+from nnrig.processing.steps.normalize import Normalize
 from nnrig.processing.tensor_bytes import typed_values
 from nnrig.quantizer.network import Form
 from nnrig.targets import Model
@@ -23,6 +28,9 @@ from nnrig.targets import Model
 _ADVICE = "Save it with numpy.savez(path, input_0=samples)."
 _RAW_FORMS = {"uint8": Form("int8", 1, -128), "int8": Form("int8", 1, 0), "int16": Form("int16", 1, 0)}
 """An app hands values of these types to an integer input as they are, whatever its scale."""
+_SPREAD_FORM = Form("int8", 1 / 255, -128)
+"""With no app, a float model gets pictures as 0 to 1, and an integer one gets their bytes."""
+_KEEPING_BYTES = (Align, Channels, Crop, Layout, Letterbox, Region, Resize)
 
 
 @dataclass(frozen=True)
@@ -50,10 +58,22 @@ class Calibration:
 
 
 def open_calibration(given: str | os.PathLike[str] | Array | Sequence[Array], model: Model) -> Calibration:
-    if isinstance(given, str | os.PathLike):
-        path = Path(given)
-        return _from_media(path, model) if is_media(path, model) else _from_file(path, model.inputs)
-    return _from_arrays(list(map(np.asarray, [given] if isinstance(given, np.ndarray) else given)), model.inputs)
+    if not isinstance(given, str | os.PathLike):
+        arrays = _from_arrays(list(map(np.asarray, [given] if isinstance(given, np.ndarray) else given)), model.inputs)
+    elif is_media(Path(given), model):
+        return _from_media(Path(given), model)
+    else:
+        arrays = _from_file(Path(given), model.inputs)
+    return replace(arrays, raw_forms={model.inputs[0].name: _RAW_FORMS["uint8"]}) if _feeds_bytes(model) else arrays
+
+
+def _feeds_bytes(model: Model) -> bool:
+    """As far as its app tells with no file to try."""
+    if not (model.app and isinstance(model.app.source, ImageSource)):
+        return False
+    return all(
+        step.keep_type if type(step) is Normalize else type(step) in _KEEPING_BYTES for step in model.app.preprocess
+    )
 
 
 def _from_media(path: Path, model: Model) -> Calibration:
@@ -65,7 +85,7 @@ def _from_media(path: Path, model: Model) -> Calibration:
         return ([values] for file in files for _, values in app.inputs(content_of(file)))
 
     types = Counter(item.values.dtype.name for file in files for item, _ in app.inputs(content_of(file)))
-    raw = _RAW_FORMS.get(next(iter(types)))
+    raw = _RAW_FORMS.get(next(iter(types))) if model.app else _SPREAD_FORM
     notes = [] if model.app else [f"Pixels were spread over {assumed_span(tensor)}; an app file can say otherwise."]
     return Calibration(str(path), types.total(), read, files, raw_forms={tensor.name: raw} if raw else {}, notes=notes)
 
