@@ -41,6 +41,7 @@ def test_the_encoding_and_the_line_ending_change_nothing(tmp_path, encoding, end
         (HEAD + '[input]\ncolour = "rgb"', "line 4: .*key is 'color'"),
         (HEAD + '[input]\nkind = "imag"', "line 4: .*kind is 'image'"),
         (HEAD + '[eval]\ndata = "d"\nmin_acc = 1', "line 5: .*key is 'min_accuracy'"),
+        (HEAD + '[compile]\ntie_states = "a=b"', "line 4: .*key is 'tie_state'"),
         (HEAD + '[[preproces]]\nstep = "crop"', "line 3: .*key is 'preprocess'"),
         (HEAD + before("crop") + before("resise"), "line 6: .*step is 'resize'"),
         (HEAD + before("classify"), "line 4: preprocess has no step 'classify'"),

@@ -96,6 +96,8 @@ def answer_files(
 
 
 def _arrays(answers: Sequence[Answer]) -> dict[str, Array]:
+    if len({tuple(each.shape for each in answer.outputs) for answer in answers}) > 1:
+        raise InputError("These files' outputs differ in shape, so --output cannot stack them. Run each size apart.")
     by_output = zip(*(answer.outputs for answer in answers), strict=True)
     arrays = {f"output_{at}": np.stack(each) if len(each) > 1 else each[0] for at, each in enumerate(by_output)}
     for key in ("mask", "embedding"):

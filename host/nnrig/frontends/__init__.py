@@ -1,5 +1,6 @@
 """Reads model files into graphs. Frontends only translate: every change to a model is a compiler pass."""
 
+import re
 from pathlib import Path
 
 from nnrig.errors import InputError, NnrigError
@@ -68,4 +69,6 @@ def _what_it_is(data: bytes) -> str:
         return "is in onnxruntime's own .ort format. Give the .onnx that it was made from."
     if data.startswith((b"PK\3\4", b"\x89HDF")):
         return "is an archive or a Keras or PyTorch checkpoint. Convert it to .tflite or .onnx first."
+    if re.search(rb"""^model *= *["']""", data[:4096], re.MULTILINE):
+        return "is an app file, where a model must be. Name it APP.toml, or give the .nnm of `nnrig compile APP.toml`."
     return f"is not a .tflite, .onnx or .nnm model: it starts with {data[:8]!r}. Check the path, or convert it."

@@ -14,7 +14,7 @@ from nnrig.errors import CheckError, InputError
 from nnrig.files import check_output_path
 from nnrig.graph import Array, Shape, Tensor
 from nnrig.harness.made_up import DEFAULT_COUNT, made_up_samples
-from nnrig.harness.media import Media, app_of, content_of, read_inputs
+from nnrig.harness.media import Media, app_of, at_profile_for, content_of, read_inputs
 from nnrig.harness.profile import Profile, profile
 from nnrig.harness.reports import as_json, write_json
 from nnrig.harness.result import Result
@@ -97,8 +97,9 @@ class LoadedModel:
 
         `region` (left, top, right, bottom) and `landmarks` (x, y of each) are for the steps `region` and `align`.
         """
-        app, answers = app_of(self.model), list[Answer]()
-        for item, values in app.inputs(content_of(file), *checked_hints(region, landmarks)):
+        content, hints = content_of(file), checked_hints(region, landmarks)
+        app, answers = app_of(at_profile_for(self.model, content, *hints)), list[Answer]()
+        for item, values in app.inputs(content, *hints):
             if not answers:
                 self.reset_state()
             with self._keeper.using():

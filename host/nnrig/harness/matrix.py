@@ -16,7 +16,7 @@ from nnrig.errors import InputError, NnrigError, TargetError
 from nnrig.frontends import read_file
 from nnrig.harness.result import Result, Unfinished
 from nnrig.harness.rig import Rig
-from nnrig.targets.model import app_file_at
+from nnrig.targets.model import app_file_at, options_for
 
 if TYPE_CHECKING:
     from nnrig.processing.app_file import AppFile
@@ -57,13 +57,14 @@ def plan_jobs(
     for path in dict.fromkeys(models):
         try:
             app_file = app_file_at(path)
-            contents[str(path)] = app_file.read_model() if app_file else read_file(path), app_file
+            content = app_file.read_model() if app_file else read_file(path)
+            contents[str(path)] = content, options_for(app_file, options), app_file
         except InputError as error:
             unread += [Unfinished(str(path), target, str(error), error.exit_status) for target in targets]
     jobs = [
-        Job(name, content, target, options, profile, app_file)
+        Job(name, content, target, own_options, profile, app_file)
         for target in dict.fromkeys(targets)
-        for name, (content, app_file) in contents.items()
+        for name, (content, own_options, app_file) in contents.items()
     ]
     return jobs, unread
 

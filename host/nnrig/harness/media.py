@@ -9,12 +9,15 @@ import numpy as np
 from nnrig.errors import InputError
 from nnrig.files import Content, read_bytes
 from nnrig.folders import files_under
+from nnrig.graph import Array
+from nnrig.graph.shape_profiles import no_profile_error
 from nnrig.harness.samples import MAX_ARRAY_SIZE, Samples, read_samples_for
 from nnrig.targets import Model
 from nnrig.wording import listed
 
 if TYPE_CHECKING:
     from nnrig.processing.app import App
+    from nnrig.processing.item import Box, Points
 
 MAX_FILE_SIZE = 1 << 30
 ARRAYS = (".npy", ".npz")
@@ -44,11 +47,29 @@ def media_in(path: Path, app: "App") -> list[Path]:
     return files
 
 
+def at_profile_for(model: Model, file: Content, region: "Box | None" = None, landmarks: "Points" = ()) -> Model:
+    """At the shape profile that takes what the app's steps make of the file: the present one, if it does."""
+    if not (model.profile_inputs and model.app):
+        return model
+    from nnrig.processing.app import fits
+
+    item = next(model.app.items(file, region, landmarks))
+    for profile in (model.profile, *range(len(model.profile_inputs))):
+        if fits(item, model.profile_inputs[profile][0]):
+            return model.at(profile)
+    raise no_profile_error(model.name, model.profile_inputs, [item.values.shape])
+
+
 def media_samples(given: Media, model: Model) -> Samples:
-    """Of a file, of its bytes, or of a folder of files. One file may give several samples."""
-    app, arrays = app_of(model), []
-    for file in [given] if isinstance(given, bytes | Content) else media_in(Path(given), app):
-        for item, values in app.inputs(content_of(file)):
+    """Of a file, of its bytes, or of a folder of files. One file may give several samples.
+
+    The first file picks the shape profile.
+    """
+    app, arrays = app_of(model), list[Array]()
+    for file in map(content_of, [given] if isinstance(given, bytes | Content) else media_in(Path(given), app)):
+        if model.profile_inputs and not arrays:
+            app = app_of(at_profile_for(model, file))
+        for item, values in app.inputs(file):
             arrays.append(values)
             if len(arrays) * values.nbytes > MAX_ARRAY_SIZE:
                 raise InputError(f"With {item.name}, the samples have over {MAX_ARRAY_SIZE:,} bytes. Give fewer files.")

@@ -8,7 +8,7 @@ import numpy as np
 
 from nnrig.errors import InputError, NnrigError
 from nnrig.files import Content
-from nnrig.graph import Array, Tensor, describe_shape
+from nnrig.graph import Array, Shape, Tensor, describe_shape
 from nnrig.labels import read_labels
 from nnrig.nnm.extras import APP_RESOURCE, Extras
 from nnrig.processing.answer import Answer
@@ -38,6 +38,10 @@ class App:
 
     def inputs(self, file: Content, region: Box | None = None, landmarks: Points = ()) -> Iterator[tuple[Item, Array]]:
         """Each sample as the steps left it, and in the shape and the type of the model's input."""
+        return map(self._fed, self.items(file, region, landmarks))
+
+    def items(self, file: Content, region: Box | None = None, landmarks: Points = ()) -> Iterator[Item]:
+        """At least one."""
         for hint, given, reader in (("region", region, "region"), ("landmarks", landmarks, "align")):
             if given and not any(hint in step.reads for step in self.preprocess):
                 raise InputError(f"No step of this app uses the {hint}. Add the step '{reader}', or leave that out.")
@@ -46,7 +50,7 @@ class App:
         count = 0
         for item in self._through_all(self.preprocess, whole):
             count += 1
-            yield self._fed(item)
+            yield item
         if not count:
             raise InputError(f"The app's steps make no sample of {file}. Check that it is long enough.")
 
@@ -86,7 +90,7 @@ def model_info(name: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -
     if len(inputs) != 1:
         raise InputError(
             f"{name} has {count_of(len(inputs), 'input')}, and a file feeds one. "
-            "Keep states on the device with --tie-state, or give arrays in a .npz."
+            "Keep states on the device with --tie-state or an app's [compile] table, or give arrays in a .npz."
         )
     return ModelInfo(name, inputs[0], tuple(outputs))
 
@@ -138,11 +142,19 @@ def naming(part: Part, subject: str) -> Iterator[None]:
         ) from error
 
 
+def _sizes(shape: Shape) -> list[int]:
+    return [size for size in shape if size != 1]
+
+
+def fits(item: Item, tensor: Tensor) -> bool:
+    wanted = _sizes(tensor.shape)
+    return _sizes(item.values.shape) == wanted or [item.values.size] == wanted
+
+
 def fitted(item: Item, tensor: Tensor) -> Array:
     values = item.values
-    given, wanted = ([size for size in shape if size != 1] for shape in (values.shape, tensor.shape))
-    if given != wanted and not (len(wanted) == 1 and values.size == tensor.volume):
-        step = "layout" if sorted(given) == sorted(wanted) else "resize"
+    if not fits(item, tensor):
+        step = "layout" if sorted(_sizes(values.shape)) == sorted(_sizes(tensor.shape)) else "resize"
         advice = f"Add or mend the step '{step}'" if item.layout else "Check the steps' sizes"
         raise InputError(
             f"The app's steps make {describe_shape(values.shape)} values of {item.name}, and the model takes "

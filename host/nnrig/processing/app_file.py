@@ -37,6 +37,14 @@ class DeviceSettings(Options):
     results: bool = True
 
 
+class CompileSettings(Options):
+    """The compiler's options without which the model does not suit the app, written as on the command line."""
+
+    input_shape: str | tuple[str, ...] = ()
+    dynamic_dims: str | tuple[str, ...] = ()
+    tie_state: str | tuple[str, ...] = ()
+
+
 class Settings(Options):
     version: int
     model: str
@@ -44,6 +52,7 @@ class Settings(Options):
     input: dict[str, Any] = Field(default={"kind": "image"})
     preprocess: _Tables = Field(default=[])
     postprocess: _Tables = Field(default=[])
+    compile: CompileSettings | None = None
     eval: EvalSettings | None = None
     device: DeviceSettings | None = None
 

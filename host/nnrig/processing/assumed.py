@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import PurePath
 
 import numpy as np
 
+from nnrig.errors import InputError
+from nnrig.files import Content
 from nnrig.graph import Tensor
 from nnrig.processing.app import App, model_info
 from nnrig.processing.item import Item
@@ -14,6 +17,7 @@ from nnrig.processing.steps.channels import Layout
 from nnrig.processing.steps.classify import Classify, is_scores
 from nnrig.processing.steps.geometry import Region, Resize
 from nnrig.processing.steps.image import ImageSource
+from nnrig.processing.steps.series import AudioSource, SignalSource
 
 PixelRange = tuple[float, float]
 """The real values of black and white."""
@@ -25,6 +29,16 @@ class _Spread(Preprocess):
 
     def apply(self, item: Item, model: ModelInfo) -> Item:
         return replace(item, values=(self.black + item.values / 255 * (self.white - self.black)).astype(np.float32))
+
+
+class _Pictures(ImageSource):
+    def read(self, file: Content, model: ModelInfo) -> Item:
+        if PurePath(file.name).suffix.lower() in (*AudioSource.suffixes, *SignalSource.suffixes):
+            raise InputError(
+                f"{model.name} has no app, so nothing says how {file} becomes its input. "
+                "Name the model in an app file with the steps, or give arrays in a .npz."
+            )
+        return super().read(file, model)
 
 
 def assumed_app(
@@ -39,7 +53,7 @@ def assumed_app(
     if pixel_range or not _takes_bytes(model.input):
         black, white = pixel_range or (0, 1)
         steps.append(_Spread(black=black, white=white))
-    return App(model, ImageSource(), tuple(steps), (Classify(),) * (len(outputs) == 1 and is_scores(outputs[0])))
+    return App(model, _Pictures(), tuple(steps), (Classify(),) * (len(outputs) == 1 and is_scores(outputs[0])))
 
 
 def assumed_span(tensor: Tensor) -> str:

@@ -59,9 +59,9 @@ def quantize(
     """
     keeps = as_texts(keep_float), as_texts(keep_int16)
     options = QuantizeOptions(scheme, ranges, percentile, bias_correction, *keeps, io)
-    reading, destination = compile_options(input_shape=input_shape, tie_state=tie_state), Path(output)
-    opened = open_float_model(Path(model), destination, reading, scheme == "16x8" or bool(options.keep_int16))
-    source, network = opened.model, opened.network
+    given, destination = compile_options(input_shape=input_shape, tie_state=tie_state), Path(output)
+    opened = open_float_model(Path(model), destination, given, scheme == "16x8" or bool(options.keep_int16))
+    source, network, reading = opened.model, opened.network, opened.model.options
     kept: dict[Layer, Precision] = dict.fromkeys(matching(network.layers, options.keep_int16), "int16")
     kept |= dict.fromkeys(matching(network.layers, options.keep_float), "float32")
     samples = open_calibration(calibration, source)

@@ -1,17 +1,18 @@
 """Opens the float model, or the app file that names it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nnrig.compiler import CompileOptions
 from nnrig.errors import InputError
 from nnrig.files import check_output_path
 from nnrig.frontends import parse_model, read_file, tflite
+from nnrig.frontends.input_shapes import shapes_by_profile
 from nnrig.graph import Graph
 from nnrig.nnm.reader import is_nnm
 from nnrig.quantizer.network import Network
 from nnrig.targets import Model
-from nnrig.targets.model import app_file_at
+from nnrig.targets.model import app_file_at, options_for
 from nnrig.wording import short_name
 
 _SUFFIXES = (".tflite", ".onnx", ".nnm", ".toml")
@@ -28,6 +29,7 @@ class FloatModel:
 def open_float_model(path: Path, destination: Path, options: CompileOptions, has_int16: bool) -> FloatModel:
     """Refuses a `destination` that would replace one of its files, or whose name promises another format."""
     app = app_file_at(path)
+    options = _at_first_profile(options_for(app, options))
     check_output_path(destination, path, *(app.paths if app else ()))
     data, path = (app.read_model(), app.paths[0]) if app else (read_file(path), path)
     if is_nnm(data):
@@ -49,6 +51,11 @@ def open_float_model(path: Path, destination: Path, options: CompileOptions, has
     check_output_path(destination, *files)
     size = len(data) + sum(file.stat().st_size for file in set(files))
     return FloatModel(model, OnnxNetwork(proto, graph, options.input_shapes), size)
+
+
+def _at_first_profile(options: CompileOptions) -> CompileOptions:
+    first, *_ = shapes_by_profile(options.input_shapes, options.dynamic_dims)
+    return replace(options, input_shapes=first, dynamic_dims=())
 
 
 def _check_float(graph: Graph) -> None:

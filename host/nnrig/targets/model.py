@@ -10,10 +10,12 @@ from nnrig.compiler import Compiled, CompileOptions, compile_graph, compile_prof
 from nnrig.compiler.state import tie_states
 from nnrig.errors import InputError
 from nnrig.frontends import parse_profiles, read_file
+from nnrig.frontends.input_shapes import DYNAMIC
 from nnrig.graph import Graph, Shape, Tensor
 from nnrig.graph.shape_profiles import check_profile_index, describe_inputs, largest_profile, profile_for
 from nnrig.nnm import reader
 from nnrig.nnm.extras import APP_RESOURCE, with_extras
+from nnrig.options import compile_options
 
 if TYPE_CHECKING:
     from nnrig.processing.app import App
@@ -27,6 +29,25 @@ def app_file_at(path: Path) -> "AppFile | None":
     from nnrig.processing.app_file import read_app_file
 
     return read_app_file(path)
+
+
+def options_for(file: "AppFile | None", given: CompileOptions) -> CompileOptions:
+    """An app's `[compile]` table supplies what is not given. Its profiles go only with shapes that are open."""
+    if not (file and file.settings.compile):
+        return given
+    for key, value in file.settings.compile:
+        try:
+            compile_options(**{key: value})
+        except InputError as error:
+            raise file.document.error(("compile", key), str(error)) from error
+    own = compile_options(**dict(file.settings.compile))
+    are_fixed = given.input_shapes and not any(DYNAMIC in shape for _, shape in given.input_shapes)
+    return replace(
+        given,
+        input_shapes=given.input_shapes or own.input_shapes,
+        dynamic_dims=given.dynamic_dims or (() if are_fixed else own.dynamic_dims),
+        tie_states=given.tie_states or own.tie_states,
+    )
 
 
 def paths_of(path: Path) -> tuple[Path, ...]:
@@ -51,6 +72,7 @@ class Model:
     def read(path: Path, options: CompileOptions | None = None) -> "Model":
         """From a `.tflite`, `.onnx` or `.nnm` file, or from an app file that names one."""
         if file := app_file_at(path):
+            options = options_for(file, options or CompileOptions())
             return Model.parse(file.read_model(), file.paths[0].name, file.paths[0].parent, options).with_app(file)
         return Model.parse(read_file(path), path.name, path.parent, options)
 
