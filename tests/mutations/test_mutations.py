@@ -2,11 +2,11 @@
 
 import json
 import os
-import shutil
 
 import pytest
 
 from mutations.catalogue import MUTATIONS, victim
+from mutations.planting import planted
 from nnrig.toolchain.paths import source_root
 
 PLANTED = [
@@ -24,12 +24,8 @@ def test_the_text_that_a_mutation_changes_is_still_there(mutation):
 
 @pytest.mark.parametrize("mutation", PLANTED)
 def test_verify_names_the_faulty_layer_and_saves_a_case_that_fails_only_with_the_fault(nnrig, tmp_path, mutation):
-    copy = tmp_path / "sources"
-    for folder in ("host", "firmware", "boards", "sim"):
-        shutil.copytree(source_root() / folder, copy / folder)
-    (copy / mutation.file).write_text((copy / mutation.file).read_text().replace(mutation.old, mutation.new))
     (tmp_path / "victim.tflite").write_bytes(victim())
-    mutated = {"PYTHONPATH": copy / "host", "NNRIG_SOURCES": copy}
+    mutated = planted(mutation, tmp_path / "sources")
 
     run = nnrig("verify", "victim.tflite", "--target", mutation.target, "--json", **mutated)
 

@@ -1,0 +1,99 @@
+"""The manual's commands run as they stand. The few that cannot run here are at least held against the parser."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from generated.onnx_models import OnnxBuilder, small_cnn
+from manual import PAGES, ROOT, commands
+from nnrig.cli.commands import load_command
+
+WITH_TESTS_OF_THEIR_OWN = {
+    "apps.md",
+    "mlperf.md",
+    "on-device.md",
+    "quantizing.md",
+    "server.md",
+    "model-client.md",
+    "shape-profiles.md",
+}
+CANNOT_RUN = {
+    "needs a real board": r"/dev/tty|^nnrig flash (?!.*--(images|sim))",
+    "waits for a second terminal": r"--gdb|^renode |serial:/tmp/board",
+    "is part of `make test`, or a campaign": r"^make |^pabot |^\. \.venv|^cmake |pkg-config",
+    "installs nnrig, as test_installs.py does": r"^pip install|^nnrig setup",
+}
+RUNNABLE = {
+    page: lines
+    for page in PAGES
+    if page not in WITH_TESTS_OF_THEIR_OWN
+    and (lines := [line for line in commands(page) if not re.search("|".join(CANNOT_RUN.values()), line.split("#")[0])])
+}
+
+
+def write_users_files(folder):
+    """What the pages expect a user to have."""
+    shutil.copytree(ROOT / "examples", folder / "examples")
+    shutil.copytree(ROOT / "boards", folder / "boards")
+    (folder / "models").mkdir()
+    for name in ("model.tflite", "wake.tflite", "words.tflite", "models/main.tflite"):
+        shutil.copy(ROOT / "examples/shapes.tflite", folder / name)
+    for name in ("in.npz", "recorded.npz"):
+        shutil.copy(ROOT / "examples/shapes.npz", folder / name)
+    (folder / "anchors.bin").write_bytes(bytes(16))
+    (folder / "float.onnx").write_bytes(small_cnn().proto().SerializeToString())
+    np.savez(folder / "samples.npz", input_0=np.random.default_rng(0).random((8, 3, 10, 14), np.float32))
+    b = OnnxBuilder()
+    b.Relu(b.input(1, "samples"))
+    save_with_names(b.proto(), ["audio"], ["level"], folder / "model.onnx")
+    b = OnnxBuilder()
+    total = b.Add(b.input(1, 8), b.input(1, 8))
+    save_with_names(b.proto(b.Sigmoid(total), total), ["audio", "state"], ["speech", "stateN"], folder / "vad.onnx")
+    np.savez(folder / "audio.npz", audio=np.ones((3, 1, 8), np.float32))
+
+
+def save_with_names(proto, inputs, outputs, path):
+    ends = [*proto.graph.input, *proto.graph.output]
+    names = {end.name: name for end, name in zip(ends, inputs + outputs, strict=True)}
+    for end in ends:
+        end.name = names[end.name]
+    for node in proto.graph.node:
+        node.input[:], node.output[:] = ([names.get(name, name) for name in side] for side in (node.input, node.output))
+    path.write_bytes(proto.SerializeToString())
+
+
+@pytest.mark.renode
+@pytest.mark.parametrize("page", RUNNABLE)
+def test_the_commands_of_a_page_succeed_in_their_order(page, tmp_path):
+    write_users_files(tmp_path)
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+    for line in RUNNABLE[page]:
+        result = subprocess.run(
+            ["bash", "-c", line], cwd=tmp_path, env=environment, capture_output=True, text=True, check=False
+        )
+        assert result.returncode == 0, f"{line}\n{result.stdout}\n{result.stderr}"
+
+
+def test_every_nnrig_command_in_the_manual_parses():
+    lines = [line for page in PAGES for line in commands(page) if line.startswith("nnrig ")]
+    assert len(lines) > 40
+
+    for line in lines:
+        _, name, *arguments = shlex.split(line, comments=True)
+        load_command(name).make_context(name, arguments)
+
+
+def test_every_make_target_that_the_manual_names_exists():
+    rules = "".join(path.read_text() for path in (ROOT / "Makefile", *ROOT.glob("make/*.mk")))
+    texts = (path.read_text(encoding="utf-8") for path in PAGES.values())
+    named = {name for text in texts for name in re.findall(r"(?:^|`)make ([a-z-]+)(?=`|$| [A-Z #])", text, re.M)}
+
+    assert "demo" in named and not named - set(re.findall(r"^([a-z-]+):", rules, re.M))
