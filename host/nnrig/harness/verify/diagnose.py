@@ -9,6 +9,7 @@ from nnrig.harness.layers import LayerName, fused_group, layer_names, makers, va
 from nnrig.harness.samples import Samples
 from nnrig.harness.verify.case import Case, layer_alone
 from nnrig.harness.verify.compare import Comparison, LayerReport, compare
+from nnrig.harness.verify.ties import SUMS
 from nnrig.harness.verify.watch import Trespass
 from nnrig.targets import Model, Target, open_target
 from nnrig.targets.compiled import DeviceTarget
@@ -65,9 +66,16 @@ def _explain(case: Case, target: Target, seen: Comparison) -> Diagnosis:
     if len(group) > 1 and (found := _unfused(case, target, wrong, [t.name for node in group for t in node.outputs])):
         return found
 
-    alone = layer_alone(case, makers(graph)[wrong.tensor])
+    node = makers(graph)[wrong.tensor]
+    alone = layer_alone(case, node)
     by_itself = _try(alone, target) if alone else None
     if alone and by_itself and by_itself.failed:
+        if node.operator in SUMS and not compare(alone.model, target, alone.samples, watch=True, isolate=True).failed:
+            text = (
+                "Its terms cancel, as in Keras's LayerNormalization, so its value is only rounding. "
+                "`--isolate` judges such a sum by the size of its terms."
+            )
+            return Diagnosis("inherited", wrong.layer, text, case)
         return _trespass(alone, by_itself, wrong.layer) or _kernel_fault(alone, target, wrong)
     if not compare(case.model, target, case.samples, watch=False, isolate=True).failed:
         text = (

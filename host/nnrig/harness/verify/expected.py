@@ -22,5 +22,6 @@ class Reference:
 
         What was `seen` on the target decides which way a float on the edge between two steps is quantised.
         """
-        traced = reference.trace(self._graph, inputs, self._memory, given, Ties(seen) if seen else None)
+        ties = Ties(seen, isolated=given is not None) if seen else None
+        traced = reference.trace(self._graph, inputs, self._memory, given, ties)
         return {tensor.name: values for tensor, values in traced}

@@ -1,8 +1,8 @@
 """Lets the reference round as the target did, where a computed float lies on the edge between two steps.
 
 Floats may differ a little from the reference's, so a QUANTIZE after them may rightly give either step. The integer
-layers that follow are still held exactly, from the step that the target chose. Likewise, a mean of centred values
-is nothing but rounding, and the layers after it are held from the target's.
+layers that follow are still held exactly, from the step that the target chose. A mean of centred values is nothing
+but rounding; only where each layer is judged on its own inputs may it be the target's.
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,12 +14,13 @@ from nnrig.harness.verify.difference import largest_magnitude, tolerance_for
 from nnrig.ops.reference import run_node
 from nnrig.targets import LayerTrace
 
+SUMS = ("MEAN", "SUM", "AVERAGE_POOL_2D")
 _EXACT = ("DEQUANTIZE", "QUANTIZE", "RESHAPE", "TRANSPOSE")
 
 
 def cancels(node: Node, operand: Array | None, *results: Array) -> bool:
     """Whether the node is a float sum or mean, and these results are all zero within its operand's tolerance."""
-    if node.operator not in ("MEAN", "SUM", "AVERAGE_POOL_2D") or operand is None or operand.dtype.kind != "f":
+    if node.operator not in SUMS or operand is None or operand.dtype.kind != "f":
         return False
     return all(np.isfinite(each).all() and largest_magnitude(each) <= tolerance_for(operand) for each in results)
 
@@ -27,7 +28,8 @@ def cancels(node: Node, operand: Array | None, *results: Array) -> bool:
 class Ties:
     """For one sample; call it with each node in turn."""
 
-    def __init__(self, traces: Iterable[LayerTrace]) -> None:
+    def __init__(self, traces: Iterable[LayerTrace], isolated: bool) -> None:
+        self._isolated = isolated
         self._traces = {trace.tensor.name: trace for trace in traces}
         self._inexact: set[Tensor] = set()
         self._bounds: dict[Tensor, list[Array]] = {}
@@ -38,7 +40,7 @@ class Ties:
         if node.operator not in _EXACT or (source in self._inexact and output.dtype.kind == "f"):
             self._inexact.update(tensor for tensor in node.outputs if tensor.dtype.kind == "f")
             trace = self._traces.get(output.name)
-            is_noise = trace and cancels(node, operands[0], result, trace.values)
+            is_noise = self._isolated and trace and cancels(node, operands[0], result, trace.values)
             return _in_source_order(trace, result) if trace and is_noise else result
         if source in self._inexact and operands[0] is not None:
             margin = np.float32(tolerance_for(operands[0]))
