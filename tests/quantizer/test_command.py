@@ -203,6 +203,18 @@ def test_bright_bytes_keep_their_meaning_after_dark_calibration_data(folder, by_
     assert (given.scale, given.zero_point) == (pytest.approx(1 if by_app else 1 / 255), -128)
 
 
+@pytest.mark.parametrize(("scheme", "is_coarse"), [("int8", True), ("16x8", False)])
+def test_logits_that_are_too_coarse_for_the_apps_sigmoid_are_named(folder, scheme, is_coarse):
+    b = FloatBuilder()
+    b.dense(b.input(1, 4), 3)
+    Path("float.tflite").write_bytes(b.tflite())
+    steps = '[input]\nkind = "signal"\n[[postprocess]]\nstep = "classify"\nactivation = "sigmoid"\n'
+    Path("app.toml").write_text('version = 1\nmodel = "float.tflite"\n' + steps)
+    report = quantize("app.toml", b.rng.normal(0, 500, (8, 1, 4)), "out.tflite", scheme=scheme)
+
+    assert ("sigmoid gives few different scores" in report.summary()) == is_coarse
+
+
 def test_each_window_of_a_recording_is_a_sample(folder):
     b = FloatBuilder()
     b.dense(b.input(1, 200), 3)

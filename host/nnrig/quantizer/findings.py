@@ -6,13 +6,19 @@ import numpy as np
 
 from nnrig.graph import Graph, Tensor
 from nnrig.ops.convolution.channels import Channels
+from nnrig.processing.app import App
+from nnrig.processing.steps.classify import Classify
+from nnrig.processing.steps.detect import Ssd
 from nnrig.quantizer.measuring import Deviations, relative
-from nnrig.quantizer.network import Layer, Plan
+from nnrig.quantizer.network import FLOAT, Layer, Plan
 from nnrig.quantizer.precisions import Choice
 from nnrig.quantizer.ranges import is_empty
 from nnrig.quantizer.report import EndReport, LayerReport, OutputReport
 from nnrig.quantizer.statistics import WEIGHTED
 from nnrig.wording import listed, short_name
+
+_COARSEST_LOGIT = 1
+"""One such step takes a sigmoid from 0.5 to 0.73."""
 
 
 def end_report(tensor: Tensor) -> EndReport:
@@ -50,6 +56,18 @@ def cautions(result: Graph, plan: Plan) -> Iterator[str]:
             f"{named(slow)} will run on nnrig's slow general kernel: a channel's weights are far larger than the "
             "output's range suggests. Calibrate with more varied samples."
         )
+
+
+def coarse_logits(app: App, plan: Plan) -> Iterator[str]:
+    """A detector's logits for empty places lie far below 0, and leave few steps for the scores that matter."""
+    for step in app.postprocess:
+        if isinstance(step, Classify | Ssd) and step.activation != "none":
+            at = step.output_indices(app.model)[1] if isinstance(step, Ssd) else app.model.output_index(step.output)
+            if (scale := plan.forms.get(name := app.model.outputs[at].name, FLOAT).scale) > _COARSEST_LOGIT:
+                yield (
+                    f"'{short_name(name)}' has steps of {scale:.2g}, so the app's {step.activation} gives few "
+                    "different scores. Use --scheme 16x8, or --keep-int16 for the last layers."
+                )
 
 
 def _is_fast(channels: Channels) -> bool:

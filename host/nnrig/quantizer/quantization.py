@@ -30,6 +30,7 @@ from nnrig.wording import listed
 
 AnyPath = str | os.PathLike[str]
 MOST_MEASURED = 16
+_IN_A_ROW = 4
 T = TypeVar("T")
 
 
@@ -83,6 +84,7 @@ def quantize(
     counted = _counted(measured, "Measuring", count, progress)
     deviations = measure(source.graph, result.graph, names, bounds_of(network), counted)
     accuracy, remarks = compare(source, result, labelled, stream, progress) if labelled else (None, [])
+    remarks += findings.coarse_logits(source.app, plan) if source.app else ()
     write_file(destination, written.data)
     return QuantizeReport(
         source.name,
@@ -114,7 +116,7 @@ def _counted(items: Iterable[T], task: str, count: int, progress: Progress) -> I
 
 
 def _measured(samples: Calibration, graph: Graph) -> tuple[int, Iterator[list[Array]]]:
-    """Spread evenly, since sets are often sorted by class. A model with state needs them in a row."""
+    """Spread evenly, since sets are often sorted by class and recordings start silent. With state, in short rows."""
     count = min(samples.count, MOST_MEASURED)
-    step = 1 if graph.states else samples.count // count
-    return count, islice(samples.read(), 0, count * step, step)
+    step, row = samples.count // count, _IN_A_ROW if graph.states else 1
+    return count, (each for at, each in enumerate(islice(samples.read(), count * step)) if at % (step * row) < row)
