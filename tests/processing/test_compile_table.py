@@ -97,6 +97,27 @@ def test_an_app_is_quantised_at_its_first_profile_and_keeps_the_others(rig):
     assert np.abs(answer.values[0][0] / 2 - noise(5, 8).transpose(2, 0, 1)).mean() < 1
 
 
+def test_a_streaming_model_is_measured_beyond_its_silent_start():
+    summing_app()
+    Path("signal.csv").write_text("0\n" * 20 + "1\n-0.7\n" * 22)
+    [output] = quantize("app.toml", "signal.csv", "int8.onnx").outputs
+
+    assert 0 < output.relative_error < 0.1
+
+
+def test_no_baseline_replaces_the_app_file(rig):
+    summing_app()
+
+    with pytest.raises(InputError, match="would overwrite an input"):
+        rig.load("app.toml").profile(save_baseline="app.toml")
+
+
+def test_the_outputs_of_a_window_are_printed_with_its_start(nnrig):
+    summing_app()
+
+    assert "signal.csv from 2, output_0:\n14." in nnrig("run", "app.toml", "signal.csv").stdout
+
+
 def test_a_wrong_value_names_its_line(rig):
     doubling_app(PROFILES.replace("8,5", "8,five"))
 

@@ -227,6 +227,20 @@ def test_steps_can_stay_on_the_host_and_interpreters_cannot_check_the_others(rig
         app.verify(against="litert")
 
 
+@pytest.mark.parametrize(
+    ("text", "device", "region", "message"),
+    [
+        (before("resize") + IMAGENET, "host_steps = 2", None, "leave float32 values .* Lower 'host_steps'"),
+        (before("region") + before("resize"), "", [3, 3, 20, 20], "set host_steps = 1"),
+    ],
+    ids=["floats", "region"],
+)
+def test_a_step_on_the_wrong_side_is_explained(rig, tmp_path, text, device, region, message):
+    write_cutter(tmp_path, (1, 6, 6, 3), "int8")
+    with pytest.raises(InputError, match=message):
+        rig.load(write_app(tmp_path, text, device)).answers(PHOTO, region=region)
+
+
 def test_a_compiled_app_takes_no_more_layers(tmp_path):
     write_cutter(tmp_path, (1, 6, 6, 3), "int8")
     app = write_app(tmp_path, before("resize"), "")

@@ -124,9 +124,10 @@ def show_answers(answers: Sequence[Answer], app: "App") -> None:
     """An app with no post-processing shows its outputs."""
     if not app.postprocess:
         for answer in answers:
+            window = "" if answer.item.start is None else f" from {answer.item.start:g}"
             for index, values in enumerate(answer.values):
                 shown = np.array2string(np.squeeze(values), max_line_width=110)
-                out.print(printable(f"{answer.item.name}, output_{index}:\n{shown}"))
+                out.print(printable(f"{answer.item.name}{window}, output_{index}:\n{shown}"))
         return
     rows, has_gallery = [], any(getattr(step, "gallery", None) for step in app.postprocess)
     for answer in answers:

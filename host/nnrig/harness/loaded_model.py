@@ -183,7 +183,7 @@ class LoadedModel:
 
         __tracebackhide__ = True
         if save_baseline:
-            check_output_path(Path(save_baseline), self.path)
+            check_output_path(Path(save_baseline), *(file.paths if (file := self.model.app_file) else [self.path]))
         given = (byte_count, max_ram), (byte_count, max_flash), (time_count, max_time)
         ram, flash, time = (None if amount is None else read(amount) for read, amount in given)
         budget = Budget(ram, flash, time, read_baseline(Path(baseline)) if baseline else None, slack)

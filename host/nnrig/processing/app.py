@@ -42,9 +42,9 @@ class App:
 
     def items(self, file: Content, region: Box | None = None, landmarks: Points = ()) -> Iterator[Item]:
         """At least one."""
-        for hint, given, reader in (("region", region, "region"), ("landmarks", landmarks, "align")):
+        for hint, given in (("region", region), ("landmarks", landmarks)):
             if given and not any(hint in step.reads for step in self.preprocess):
-                raise InputError(f"No step of this app uses the {hint}. Add the step '{reader}', or leave that out.")
+                raise InputError(f"No step of this app uses the {hint}. {self._advice_on(hint)}, or leave that out.")
         with naming(self.source, file.name):
             whole = replace(self.source.read(file, self.model), region=region, landmarks=landmarks)
         count = 0
@@ -53,6 +53,9 @@ class App:
             yield item
         if not count:
             raise InputError(f"The app's steps make no sample of {file}. Check that it is long enough.")
+
+    def _advice_on(self, hint: str) -> str:
+        return f"Add the step '{'align' if hint == 'landmarks' else hint}'"
 
     def _fed(self, item: Item) -> tuple[Item, Array]:
         return item, fitted(item, self.model.input)

@@ -76,9 +76,9 @@ class AppFile:
 
     @property
     def paths(self) -> tuple[Path, ...]:
-        """Of the files that it names, the model's first."""
+        """Of the files that it names, the model's first; and then its own."""
         labels = [self.settings.labels] if isinstance(self.settings.labels, str) else []
-        return tuple(map(self.path, [self.settings.model, *labels, *self.files]))
+        return *map(self.path, [self.settings.model, *labels, *self.files]), Path(self.document.name)
 
     def read_model(self) -> bytes:
         try:

@@ -30,7 +30,7 @@ def open_float_model(path: Path, destination: Path, options: CompileOptions, has
     """Refuses a `destination` that would replace one of its files, or whose name promises another format."""
     app = app_file_at(path)
     options = _at_first_profile(options_for(app, options))
-    check_output_path(destination, path, *(app.paths if app else ()))
+    check_output_path(destination, *(app.paths if app else [path]))
     data, path = (app.read_model(), app.paths[0]) if app else (read_file(path), path)
     if is_nnm(data):
         raise InputError(f"{path.name} is compiled already. Give the float .tflite or .onnx that it was made from.")

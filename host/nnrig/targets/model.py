@@ -52,7 +52,7 @@ def options_for(file: "AppFile | None", given: CompileOptions) -> CompileOptions
 
 def paths_of(path: Path) -> tuple[Path, ...]:
     """Of the model itself, and then of any other file that belongs to it."""
-    return (*file.paths, path) if (file := app_file_at(path)) else (path,)
+    return file.paths if (file := app_file_at(path)) else (path,)
 
 
 @dataclass(frozen=True)

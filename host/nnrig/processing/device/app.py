@@ -57,14 +57,25 @@ class DeviceApp(App):
     def extras_over(self, earlier: Extras) -> Extras:
         return Extras(resources=(signature_resource(self.model),)).over(super().extras_over(earlier))
 
+    def _advice_on(self, hint: str) -> str:
+        if later := [at for at, step in enumerate(self.steps, len(self.preprocess) + 1) if hint in step.reads]:
+            return f"The device cannot: set host_steps = {later[0]} in [device]"
+        return super()._advice_on(hint)
+
     def _fed(self, item: Item) -> tuple[Item, Array]:
         """A picture is stretched to the camera's size. The host repeats the steps, to tell where findings lie."""
+        if self.blank.layout and (item.layout != "hwc" or item.values.dtype != np.uint8):
+            raise InputError(
+                f"The steps on the host leave {item.values.dtype.name} values in {item.layout} order, and the device "
+                "takes a picture's bytes in hwc. Lower 'host_steps' in [device]."
+            )
         if self.blank.layout and item.extent != self.blank.extent:
             item = Resize(width=self.blank.extent[0], height=self.blank.extent[1]).apply(item, self.model)
         if item.values.shape != self.blank.values.shape:
             raise InputError(
                 f"{item.name} gives {describe_shape(item.values.shape)} values, and the device takes "
-                f"{describe_shape(self.blank.values.shape)}. Check 'shape' in [device], and the step 'window'."
+                f"{describe_shape(self.blank.values.shape)}. Check 'shape' and 'host_steps' in [device], "
+                "and the step 'window'."
             )
         [seen] = self._through_all(self.steps, replace(self.blank, name=item.name, values=item.values))
         to_original = item.to_original @ seen.to_original
