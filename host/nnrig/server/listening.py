@@ -79,7 +79,10 @@ def run(app: Starlette, listener: Listener, limits: Limits) -> None:
     """Until SIGINT or SIGTERM, which uvicorn then raises again. Requests get a few seconds to finish."""
 
     class Impatient(H11Protocol):
-        """uvicorn waits for ever on a client that sends no whole request, or does not read its reply."""
+        """uvicorn waits for ever on a client that sends no whole request, or does not read its reply.
+
+        `cycle`, `flow`, `loop` and `transport` are not uvicorn's public names, so pyproject.toml bounds its version.
+        """
 
         def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
             super().connection_made(transport)
@@ -108,7 +111,7 @@ def run(app: Starlette, listener: Listener, limits: Limits) -> None:
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        limit_concurrency=MAX_CONNECTIONS,
+        limit_concurrency=MAX_CONNECTIONS + 1,  # the first count that it refuses
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
