@@ -85,5 +85,7 @@ def test_a_board_that_restarts_gets_its_model_back_and_only_a_lease_is_told(serv
                 with pytest.raises(TargetError, match="Its inputs and state are lost"):
                     client.run()
                 assert_answers(client)
+                with pytest.raises(UnsupportedError, match="The old model goes on, from a fresh state"):
+                    client.load_model(b.tflite(), callback=None)
         server.process.terminate()
         server.process.wait()

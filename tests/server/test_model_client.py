@@ -86,6 +86,7 @@ def test_wrong_inputs_are_named_and_never_cast(serve):
             ({'a"\r\nb': values}, [], "has no input 'a\"\r\nb'. It takes 'in0'"),
             ({"in0": values, "input_0": values}, [], "sent twice"),
             ({"in0": ["text"]}, [], "Give an array of numbers"),
+            ({"in0": [[1], [1, 2]]}, [], "rows of different lengths"),
             (values, [], "Give a dict"),
             ({"in0": values}, ["ad3"], "no layer 'ad3'; the nearest is 'add3'"),
         ]:

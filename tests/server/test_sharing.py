@@ -5,21 +5,27 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import numpy as np
+import psutil
 import pytest
 
 from generated.builder import Builder, small_cnn
 from generated.stateful_layers import plain_lstm
 from nnrig import TargetError
 from nnrig.rt import ModelClient
-from serving import expected_layers
+from serving import expected_layers, until
 
 
 def connected(server, sent):
     connection = socket.create_connection(("127.0.0.1", server.http.base_url.port), timeout=120)
     connection.sendall(sent)
     return connection
+
+
+def head(request, size, *headers):
+    return "\r\n".join([f"{request} HTTP/1.1", "Host: localhost", f"Content-Length: {size}", *headers, "", ""]).encode()
 
 
 @pytest.mark.slow
@@ -67,7 +73,18 @@ def test_nobody_unknowingly_runs_a_model_that_another_uploaded(serve, tmp_path):
             with pytest.raises(TargetError, match="has been replaced by other"):
                 call()
 
-        mine.upload_model()
+        with connected(server, head("POST /v1", 189, "Expect: 100-continue")) as slow:
+            assert slow.recv(100).startswith(b"HTTP/1.1 100")
+            mine.upload_model()
+            slow.sendall(bytes(189))
+            assert slow.recv(100).startswith(b"HTTP/1.1 409")
+        assert guest.run(outputs=["output"])
+
+        gate.touch()
+        with connected(server, head("PUT /v1", len(other := small_cnn(1).tflite())) + other):
+            server.await_queue(busy=True)
+        assert server.http.get("/v1").is_success  # so the server has seen it hang up
+        gate.unlink()
         assert guest.run(outputs=["output"])
 
 
@@ -136,15 +153,40 @@ def test_the_queue_is_bounded_and_a_client_that_hangs_up_leaves_it(serve, tmp_pa
 
 def test_slow_clients_hold_up_nobody_and_are_dropped(serve):
     server = serve("cnn.tflite", "--max-silence", "1", "--max-wait", "0")
-    unfinished = b"POST /v1 HTTP/1.1\r\nHost: localhost\r\nContent-Length: 189\r\n\r\nabc"
+    unfinished = head("POST /v1", 189) + b"abc"
+    samples = "Content-Type: application/octet-stream; shape=100x9x7x3"
     connected(server, unfinished).close()
     with connected(server, b"") as mute, connected(server, b"GET /v") as halting, connected(server, unfinished) as slow:
         assert server.http.post("/v1").is_success
+        with connected(server, head("POST /v1?" + "output=in0&" * 1000, 18900, samples) + bytes(18900)) as deaf:
+            assert deaf.recv(12) == b"HTTP/1.1 200"  # of 25 MB
+            ours, process = deaf.getsockname(), psutil.Process(server.process.pid)
+            until(lambda: ours not in [each.raddr for each in process.net_connections()])
         assert slow.recv(100).startswith(b"HTTP/1.1 408") and mute.recv(1) == halting.recv(1) == b""
 
 
-def test_blocks_of_two_uploads_never_make_one_model(serve):
-    server, models = serve(), [small_cnn(seed).tflite() for seed in range(2)]
+def test_bodies_and_connections_are_bounded_and_a_leases_holder_still_gets_in(serve):
+    server = serve("cnn.tflite", "--max-body", "10K", "--max-silence", "600")
+    lease = {"Nnrig-Lease": server.http.post("/v1/lease").json()["lease"]}
+    with ExitStack() as stack:
+        for _ in range(4):
+            stack.enter_context(connected(server, head("POST /v1", 10240) + bytes(10240)))
+        server.await_queue(waiting=4)
+        assert server.http.post("/v1", content=bytes(189)).status_code == 429
+        assert server.http.post("/v1", content=bytes(189), headers=lease).is_success
+        assert server.http.delete("/v1/lease", headers=lease).is_success
+        server.await_queue(busy=False)
+        assert server.http.post("/v1", content=bytes(189)).is_success
+
+        def status():
+            return stack.enter_context(connected(server, head("GET /v1", 0))).recv(12)[9:]
+
+        assert [status() for _ in range(508)] == [b"200"] * 507 + [b"503"]  # five are open already
+    until(lambda: server.http.get("/v1").is_success)
+
+
+def test_blocks_of_two_uploads_never_mix_and_a_refused_last_one_can_be_sent_again(serve):
+    server, models = serve("--max-wait", "0"), [small_cnn(seed).tflite() for seed in range(2)]
 
     def put(sender=None, **parts):
         headers = {"Nnrig-Upload": sender} if sender else {}
@@ -160,3 +202,9 @@ def test_blocks_of_two_uploads_never_make_one_model(serve):
     assert put(block_count=b"2", block_content=models[0][:999]).is_success
     assert put(block_count=b"2").status_code == put(block_content=models[1]).status_code == 409
     assert server.http.get("/v1/model").json()["id"] == ids[1]
+
+    assert put(block_count=b"2", labels=b"a\nb\nc\nd\ne").is_success and put(block_content=models[0][:999]).is_success
+    with ModelClient(server.url) as holder, holder.lease():
+        assert put(block_content=models[0][999:]).status_code == 429
+    assert put(block_content=models[0][999:]).json()["blocks_left"] == 0
+    assert server.http.get("/v1/model").json()["labels"] == list("abcde")

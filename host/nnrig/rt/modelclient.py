@@ -212,7 +212,10 @@ class ModelClient:
 
 def _part(name: str, given: ArrayLike) -> tuple[str, bytes, str]:
     """The type and shape let the server refuse what has only the right number of bytes."""
-    values = np.asarray(given)
+    try:
+        values = np.asarray(given)
+    except ValueError:
+        raise InputError(f"The input '{name}' has rows of different lengths. Give an array of numbers.") from None
     if values.dtype.kind not in "biuf" or not values.size:
         raise InputError(f"The input '{name}' is {values.size} of {values.dtype.name}. Give an array of numbers.")
     kind = f"application/octet-stream; dtype={values.dtype.name}; shape={'x'.join(map(str, values.shape))}"

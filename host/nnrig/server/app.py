@@ -9,6 +9,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from nnrig.client.protocol import LEASE, MODEL
 from nnrig.errors import InputError, NnrigError, UnsupportedError
 from nnrig.server.bodies import Bodies
 from nnrig.server.description import OPERATIONS, Operation
@@ -35,10 +36,11 @@ def build_app(service: Service, guard: Guard) -> Starlette:
             allowed = ", ".join(operations)
             return json_reply({"error": f"This route takes {allowed}."}, 405, {"Allow": allowed})
         check_known(request.query_params, operation.query)
-        async with bodies.holding(request) as body:
+        model_id = request.headers.get(MODEL, service.served.id if service.served else None)
+        async with bodies.holding(request, service.turns.holds(request.headers.get(LEASE, ""))) as body:
             gone = asyncio.create_task(_hanging_up(request))
             try:
-                return await operation.handler(Exchange(service, request, body, gone))
+                return await operation.handler(Exchange(service, request, body, gone, model_id))
             finally:
                 gone.cancel()
 

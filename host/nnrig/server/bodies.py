@@ -38,15 +38,20 @@ class Bodies:
         self._limits, self._held = limits, 0
 
     @asynccontextmanager
-    async def holding(self, request: Request) -> AsyncIterator[Part]:
-        """The body counts against the server's memory until the block ends."""
-        self._check(int(request.headers.get("content-length", 0)), 0)
+    async def holding(self, request: Request, has_lease: bool) -> AsyncIterator[Part]:
+        """The body counts against the server's memory until the block ends.
+
+        A lease's holder has room for one more, or those who wait for it would shut it out.
+        """
+        self._check_size(int(request.headers.get("content-length", 0)))
         if (encoding := request.headers.get("content-encoding", "identity").lower()) != "identity":
             raise RefusalError(415, f"The body is encoded as {encoding[:40]!r}. Send it as it is.")
         data, size, chunks = bytearray(), 0, request.stream()
         try:
             while chunk := await self._next(chunks):
-                self._check(size + len(chunk), len(chunk))
+                self._check_size(size + len(chunk))
+                if self._held + len(chunk) > (BODIES_IN_MEMORY + has_lease) * self._limits.body:
+                    raise RefusalError(429, "The server holds too many large requests. Try again.")
                 size, self._held = size + len(chunk), self._held + len(chunk)
                 data += chunk
             whole = Part(bytes(data), *_header(request.headers.get("content-type")))
@@ -62,13 +67,11 @@ class Bodies:
         except TimeoutError:
             raise RefusalError(408, f"The body paused for {self._limits.silence:g} s. Send it again.") from None
 
-    def _check(self, size: int, added: int) -> None:
+    def _check_size(self, size: int) -> None:
         if size > self._limits.body:
             raise RefusalError(
                 413, f"The body has over {self._limits.body:,} bytes. Send less, or raise the server's --max-body."
             )
-        if self._held + added > BODIES_IN_MEMORY * self._limits.body:
-            raise RefusalError(429, "The server holds too many large requests. Try again.")
 
 
 def _header(value: str | bytes | None) -> tuple[str, dict[str, str]]:

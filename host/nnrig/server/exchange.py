@@ -40,6 +40,8 @@ class Exchange:
     body: Part
     gone: asyncio.Future[None]
     """Ends when the client hangs up."""
+    model_id: str | None
+    """Of the model that the client names, or else of the one that was served when its request began."""
 
     @property
     def lease(self) -> str | None:

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from time import perf_counter_ns
 
+from starlette.requests import ClientDisconnect
+
 from nnrig.compiler import Compiled
 from nnrig.device import Device
-from nnrig.errors import InputError
 from nnrig.graph import Array, Tensor
 from nnrig.harness.samples import Samples
 from nnrig.link.fault import BoardResetError
@@ -77,7 +78,7 @@ def _run(device: Device, compiled: Compiled, order: Order, by_layer: bool) -> Ou
     for sample in range(len(order.samples)):
         for left in reversed(range(order.repeats)):
             if order.is_abandoned():
-                raise InputError("The client has hung up.")
+                raise ClientDisconnect
             start = perf_counter_ns()
             session.write_inputs(order.samples[sample])  # also for a repeat: a run may overwrite them
             outcome.input_ns += perf_counter_ns() - start

@@ -16,12 +16,13 @@ from nnrig.processing.assumed import PixelRange
 from nnrig.processing.tensor_bytes import ClippingWarning
 from nnrig.server.bodies import MULTIPART, RAW_TYPES, Part, split
 from nnrig.server.limits import RefusalError
-from nnrig.server.media import Media, is_media, read_media
+from nnrig.server.media import MEDIA_TYPES, Media, is_media, read_media
 from nnrig.server.served import Served
 from nnrig.wording import listed
 
 _TYPES = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)")
 _SHAPE = re.compile(r"([1-9][0-9]{0,9}(x[1-9][0-9]{0,9}){0,7})?")
+_FILES = f"{', '.join(MEDIA_TYPES[:-1])} or {MEDIA_TYPES[-1]}"
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,9 @@ class Inputs:
 
 def read_inputs(served: Served, body: Part, pixel_range: PixelRange | None, most_bytes: int) -> Inputs:
     if body.data and body.kind not in (MULTIPART, *RAW_TYPES) and not is_media(body):
-        raise RefusalError(415, f"Inputs are not {body.kind[:100]}. Send {MULTIPART}, {RAW_TYPES[0]} or image/*.")
+        raise RefusalError(415, f"Inputs are not {body.kind[:100]}. Send {MULTIPART}, {RAW_TYPES[0]}, {_FILES}.")
+    if is_media(body) and not body.data:
+        raise InputError("The body is empty. Send the file's bytes, as with curl's --data-binary @FILE.")
     start = perf_counter_ns()
     arrays, media = dict[int, Array](), None
     with warnings.catch_warnings(record=True) as noted:
@@ -76,7 +79,7 @@ def _array(part: Part, tensor: Tensor) -> Array:
     if len(part.data) != (size := math.prod(shape) * dtype.itemsize):
         raise InputError(
             f"The input '{tensor.name}' got {len(part.data):,} bytes, and {Tensor('', shape, dtype).describe()} has "
-            f"{size:,}. Send its raw values, or a picture as image/*."
+            f"{size:,}. Send its raw values, or give a file the type {_FILES}."
         )
     # Any byte but 0 is true; the kernels count on 1.
     values = np.frombuffer(part.data, np.uint8) != 0 if dtype.kind == "b" else np.frombuffer(part.data, dtype)

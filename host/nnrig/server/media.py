@@ -1,6 +1,6 @@
 """Posted pictures, recordings and signals: the model's app makes inputs of them, and answers of the outputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from nnrig.errors import InputError
 from nnrig.files import Content
 from nnrig.graph import Array
-from nnrig.harness.media import app_of
+from nnrig.harness.media import app_of, at_profile_for
 from nnrig.processing.answer import Answer
 from nnrig.processing.app import App
 from nnrig.processing.assumed import PixelRange
@@ -27,11 +27,9 @@ class Media:
     values: Array
     """The model's input; or for several items, these on a leading axis."""
 
-    def answers(self, outputs: Mapping[str, Sequence[Array]], time: int) -> list[Answer]:
-        names = [tensor.name for tensor in self.app.model.outputs]
-        return [
-            self.app.answer(item, [outputs[name][at] for name in names], time) for at, item in enumerate(self.items)
-        ]
+    def answers(self, outputs: Sequence[Sequence[Array]], time: int) -> list[Answer]:
+        """From each output's values for each item, with those outputs that steps on the device add."""
+        return [self.app.answer(item, values, time) for item, *values in zip(self.items, *outputs, strict=True)]
 
 
 def is_media(part: Part) -> bool:
@@ -41,8 +39,9 @@ def is_media(part: Part) -> bool:
 def read_media(served: Served, part: Part, pixel_range: PixelRange | None, most_bytes: int) -> Media:
     if pixel_range and served.model.app:
         raise InputError(f"The app of {served.file.name} says what its pixels become. Drop pixel_range.")
-    app, items, arrays, size = app_of(served.model, pixel_range), list[Item](), [], 0
-    for item, values in app.inputs(Content(part.filename or "The body", part.data)):
+    file = Content(part.filename or "The body", part.data)
+    app, items, arrays, size = app_of(at_profile_for(served.model, file), pixel_range), list[Item](), [], 0
+    for item, values in app.inputs(file):
         if items and (size > most_bytes or len(items) == MAX_RUNS):
             raise RefusalError(413, f"The file makes over {len(items):,} samples, which is too many. Split it.")
         items.append(item)

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from importlib.metadata import version
 
 from starlette.datastructures import QueryParams
+from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from nnrig.client.protocol import MODEL, UPLOAD, VERSION
+from nnrig.compiler import CompileOptions
+from nnrig.errors import NnrigError
 from nnrig.labels import read_labels
 from nnrig.server.exchange import Exchange, Service
 from nnrig.server.inference import Order, infer
@@ -15,7 +18,7 @@ from nnrig.server.limits import MAX_LAYERS, MAX_RUNS, RefusalError
 from nnrig.server.query import flag, negotiate, number, pair, single, whole_number
 from nnrig.server.replies import BYTES, JSON, TEXT, Result, json_reply, model_reply, run_reply
 from nnrig.server.served import Served, Timings, try_out
-from nnrig.server.uploads import options_in
+from nnrig.server.uploads import Upload, options_in
 from nnrig.targets import Model
 
 _ENGINE = f"nnrig {version('nnrig')}"
@@ -62,32 +65,41 @@ async def upload_model(exchange: Exchange) -> Response:
     service, request = exchange.service, exchange.request
     options = options_in(request.query_params)
     sender = request.client and request.client.host, request.headers.get(UPLOAD)
-    upload = service.uploads.take(sender, exchange.body, single(request.query_params, "name", ""))
-    if isinstance(upload, int):
-        return json_reply({"reply": "success", "blocks_left": upload})
-
-    def replace() -> Served:
-        model = Model.parse(upload.model.data, upload.model.name, None, options)  # no folder, so no file is read
-        service.served = try_out(service.station, model, read_labels(upload.labels) if upload.labels else ())
-        return service.served
-
-    served = await exchange.in_turn(replace)
+    with service.uploads.taking(sender, exchange.body, single(request.query_params, "name", "")) as upload:
+        if isinstance(upload, int):
+            return json_reply({"reply": "success", "blocks_left": upload})
+        served = await exchange.in_turn(lambda: _replace(exchange, upload, options))
     content = {"reply": "success", "blocks_left": 0, "model": served.file.name, "model_id": served.id}
     return json_reply(content, headers={MODEL: served.id})
 
 
+def _replace(exchange: Exchange, upload: Upload, options: CompileOptions) -> Served:
+    station = exchange.service.station
+    model = Model.parse(upload.model.data, upload.model.name, None, options)  # no folder, so no file is read
+    had_state = station.has_state_of(exchange.lease)
+    try:
+        served = try_out(station, model, read_labels(upload.labels) if upload.labels else ())
+    except NnrigError as error:
+        if had_state and not station.has_state_of(exchange.lease):
+            error.args = (f"{error} The old model goes on, from a fresh state.",)
+        raise
+    if exchange.gone.done():  # its client takes the upload to have failed
+        raise ClientDisconnect
+    exchange.service.served = served
+    return served
+
+
 async def get_model(exchange: Exchange) -> Response:
-    served = _serving(exchange.service, exchange.request.headers.get(MODEL))
+    served = _serving(exchange.service, exchange.model_id)
     return model_reply(
         served.at(_shape_profile(exchange.request.query_params)), exchange.service.station.info.time_unit
     )
 
 
 async def run_model(exchange: Exchange) -> Response:
-    service, headers = exchange.service, exchange.request.headers
-    wish = Wish.read(exchange.request.query_params, headers.get("accept", ""))
-    # Even a client that names no model means the one that was there when it asked.
-    meant = _serving(service, headers.get(MODEL)).id
+    service, request = exchange.service, exchange.request
+    wish = Wish.read(request.query_params, request.headers.get("accept", ""))
+    meant = _serving(service, exchange.model_id).id
     return await exchange.in_turn(lambda: _run(exchange, _serving(service, meant), wish))
 
 
@@ -115,7 +127,7 @@ def _run(exchange: Exchange, served: Served, wish: Wish) -> Response:
         Timings(inputs.decode_ns, outcome.input_ns // outcome.runs, outcome.output_ns // len(samples)),
         [(tensor, samples.in_same_form(outcome.values[tensor.name])) for tensor in asked],
         outcome.values[first[0].name][0] if has_label else None,
-        media.answers(outcome.values, time) if media and has_answers else [],
+        media.answers([outcome.values[each.name] for each in read], time) if media and has_answers else [],
         layer_times if wish.by_layer else None,
         inputs.warnings,
     )

@@ -49,7 +49,7 @@ class Station:
     def using(self, file: ModelFile, lease: str | None = None) -> Iterator[Device]:
         """The device with this file on it. The state is fresh, unless this lease was the last to use the file."""
         with self._mending():
-            if lease is not None and lease == self._lease and self._holds(file):
+            if self.has_state_of(lease) and self._holds(file):
                 yield self._open()
                 return
             try:
@@ -59,6 +59,9 @@ class Station:
                 device = self._start_afresh(file)
             self._lease = lease
             yield device
+
+    def has_state_of(self, lease: str | None) -> bool:
+        return lease is not None and lease == self._lease and self._file is not None
 
     def log(self) -> str:
         return self._rig.log()

@@ -1,8 +1,10 @@
 """Puts an upload together from its request, or from the requests that carry its blocks."""
 
+import math
 import time
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from urllib.parse import parse_qsl
 
 from starlette.datastructures import QueryParams
@@ -33,6 +35,7 @@ class Upload:
 class _Pending:
     left: int
     data: bytearray = field(default_factory=bytearray)
+    labels: Content | None = None
     heard_at: float = field(default_factory=time.monotonic)
 
 
@@ -54,26 +57,50 @@ class Uploads:
         self._limits = limits
         self._pending: dict[Hashable, _Pending] = {}
 
-    def take(self, sender: Hashable, body: Part, name: str) -> Upload | int:
-        """The whole upload, or else how many blocks are still to come."""
+    @contextmanager
+    def taking(self, sender: Hashable, body: Part, name: str) -> Iterator[Upload | int]:
+        """The whole upload, or else how many blocks are still to come.
+
+        Earlier blocks count as half done while the last waits for the device. After a 429, that can be sent again.
+        """
+        taken, earlier = self._take(sender, body, name)
+        if not earlier:
+            yield taken
+            return
+        self._pending[waiting := object()] = replace(earlier, heard_at=math.inf)
+        try:
+            yield taken
+        except RefusalError as refusal:
+            if refusal.status == 429:
+                self._pending.setdefault(sender, replace(earlier, heard_at=time.monotonic()))
+            raise
+        finally:
+            del self._pending[waiting]
+
+    def _take(self, sender: Hashable, body: Part, name: str) -> tuple[Upload | int, _Pending | None]:
+        """With what came before the block that completes an upload."""
         oldest = time.monotonic() - self._limits.silence
         self._pending = {key: each for key, each in self._pending.items() if each.heard_at > oldest}
         if body.kind != MULTIPART and not body.data.startswith(b"block_count="):
             if body.kind not in RAW_TYPES:
                 raise RefusalError(415, f"A model is not {body.kind[:100]}. Send it as {RAW_TYPES[0]}.")
-            return Upload(Content(_plain(name), body.data), None)
+            return Upload(Content(_plain(name), body.data), None), None
         parts = _parts(body)
         if announced := parts.get("block_count"):
             self._announce(sender, whole_number("block_count", announced.data.decode("latin-1").strip(), 1, MAX_BLOCKS))
-        if not (block := parts.get("block_content")):
-            return self._pending[sender].left
-        if isinstance(data := self._join(sender, block.data), int):
-            return data
-        labels = parts.get("labels")
-        return Upload(
-            Content(_plain(name or block.filename), data),
-            Content(_plain(labels.filename or "labels"), labels.data) if labels else None,
-        )
+        earlier = self._pending.pop(sender, None)
+        pending = earlier or _Pending(1)
+        if labels := parts.get("labels"):
+            pending.labels = Content(_plain(labels.filename or "labels"), labels.data)
+        if block := parts.get("block_content"):
+            self._check(pending, block.data)
+            if pending.left == 1:
+                model = Content(_plain(name or block.filename), b"".join([pending.data, block.data]))
+                return Upload(model, pending.labels), earlier
+            pending.data += block.data
+            pending.left -= 1
+        self._pending[sender] = replace(pending, heard_at=time.monotonic())
+        return pending.left, None
 
     def _announce(self, sender: Hashable, count: int) -> None:
         if sender in self._pending and self._pending[sender].data:
@@ -84,20 +111,13 @@ class Uploads:
             raise RefusalError(429, f"{len(self._pending)} uploads are half done. Try again.")
         self._pending[sender] = _Pending(count)
 
-    def _join(self, sender: Hashable, block: bytes) -> bytes | int:
-        if not (pending := self._pending.pop(sender, None)):
-            return block
+    def _check(self, pending: _Pending, block: bytes) -> None:
         if pending.data and (is_nnm(block) or tflite.recognises(block)):
             raise RefusalError(
                 409, f"Two uploads from this address got mixed up. Start again, with a header {UPLOAD}: ANY-NAME."
             )
         if len(pending.data) + len(block) > self._limits.body:
             raise RefusalError(413, f"The model has over {self._limits.body:,} bytes. Raise the server's --max-body.")
-        pending.data += block
-        if pending.left == 1:
-            return bytes(pending.data)
-        self._pending[sender] = _Pending(pending.left - 1, pending.data)
-        return pending.left - 1
 
 
 def _parts(body: Part) -> dict[str | None, Part]:

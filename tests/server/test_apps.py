@@ -1,0 +1,68 @@
+"""Files that are posted to an app."""
+
+import wave
+
+import numpy as np
+from PIL import Image
+
+from generated.apps import before, noise
+from generated.builder import Builder
+from generated.onnx_models import OnnxBuilder
+from nnrig.targets import Model
+from serving import ROOT, expected_layers
+
+
+def test_recordings_signals_and_pictures_go_through_the_uploaded_app(serve, tmp_path):
+    http = serve().http
+
+    def upload(app):
+        assert http.put("/v1", content=Model.read(app).compile("host").file.blob).is_success
+
+    def post(kind, content, accept="*/*"):
+        return http.post("/v1", content=content, headers={"Content-Type": kind, "Accept": accept})
+
+    check_series(upload, post, tmp_path)
+    check_shape_profiles(upload, post, tmp_path)
+    upload(ROOT / "examples/camera.toml")
+    assert post("image/png", (ROOT / "examples/triangle.png").read_bytes()).json()["label_name"] == "triangle"
+
+
+def check_series(upload, post, folder):
+    b = Builder()
+    scores = b.softmax(b.dense(b.input(1, 16, scale=1 / 128, zero_point=0), 3))
+    (folder / "m.tflite").write_bytes(b.tflite())
+    windows = np.stack([b.sample()[0] for _ in range(8)])
+    best = [int(expected_layers(b.model(), [each])[scores.name].argmax()) for each in windows]
+    assert len(set(best)) > 1
+    with wave.open(str(folder / "a.wav"), "wb") as recording:
+        recording.setparams((1, 2, 8000, 0, "NONE", ""))
+        recording.writeframes((windows.astype("<i2") * 256).tobytes())
+    table = "\r\n".join(["x", *map(str, windows.ravel() / 128)]).encode("utf-16")
+    steps = before("window", length=16) + '[[postprocess]]\nstep = "classify"\n'
+
+    for source, kind, content in [
+        ('kind = "audio"\nrate = 8000\n', "audio/wav", (folder / "a.wav").read_bytes()),
+        ('kind = "audio"\nrate = 8000\n[device]\n', "audio/*", (folder / "a.wav").read_bytes()),
+        ('kind = "signal"\n', "text/csv; charset=utf-16", table),
+    ]:
+        app = f'version = 1\nmodel = "m.tflite"\nlabels = ["a", "b", "c"]\n[input]\n{source}{steps}'
+        (folder / "app.toml").write_text(app)
+        upload(folder / "app.toml")
+        assert [each["findings"][0]["index"] for each in post(kind, content).json()["answers"]] == best
+        assert post(kind, content, "text/plain").text.split() == ["abc"[at] for at in best]
+        assert "is empty" in post(kind, b"").json()["error"]
+        assert "audio/* or text/csv" in post("application/octet-stream", content).json()["error"]
+
+
+def check_shape_profiles(upload, post, folder):
+    b = OnnxBuilder()
+    picture = b.input(1, 3, "rows", "columns")
+    b.Add(picture, picture)
+    (folder / "m.onnx").write_bytes(b.proto().SerializeToString())
+    profiles = '[compile]\ninput_shape = "1x3x-1x-1"\ndynamic_dims = "4,6;8,5"\n'
+    (folder / "app.toml").write_text(f'version = 1\nmodel = "m.onnx"\n{profiles}{before("layout", order="chw")}')
+    upload(folder / "app.toml")
+    for pixels in noise(5, 8), noise(6, 4):
+        Image.fromarray(pixels).save(folder / "p.png")
+        reply = post("image/png", (folder / "p.png").read_bytes(), "application/octet-stream")
+        assert reply.content == (pixels.transpose(2, 0, 1).astype("<f4") * 2).tobytes()
