@@ -156,7 +156,8 @@ def test_float_error_from_upstream_is_told_from_a_wrong_kernel():
     target = faulty(real.name, changing(shrink_a_little))
 
     model = b.model(keep_tensors=(real.name,))  # Or else the two layers become one table.
-    assert verify(model, target).diagnosis.cause == "inherited"
+    result = verify(model, target)
+    assert result.diagnosis.cause == "inherited" and "at fault" not in result.summary()
     assert verify(model, target, isolate=True).passed
 
 
