@@ -49,13 +49,21 @@ def test_an_export_links_for_its_cpu(tmp_path, cpu, level):
     assert b"nn_conv_s8_tiles" in program.read_bytes()
 
 
+def test_no_two_sources_of_an_export_make_objects_of_one_name(tmp_path):
+    paths = export(small_cnn().model().compile("cortex-m4").file, tmp_path, full_api=True)
+
+    stems = [Path(path).stem for path in paths if path.endswith((".c", ".S"))]
+    assert len(set(stems)) == len(stems)
+    assert [stem for stem in stems if not stem.startswith("nn_")] == ["model"]
+
+
 def test_an_export_replaces_an_earlier_one_and_nothing_else(tmp_path):
     export(small_cnn().model().compile("cortex-m4").file, tmp_path)
     (tmp_path / "mine.c").write_text("mine")
 
     export(one_dense_layer(), tmp_path)
 
-    assert [path.name for path in tmp_path.glob("runtime/kernels/*_s8.c")] == ["dense_s8.c"]
+    assert [path.name for path in tmp_path.glob("runtime/kernels/*_s8.c")] == ["nn_dense_s8.c"]
     assert (tmp_path / "mine.c").read_text() == "mine"
 
 
@@ -102,7 +110,7 @@ def test_a_model_whose_source_was_deleted_leaves_the_folder(tmp_path):
 
     export(one_dense_layer(), tmp_path, name="new")
 
-    assert not (tmp_path / "include/old.h").exists() and not (tmp_path / "runtime/kernels/conv_s8.c").exists()
+    assert not (tmp_path / "include/old.h").exists() and not (tmp_path / "runtime/kernels/nn_conv_s8.c").exists()
 
 
 @pytest.mark.parametrize("name", ["2fast", "a-b", "../up", "math", "nn_model", "Wake", ""])
@@ -151,4 +159,4 @@ def test_clang_builds_an_export_for_a_cortex_m_with_and_without_assembly(tmp_pat
     )
     subprocess.run(["cmake", "--build", "b"], cwd=tmp_path, check=True)
 
-    assert (b"conv_s8.S" in (tmp_path / "b/libnnrig_models.a").read_bytes()) == (portable == "OFF")
+    assert (b"nn_conv_s8_asm.S" in (tmp_path / "b/libnnrig_models.a").read_bytes()) == (portable == "OFF")

@@ -111,7 +111,8 @@ def test_two_contexts_on_two_threads_share_nothing(tmp_path):
     file = small_cnn().model().compile("host").file
     export(file, tmp_path)
     exported = [path.relative_to(tmp_path / "runtime") for path in (tmp_path / "runtime").rglob("*.c")]
-    sources = [tmp_path / "runtime" / path if path.name == "kernel_table.c" else RUNTIME / path for path in exported]
+    originals = [RUNTIME / path.with_name(path.name.removeprefix("nn_")) for path in exported]
+    sources = [tmp_path / "runtime/nn_kernel_table.c" if path.name == "kernel_table.c" else path for path in originals]
     sources += [*RUNTIME.glob("hosted/*.c"), Path(__file__).with_name("two_threads.c")]
     program = build(
         Build(

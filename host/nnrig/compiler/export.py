@@ -78,15 +78,21 @@ def _model_files(model: ModelFile, name: str, inner_tensors: int, self_test: Sel
     return {path: _render(template, **values) for path, template in templates.items()}
 
 
+def _exported_path(path: Path) -> str:
+    """Many builds put all objects in one folder, so no source may share its stem with another, or with a user's."""
+    stem = {".c": f"nn_{path.stem}", ".S": f"nn_{path.stem}_asm"}.get(path.suffix, path.stem)
+    return path.with_stem(stem).as_posix()
+
+
 def _shared_files(entries: Mapping[str, _Entry]) -> dict[str, bytes]:
     """One runtime, with the kernels of all the folder's models."""
     kernels = {kernel for entry in entries.values() for kernel in entry.kernels}
     folders = _OPTIONAL_FOLDERS if any(entry.full_api for entry in entries.values()) else ()
     root = firmware_dir()
     copied = sorted([*(root / "include").glob("*.h"), *_runtime_files(kernels, folders)])
-    files = {path.relative_to(root).as_posix(): path.read_bytes() for path in copied}
+    files = {_exported_path(path.relative_to(root)): path.read_bytes() for path in copied}
     table = {number: kernel for kernel, number in kernel_numbers().items() if kernel in kernels}
-    files["runtime/kernel_table.c"] = _render("kernel_table.c", kernels=table)
+    files["runtime/nn_kernel_table.c"] = _render("kernel_table.c", kernels=table)
     own = [path for entry in entries.values() for path in entry.files if "/" not in path]
     sources = sorted(path for path in (*files, *own) if path.endswith((".c", ".S")))
     return files | {"CMakeLists.txt": _render("CMakeLists.txt", sources=sources)}
