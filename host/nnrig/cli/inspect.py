@@ -1,5 +1,6 @@
 """`nnrig inspect`"""
 
+from collections import Counter
 from itertools import chain, repeat
 from typing import Any
 
@@ -80,7 +81,9 @@ def _plain(value: Parameter) -> object:
 def _report(model: Model, cpu: str) -> dict[str, Any]:
     file = model.compile(cpu).file
     nodes = model.source.nodes if isinstance(model.source, Graph) else ()
-    macs = {node.name: {"macs": OPERATORS[node.operator].macs(node)} for node in nodes}
+    macs: Counter[str] = Counter()
+    for node in nodes:  # Those that a frontend made of one source layer have its name.
+        macs[node.name] += OPERATORS[node.operator].macs(node)
     return {
         "name": file.name,
         "cpu": file.cpu,
@@ -102,7 +105,7 @@ def _report(model: Model, cpu: str) -> dict[str, Any]:
                 "operator": layer.operator,
                 "kernels": [kernel_name(number) for number in layer.kernels],
                 "parameters": {key: _plain(value) for key, value in (parameters or {}).items()},
-                **macs.get(layer.tensor.name, {}),
+                **({"macs": macs.pop(layer.tensor.name)} if layer.tensor.name in macs else {}),
             }
             for layer, parameters in zip(file.layers, chain(file.parameters, repeat(None)), strict=False)
             if layer.operator not in ("INPUT", "STATE", "CONSTANT")

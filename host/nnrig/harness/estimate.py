@@ -31,7 +31,7 @@ class Estimate:
     board: str
     megahertz: float
     layers: Mapping[str, LayerEstimate]
-    """By the name of the tensor that each computes."""
+    """By the name of the tensor that each computes, in however many layouts."""
 
     @property
     def total(self) -> Cost:
@@ -110,7 +110,8 @@ def estimate(
         DeviceSession(device, compiled).write_inputs(inputs)
         for done, (index, layer) in enumerate(working, 1):
             device.step(index)
-            costs[layer.tensor.name] = LayerEstimate(layer.operator, device.cost)
+            earlier = costs.get(layer.tensor.name, LayerEstimate(layer.operator, Cost()))
+            costs[layer.tensor.name] = LayerEstimate(earlier.operator, earlier.cost + device.cost)
             progress("Estimating", done, len(working))
     return Estimate(board.name, timing.megahertz, costs)
 

@@ -1,7 +1,7 @@
 """What each layer costs in time, RAM and flash."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
 from nnrig.compiler import Compiled
@@ -165,6 +165,7 @@ def _costs(
     existing = {location.tensor.name for location in compiled.locations.values()}
     stored: set[Span] = set()
     costs: list[LayerCost] = []
+    rows: dict[str, int] = {}
     for index in plan.steps:
         layer = compiled.file.layers[index]
         name = layer.tensor.name
@@ -180,7 +181,11 @@ def _costs(
             estimated_cycles=estimate.cycles_of(name) if estimate else None,
         )
         stored.update(layer.file_spans)
-        costs.append(_joined(costs.pop(), cost) if costs and costs[-1].name == cost.name else cost)
+        if name in rows:  # The same tensor in another layout: what goes by its name is counted already.
+            costs[rows[name]] = _joined(costs[rows[name]], replace(cost, time=0, macs=0, estimated_cycles=0))
+        else:
+            costs.append(_joined(costs.pop(), cost) if costs and costs[-1].name == cost.name else cost)
+            rows[name] = len(costs) - 1
     return tuple(costs)
 
 

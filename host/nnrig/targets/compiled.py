@@ -33,9 +33,12 @@ class DeviceSession:
         return layers
 
     def time_layers(self, inputs: Sequence[Array]) -> dict[str, int]:
-        """As `trace`, without reading any tensor."""
-        layers = enumerate(self.write_inputs(inputs).file.layers)
-        return {layer.tensor.name: self.device.step(index) for index, layer in layers if layer.kernels}
+        """As `trace`, without reading any tensor. One that exists in two layouts has the time of both steps."""
+        times: dict[str, int] = {}
+        for index, layer in enumerate(self.write_inputs(inputs).file.layers):
+            if layer.kernels:
+                times[layer.tensor.name] = times.get(layer.tensor.name, 0) + self.device.step(index)
+        return times
 
     def reset(self) -> None:
         self.device.reset_state()

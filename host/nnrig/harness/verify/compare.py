@@ -111,9 +111,11 @@ def compare(
         traces = [trace for trace in session.trace(samples[index]) if trace.tensor.name in reports]
         own = {trace.tensor.name: trace.values for trace in traces if not trace.tensor.view}
         expected = reference(samples[index], own if isolate else None, traces)
+        for report in reports.values():
+            report.time = 0
         for trace in traces:
             _record(reports[trace.tensor.name], index, expected[trace.tensor.name], trace)
-            reports[trace.tensor.name].time = trace.time
+            reports[trace.tensor.name].time += trace.time  # A tensor may exist in two layouts.
         # One whole run shows whether the outputs last. A target that shows no layers needs one for every sample.
         if index == 0 or not traces:
             outputs.append({tensor.name: expected[tensor.name] for tensor in graph.outputs if tensor.name in reports})

@@ -1,6 +1,7 @@
 """`verify`, and what it finds."""
 
 import shlex
+from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import ClassVar
@@ -40,8 +41,15 @@ class Verification:
 
     @property
     def layers(self) -> list[LayerReport]:
-        """A tensor that the frontend made up is shown only if it differs."""
-        return [each for each in self.comparison.layers if each.tensor == each.name or each.difference]
+        """A tensor that the frontend made up is shown only if it differs. Otherwise its time goes to its layer."""
+        shown: list[LayerReport] = []
+        hidden_times: Counter[int] = Counter()
+        for each in self.comparison.layers:
+            if each.tensor == each.name or each.difference:
+                shown.append(each)
+            else:
+                hidden_times[each.index] += each.time
+        return [replace(each, time=each.time + hidden_times.pop(each.index, 0)) for each in shown]
 
     @property
     def first_difference(self) -> LayerReport | None:
@@ -90,7 +98,15 @@ class Verification:
             numbered = [(index, *row) for index, table in enumerate(tables) for row in table.rows]
             return Table(("profile", *tables[0].headings), numbered)
         rows = [
-            (x.index, x.name, x.operator, describe_shape(x.shape), x.time if x.compared else "", x.wrong, x.status)
+            (
+                x.index,
+                x.name,
+                x.operator,
+                describe_shape(x.shape),
+                x.time or (0 if x.compared else ""),
+                x.wrong,
+                x.status,
+            )
             for x in self.layers
         ]
         return Table(("#", "layer", "operator", "output", self.time_unit, "wrong", "result"), rows)
