@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from generated.builder import small_cnn
+from generated.onnx_models import OnnxBuilder
 from generated.tflite_micro_answer import tflite_micro_outputs
 
 BUILDER = small_cnn()
@@ -96,3 +97,22 @@ def test_inspect_counts_macs_and_names_kernels(nnrig):
     assert (report["layers"][0]["macs"], report["layers"][0]["kernels"][0]) == (9 * 7 * 8 * 27, "conv_s8")
     assert report["inputs"][0]["shape"] == [1, 9, 7, 3]
     assert "1x9x7x8  13,608  conv_s8" in nnrig("inspect", "m.tflite").stdout
+
+
+def test_inspect_counts_the_macs_of_an_onnx_convolution(nnrig, tmp_path):
+    b = OnnxBuilder()
+    b.conv(b.input(1, 3, 6, 5), 3, 4, 1, 1)
+    (tmp_path / "m.onnx").write_bytes(b.proto().SerializeToString())
+
+    layers = json.loads(nnrig("inspect", "m.onnx", "--json").stdout)["layers"]
+
+    assert sum(layer.get("macs", 0) for layer in layers) == 6 * 5 * 3 * 4
+
+
+def test_a_batch_in_another_layout_is_told_to_be_transposed(nnrig, tmp_path):
+    np.save(tmp_path / "nchw.npy", np.zeros((5, 3, 9, 7), np.int8))
+
+    result = nnrig("run", "m.tflite", "--input", "nchw.npy")
+
+    assert result.returncode == 2
+    assert "Nx9x7x3 for N samples. It has the right number of values: reshape or transpose it" in result.stderr

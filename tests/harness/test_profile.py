@@ -1,12 +1,17 @@
 import json
+from dataclasses import replace
 
 import pytest
 
 from generated.builder import Builder, small_cnn
+from generated.onnx_models import OnnxBuilder, model_of
 from nnrig import CheckError, InputError, Rig
 from nnrig.amounts import byte_count, time_count
+from nnrig.harness.budget import Budget, held_to, read_baseline
 from nnrig.harness.profile import profile
 from nnrig.harness.reports import as_json, write_json
+from nnrig.harness.samples import as_samples
+from nnrig.harness.verify import verify
 
 
 def three_layers(width):
@@ -64,6 +69,22 @@ def test_a_baseline_of_another_kind_is_refused(tmp_path, change, message):
         three_layers(8).profile(baseline=tmp_path / "b.json")
 
 
+def test_a_missing_baseline_says_how_to_make_one(tmp_path):
+    with pytest.raises(InputError, match=r"b\.json is missing\. Save one with .*--save-baseline"):
+        three_layers(8).profile(baseline=tmp_path / "b.json")
+
+
+def test_growth_names_a_layer_as_the_table_does_and_says_how_to_accept_it(tmp_path):
+    three_layers(8).profile(save_baseline=tmp_path / "b.json")
+    grown = three_layers(40).profile()
+    grown = replace(grown, layers=tuple(replace(layer, name="sequential/conv2d;" * 15) for layer in grown.layers))
+
+    summary = held_to(grown, Budget(baseline=read_baseline(tmp_path / "b.json"))).summary()
+
+    assert "layer 1 'sequential/conv2d;sequentia...al/conv2d;' (CONV_2D)" in summary
+    assert summary.count("--save-baseline") == 1
+
+
 @pytest.mark.parametrize("slack", [-1, float("nan")])
 def test_a_slack_that_is_no_allowance_is_refused(slack):
     with pytest.raises(InputError, match="0 or more"):
@@ -97,3 +118,18 @@ def test_a_simulator_counts_instructions_that_add_up_to_a_run(targets):
 
     assert result.time_unit == result.table().headings[3] == "instructions"
     assert result.time == pytest.approx(board.load(builder.model()).run(builder.sample()).time, rel=0.02)
+
+
+@pytest.mark.renode
+def test_an_onnx_convolution_that_is_an_output_is_counted_once_with_its_transposes(targets):
+    b, board = OnnxBuilder(), targets("renode:nucleo-f429zi")
+    b.conv(b.input(1, 3, 12, 10), 3, 4, 1, 1)
+    model = model_of(b.proto())
+    samples = as_samples([b.random(1, 3, 12, 10)], model.inputs)
+
+    [verified], result = verify(model, board, samples).layers, profile(model, board, samples)
+
+    assert (result.time, result.macs) == (verified.time, 12 * 10 * 3 * 4)
+    whole_run = pytest.approx(board.load(model).run(samples[0]).time, rel=0.02)
+    assert result.time == whole_run and result.estimate.total.instructions == whole_run
+    assert [layer.estimated_cycles for layer in result.layers] == [result.estimate.total.cycles]

@@ -10,6 +10,7 @@ from nnrig.device import TimeUnit
 from nnrig.errors import InputError
 from nnrig.harness.profile import LayerCost, Profile
 from nnrig.harness.stored import read_stored
+from nnrig.wording import short_name
 
 _NOISE: dict[TimeUnit, float] = {"instructions": 1, "cycles": 2, "nanoseconds": 50}
 """By how many percent time may grow unless the user says. RAM and flash may not grow at all."""
@@ -32,7 +33,10 @@ class Baseline(BaseModel):
 
 
 def read_baseline(path: Path) -> Baseline:
-    return read_stored(Baseline, path, "baseline", "Save one with `nnrig profile --save-baseline`.")
+    advice = "Save one with `nnrig profile --save-baseline`."
+    if not path.exists():
+        raise InputError(f"The baseline {path} is missing. {advice}")
+    return read_stored(Baseline, path, "baseline", advice)
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ def held_to(profile: Profile, budget: Budget) -> Profile:
         raise InputError(
             f"The baseline is of {before.shape_profile}, and this is {profile.shape_profile}. Keep a baseline for each."
         )
-    objections = []
+    objections, has_grown = [], False
     for measure, word in _MEASURES.items():
         value, limit = getattr(profile, measure), getattr(budget, measure)
         unit = profile.time_unit if measure == "time" else f"bytes of {word}"
@@ -82,11 +86,14 @@ def held_to(profile: Profile, budget: Budget) -> Profile:
                 f"{profile.model} grew from {old:,} to {value:,} {unit} ({value / max(old, 1) - 1:+.1%})."
                 + _most_grown(profile, before, measure)
             )
+            has_grown = True
+    if has_grown:
+        objections[-1] += "\nIf the growth is meant, save a new baseline with `nnrig profile --save-baseline`."
     return replace(profile, objections=tuple(objections))
 
 
 def _named(layer: LayerCost) -> str:
-    return f"layer {layer.index} '{layer.name}' ({layer.operator})"
+    return f"layer {layer.index} '{short_name(layer.name)}' ({layer.operator})"
 
 
 def _largest(profile: Profile, measure: str) -> str:

@@ -140,12 +140,13 @@ def _form(shape: Shape, tensor: Tensor) -> str:
     if form := _fitting_form(shape, tensor):
         return form
     wanted = describe_shape(tensor.shape)
-    same_size = (
-        " It has the right number of values: reshape or transpose it." if math.prod(shape) == tensor.volume else ""
-    )
+    several = describe_shape(tensor.shape[1:]) if len(tensor.shape) > 1 and tensor.shape[0] == 1 else wanted
+    hint = ""
+    if math.prod(shape) == tensor.volume or (len(shape) > 1 and math.prod(shape[1:]) == tensor.volume):
+        hint = " It has the right number of values: reshape or transpose it."
     raise InputError(
         f"The input '{tensor.name}' has shape {wanted}, and its array has {describe_shape(shape)}. "
-        f"Give {wanted}, or Nx{wanted} for N samples.{same_size}"
+        f"Give {wanted}, or Nx{several} for N samples.{hint}"
     )
 
 
