@@ -1,3 +1,4 @@
+import re
 import subprocess
 from dataclasses import replace
 from pathlib import Path
@@ -6,6 +7,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from generated.builder import Builder, small_cnn
+from generated.onnx_models import OnnxBuilder, model_of
 from generated.tflite_micro_answer import tflite_micro_outputs
 from nnrig.compiler.export import export
 from nnrig.errors import InputError
@@ -160,3 +162,26 @@ def test_clang_builds_an_export_for_a_cortex_m_with_and_without_assembly(tmp_pat
     subprocess.run(["cmake", "--build", "b"], cwd=tmp_path, check=True)
 
     assert (b"nn_conv_s8_asm.S" in (tmp_path / "b/libnnrig_models.a").read_bytes()) == (portable == "OFF")
+
+
+def test_the_manuals_function_classifies_with_float_and_with_quantised_inputs(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/c-library.md").read_text(encoding="utf-8")
+    quantised, real = Builder(), OnnxBuilder()
+    quantised.layer("RELU", [quantised.input(1, 3, scale=0.1, zero_point=0)], (1, 3), 0.1, 0)
+    real.Relu(real.input(1, 3))
+    export(quantised.model().compile("cortex-m4").file, tmp_path)
+    export(model_of(real.proto()).compile("cortex-m4").file, tmp_path, name="real")
+    (tmp_path / "main.c").write_text(
+        re.search(r"```c\n(.*?)```", page, re.S)[1]
+        + """
+        #include "real.h"
+        int main(void) {
+            int a, b;
+            if (classify(model_init(), (float[]){-1, 0, 1}, 3, &a)) return 99;
+            return classify(real_init(), (float[]){0, 1, -1}, 3, &b) ? 98 : 10 * a + b;
+        }"""
+    )
+
+    subprocess.run([host_compiler(), "-Iinclude", *tmp_path.rglob("*.[cS]"), "-lm"], cwd=tmp_path, check=True)
+
+    assert subprocess.run([tmp_path / "a.out"], check=False).returncode == 21
