@@ -168,3 +168,14 @@ def test_another_makers_replies_are_understood():
             with pytest.raises(TargetError, match=message):
                 client.run(outputs=["y"])
         mock.shutdown()
+
+
+def test_the_layers_times_add_up_when_a_tensor_exists_in_two_layouts(serve, tmp_path):
+    b = onnx_models.OnnxBuilder()
+    b.conv(b.input(1, 3, 5, 7), 3, 4, 3, 3)
+    (tmp_path / "conv.onnx").write_bytes(b.proto().SerializeToString())
+    server = serve("conv.onnx")
+
+    total = sum(server.http.post("/v1?run=1&profile=1").json()["layer_timings"].values())
+
+    assert sum(layer["timing"] for layer in server.http.get("/v1/model").json()["layers"]) == total > 0

@@ -43,6 +43,7 @@ def json_reply(content: dict[str, Any], status: int = 200, headers: Mapping[str,
 
 def model_reply(served: Served, time_unit: TimeUnit) -> Response:
     file = served.file
+    unlisted = dict(served.layer_times)  # A tensor in two layouts has two rows; the first gets the time of both.
     layers = [
         {
             "name": layer.tensor.name,
@@ -50,8 +51,7 @@ def model_reply(served: Served, time_unit: TimeUnit) -> Response:
             "inputs": [file.layers[at].tensor.name for at in layer.inputs],
             "shape": served.tensors[layer.tensor.name].shape,
             "datatype": served.tensors[layer.tensor.name].dtype.name.upper(),
-            "timing": served.layer_times.get(layer.tensor.name, 0),
-            "avg_timing": served.layer_times.get(layer.tensor.name, 0),
+            **dict.fromkeys(("timing", "avg_timing"), unlisted.pop(layer.tensor.name, 0)),
             "process_unit": "CPU",
         }
         for layer in file.layers
