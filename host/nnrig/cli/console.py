@@ -17,7 +17,7 @@ err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
+    print(json.dumps(value, indent=2), flush=True)  # Typer ends quietly on a closed pipe, but only during a command
 
 
 @contextmanager
