@@ -35,22 +35,50 @@ class Gru:
         return [self._values(tensor.shape) for tensor in self._graph.inputs]
 
 
-class OnnxBlock:
-    """A block of a CNN as PyTorch exports it, in separate channels-first layers for the passes to fold."""
-
-    def __init__(self, seed, activations=None):
-        b = OnnxBuilder(seed)
-        before, after, height, width = b.rng.integers((1, 1, 3, 3), 10).tolist()
-        x = b.Relu(b.batch_norm(b.conv(b.input(1, before, height, width), before, after, 1, 1), after))
-        x = b.conv(b.Pad(x, [0, 0, *b.rng.integers(0, 2, 2), 0, 0, 1, 1]), after, after, 3, 3)
-        b.Mul(x, b.Sigmoid(x))
-        self._proto = quantized(b.proto(), activations=activations) if activations else b.proto()
+class OnnxCase:
+    def __init__(self, proto):
+        self._proto = proto
 
     def model(self, **options):
         return model_of(self._proto, **options)
 
     def sample(self):
         return sample_for(self.model())
+
+
+def _onnx_block(seed, activations=None):
+    """A block of a CNN as PyTorch exports it, in separate channels-first layers for the passes to fold."""
+    b = OnnxBuilder(seed)
+    before, after, height, width = b.rng.integers((1, 1, 3, 3), 10).tolist()
+    x = b.Relu(b.batch_norm(b.conv(b.input(1, before, height, width), before, after, 1, 1), after))
+    x = b.conv(b.Pad(x, [0, 0, *b.rng.integers(0, 2, 2), 0, 0, 1, 1]), after, after, 3, 3)
+    b.Mul(x, b.Sigmoid(x))
+    return OnnxCase(quantized(b.proto(), activations=activations) if activations else b.proto())
+
+
+def _reshape_before_relu(seed):
+    """Converters add or drop an axis between a layer and its activation."""
+    b = OnnxBuilder(seed)
+    rows, before, after = b.rng.integers(2, 10, 3).tolist()
+    b.Relu(b.Reshape(b.Gemm(b.input(rows, before), b.random(before, after)), [1, rows, after]))
+    return OnnxCase(b.proto())
+
+
+def _unrolled_gru(seed):
+    """As Keras spells it out, step by step."""
+    b = OnnxBuilder(seed)
+    steps, depth, units = b.rng.integers((3, 2, 2), 7).tolist()
+    x, hidden = b.input(steps, 1, depth), b.constant(np.zeros((1, units), np.float32))
+    weights = [[b.constant(b.random(*lead, 3 * units)) for lead in ([size], [])] for size in (depth, units)]
+    for step in range(steps):
+        plain, recalled = (
+            b.Split(b.Add(b.MatMul(each, matrix), bias), axis=1, outputs=3)
+            for each, (matrix, bias) in zip((b.Gather(x, step), hidden), weights, strict=True)
+        )
+        update, reset = (b.Sigmoid(b.Add(plain[at], recalled[at])) for at in (0, 1))
+        new = b.Tanh(b.Add(plain[2], b.Mul(reset, recalled[2])))
+        hidden = b.Add(b.Mul(update, hidden), b.Mul(b.Sub(1.0, update), new))
+    return OnnxCase(b.proto())
 
 
 def _causal_conv1d(seed, kind):
@@ -69,8 +97,10 @@ _OTHERS = {
     **{f"detection-{kind}": family for kind, family in stateful_layers.DETECTIONS.items()},
     "causal-conv1d": st.builds(_causal_conv1d, _seeds, st.sampled_from(["int8", "float32"])),
     "gru": st.builds(Gru, _seeds, st.builds(GruOptions, **_FLAGS)),
-    "onnx-float32": st.builds(OnnxBlock, _seeds),
-    "onnx-quantized": st.builds(OnnxBlock, _seeds, st.sampled_from(["QInt8", "QUInt8"])),
+    "unrolled-gru": st.builds(_unrolled_gru, _seeds),
+    "reshape-before-relu": st.builds(_reshape_before_relu, _seeds),
+    "onnx-float32": st.builds(_onnx_block, _seeds),
+    "onnx-quantized": st.builds(_onnx_block, _seeds, st.sampled_from(["QInt8", "QUInt8"])),
 }
 FAMILIES = {name: (family, 30) for name, family in layers.FAMILIES.items()} | {
     name: (family, 5) for name, family in _OTHERS.items()

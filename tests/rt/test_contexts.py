@@ -140,6 +140,7 @@ def test_a_callback_is_built_again_after_an_edit_and_names_a_function_that_it_la
         with_callback(tmp_path / "mine.c", "absent()", time=1).run()
 
 
+@pytest.mark.slow
 def test_a_custom_operator_costs_a_profile_only_its_estimate(registry, tmp_path):
     rt.register_operator("SoftClip", source=EXAMPLE.with_suffix(".c"))
     (tmp_path / "m.tflite").write_bytes(soft_clip_model())

@@ -81,6 +81,7 @@ UART_REGISTERS = {
 
 def test_the_uart_is_set_up_as_the_chip_needs(agent):
     """Renode's would work anyway."""
+    agent.reset()  # A pseudo-terminal has no rate, so after a power cycle the host cannot tell that the board slowed.
     for address, (mask, value) in UART_REGISTERS[agent.greeting.board].items():
         assert int(agent.simulator.monitor.command(f"sysbus ReadDoubleWord {address:#x}"), 16) & mask == value
 
