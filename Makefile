@@ -5,6 +5,8 @@ PYTHON ?= python3
 BOARD ?= nucleo-f429zi
 BIN := .venv/bin
 INSTALLED := .venv/installed
+# The tests start nnrig hundreds of times, and without cached bytecode each start compiles it again.
+unexport PYTHONDONTWRITEBYTECODE
 C_FILES = $(shell find firmware boards sim tests examples -name '*.[ch]')
 
 .PHONY: help setup test-tools demo test quick lint format pytest robot flash campaign clean
@@ -49,7 +51,7 @@ format: $(INSTALLED) ## Format Python and C
 	@$(BIN)/clang-format -i $(C_FILES)
 
 pytest: test-tools
-	$(BIN)/pytest -q -n auto --durations 10
+	$(BIN)/pytest -q -n auto --dist worksteal --durations 10
 
 robot: setup
 	$(BIN)/pabot --processes 2 --no-pabotlib --command $(BIN)/robot --end-command \

@@ -4,9 +4,7 @@ BENCH := $(BIN)/robot --console dotted
 
 .PHONY: robot-boards robot-serial power-cuts fuzz noise bench-link
 
-# `make robot` runs the bench suites on their default board. The others mostly wait, so they share the time.
-robot: robot-boards
-robot-boards: setup
+robot-boards: setup ## Run the bench suites on the simulated boards that `make test` leaves out
 	printf '%s\n' $(filter-out nucleo-f429zi,$(BENCH_BOARDS)) | xargs -P 2 -I {} \
 	    $(BENCH) --outputdir build/robot-{} --name {} --variable TARGET:renode:{} robot_tests/bench
 
