@@ -25,12 +25,13 @@ def on_a_terminal(*arguments, **environment):
 
 
 def test_help_lists_every_command_and_imports_none_of_them(nnrig):
-    result = nnrig("--help", PYTHONPROFILEIMPORTTIME=1, COLUMNS=200)
+    result = nnrig("--help", PYTHONPROFILEIMPORTTIME=1)
 
     for name in COMMANDS:
-        assert load_command(name).help.splitlines()[0] in result.stdout
+        assert load_command(name).help.splitlines()[0] in " ".join(result.stdout.split())
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
-    assert "typer" in imported and not imported & {"numpy", "pydantic", "cffi", "nnrig.cli.console"}
+    assert "typer" in imported and not imported & {"numpy", "pydantic", "cffi", "rich"}
+    assert nnrig().stdout == result.stdout
 
 
 @pytest.mark.parametrize(("typed", "offered"), [("nnrig ver", "verify"), ("nnrig verify --tar", "--target")])

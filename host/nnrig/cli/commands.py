@@ -22,11 +22,20 @@ class Commands(TyperGroup):
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        self.commands = {
-            name: TyperCommand(name, help=_summary(name), rich_help_panel=topic)
-            for topic, names in TOPICS.items()
-            for name in names
-        }
+        self.commands = {name: TyperCommand(name, help=_summary(name)) for names in TOPICS.values() for name in names}
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, args if args or ctx.resilient_parsing else ["--help"])
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        """In plain text: importing what draws Typer's panels takes longer than all the rest."""
+        self.format_usage(ctx, formatter)
+        self.format_help_text(ctx, formatter)
+        for topic, names in TOPICS.items():
+            with formatter.section(topic):
+                formatter.write_dl([(name, (self.commands[name].help or "").partition("\n")[0]) for name in names])
+        with formatter.section("Options"):
+            formatter.write_dl([(", ".join(each.opts), getattr(each, "help", "")) for each in self.get_params(ctx)])
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] in self.commands:

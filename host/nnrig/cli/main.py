@@ -12,7 +12,6 @@ from nnrig.errors import NnrigError
 
 app = Typer(
     cls=Commands,
-    no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
