@@ -33,13 +33,13 @@ def run(*command, **settings):
     return result.stdout
 
 
-def distribution(way, folder):
+def requirements(way, folder):
     if way == "git":
-        return f"git+{ROOT.as_uri()}"
+        return [f"git+{ROOT.as_uri()}", "robotframework"]  # Debian 12's pip takes no extras with such a URL.
     # This makes the sdist, and the wheel from the sdist.
     run(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, ROOT)
     [file] = folder.glob("*.tar.gz" if way == "sdist" else "*.whl")
-    return file.as_uri()
+    return [f"nnrig[robot] @ {file.as_uri()}"]
 
 
 def contents(folder):
@@ -57,8 +57,8 @@ def test_an_install_in_a_clean_venv_does_a_users_work_and_leaves_its_folder_alon
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "PYTEST"))}
     if IS_CAMPAIGN:
         environment["NNRIG_CACHE"] = str(tmp_path / "cache")
-    wanted = f"nnrig[robot] @ {distribution(way, tmp_path / 'dist')}"
-    run(*pip, "--constraint", ROOT / "constraints.txt", wanted, "pytest", env=environment)
+    wanted = requirements(way, tmp_path / "dist")
+    run(*pip, "--constraint", ROOT / "constraints.txt", *wanted, "pytest", env=environment)
     [package] = programs.parent.glob("lib/*/site-packages/nnrig")
     as_installed = contents(package)
     project.mkdir()
