@@ -44,16 +44,13 @@ class Commands(TyperGroup):
 
 
 def load_command(name: str) -> Any:
-    """A command with commands of its own is a `Typer` in place of a function."""
-    app = found = getattr(import_module(f"nnrig.cli.{name}"), name)
-    if not isinstance(found, Typer):
-        app = Typer(add_completion=False)
-        app.command()(found)
+    app = Typer(add_completion=False)
+    app.command()(getattr(import_module(f"nnrig.cli.{name}"), name))
     return get_command(app)
 
 
 def _summary(name: str) -> str | None:
-    """The docstring of the command's function, or else of its module."""
+    """The docstring of the command's function."""
     module = ast.parse(Path(__file__).with_name(f"{name}.py").read_bytes())
     functions = (each for each in module.body if isinstance(each, ast.FunctionDef) and each.name == name)
-    return ast.get_docstring(next(functions, module))
+    return ast.get_docstring(next(functions))
