@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+import generated  # noqa: F401 (it makes seeded cases independent of the order of tests)
 from nnrig.targets import open_target
 from nnrig.targets.compiled import DeviceTarget
 from nnrig.toolchain.paths import cache_dir

@@ -2,7 +2,10 @@
 
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
+from generated.dirty_heap import dirty_heap
 
+
+@dirty_heap()
 def litert_runs(model, samples, count=1):
     """The outputs of each sample in turn, on one interpreter."""
     interpreter = Interpreter(model_content=model, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)

@@ -2,7 +2,10 @@
 
 from tflite_micro.python.tflite_micro import runtime
 
+from generated.dirty_heap import dirty_heap
 
+
+@dirty_heap()
 def tflite_micro_runs(model, samples, count=1):
     """The outputs of each sample in turn, on one interpreter."""
     interpreter = runtime.Interpreter.from_bytes(model, arena_size=8 << 20)

@@ -40,7 +40,7 @@ the operator or the type. Where neither has it, an 8-bit function is a table of 
 |---|---|---|
 | ADD on int32 | TFLite Micro ignores a fused activation | Applies it |
 | RELU6 between two scales | TFLite Micro ignores the output's scale | Rescales, as LiteRT does |
-| SPACE_TO_BATCH_ND on int8 | TFLite Micro pads with 0 | Pads with the zero point, as LiteRT does |
+| SPACE_TO_BATCH_ND | TFLite Micro pads with whatever its arena held | Pads with 0 or the zero point, as LiteRT does |
 | DIV of 8-bit values with a tiny quotient | Both shift by over 31 bits | Rounds the quotient |
 | Comparisons on int16 | Some take neighbouring values for equal | Tells them apart |
 | NEG on int8 and int16 | LiteRT ignores the scales | Rescales |

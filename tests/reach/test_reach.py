@@ -8,7 +8,7 @@ from reach.exploration import Exploration
 from reach.listing import assembly
 
 MOST_ROUNDS = 8
-"""Rounds end once all is reached. Hypothesis draws other cases whenever the source changes, so leave room."""
+"""Rounds end once all is reached. Hypothesis draws other cases whenever a family changes, so leave room."""
 
 
 @pytest.mark.slow

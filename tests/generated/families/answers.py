@@ -10,7 +10,8 @@ from nnrig.quantizer.tflite.writer import write_model
 
 _WRONG_IN_TFLITE_MICRO = {
     ("ADD", "int32"),  # It ignores the fused activation.
-    ("SPACE_TO_BATCH_ND", "int8"),  # It pads with 0 instead of the zero point.
+    ("SPACE_TO_BATCH_ND", "int8"),  # It never sets the value that it pads with.
+    ("SPACE_TO_BATCH_ND", "float32"),
     ("GREATER", "int16"),  # It leaves its multipliers unset.
 }
 _ONLY_AS_FLOAT = {
