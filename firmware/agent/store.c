@@ -11,6 +11,8 @@
 
 enum { RECORD_MAGIC = 0x54534E4E /* "NNST" */, RECORD_VERSION = 1 };
 
+/* Every version keeps the size, the places, and `magic`, `version` and `crc`. That tells a later record from a torn
+ * one, whose version may read as anything. */
 typedef struct {
     uint32_t magic;
     uint32_t version;
@@ -18,7 +20,8 @@ typedef struct {
     WireRange range;
     uint32_t model_checksum; /* so that a record never vouches for another model in the same place */
     uint8_t digest[16];
-    uint32_t zero[5];
+    uint32_t model_version; /* which no checksum in the model covers */
+    uint32_t zero[4];
     uint32_t crc;
 } Record;
 
@@ -66,17 +69,22 @@ static void scan_slot(uint32_t index) {
     WireSlot *slot = memset(&store.slots[index], 0, sizeof *slot);
     Record record;
     if (store_read(record_range(index), &record).status != WIRE_OK || record.magic != RECORD_MAGIC ||
-        record.version != RECORD_VERSION || record.crc != record_crc(&record))
+        record.crc != record_crc(&record))
         return;
+    if (record.version > RECORD_VERSION || record.model_version > NNM_VERSION) {
+        slot->state = WIRE_SLOT_LATER;
+        return;
+    }
 
     slot->state = WIRE_SLOT_DAMAGED;
     slot->generation = record.generation;
     slot->range = record.range;
     memcpy(slot->digest, record.digest, sizeof slot->digest);
-    if (check_model(record.range).status != WIRE_OK || model_at(record.range)->checksum != record.model_checksum)
-        return;
-    slot->state = WIRE_SLOT_WHOLE;
-    strncpy(slot->name, nn_model_name(model_at(record.range)), sizeof slot->name - 1);
+    Outcome check = check_model(record.range);
+    bool lacks_kernel = check.status == WIRE_BAD_MODEL && check.detail == NN_MODEL_KERNEL_MISSING;
+    if ((check.status != WIRE_OK && !lacks_kernel) || model_at(record.range)->checksum != record.model_checksum) return;
+    slot->state = lacks_kernel ? WIRE_SLOT_LATER : WIRE_SLOT_WHOLE;
+    if (!lacks_kernel) strncpy(slot->name, nn_model_name(model_at(record.range)), sizeof slot->name - 1);
 }
 
 static void scan(void) {
@@ -116,11 +124,17 @@ void store_list(WireStore *list) {
     list->written = store.written;
 }
 
+static bool is_protected(WireRange block) {
+    for (uint32_t slot = 0; slot < WIRE_SLOTS; slot++)
+        if (store.slots[slot].state == WIRE_SLOT_LATER) return true; /* its model may lie anywhere */
+    uint32_t boot_slot = store_boot_slot();
+    return boot_slot != WIRE_NONE && slot_uses(boot_slot, block);
+}
+
 Outcome store_erase(const WireErase *request) {
     if (request->block >= store_size() / board()->block_size) return REFUSED(WIRE_BAD_REQUEST);
     WireRange block = block_range(request->block);
-    uint32_t boot_slot = store_boot_slot();
-    if (!request->force && boot_slot != WIRE_NONE && slot_uses(boot_slot, block)) return REFUSED(WIRE_PROTECTED);
+    if (!request->force && is_protected(block)) return REFUSED(WIRE_PROTECTED);
 
     for (uint32_t slot = 0; slot < WIRE_SLOTS; slot++)
         if (slot_uses(slot, block)) store.slots[slot].state = WIRE_SLOT_EMPTY;
@@ -184,7 +198,8 @@ Outcome store_commit(const WireCommit *request) {
                      .version = RECORD_VERSION,
                      .generation = request->boots ? store.slots[!request->slot].generation + 1 : 0,
                      .range = request->range,
-                     .model_checksum = model_at(request->range)->checksum};
+                     .model_checksum = model_at(request->range)->checksum,
+                     .model_version = model_at(request->range)->version};
     memcpy(record.digest, request->digest, sizeof record.digest);
     record.crc = record_crc(&record);
     outcome = program(place, &record);

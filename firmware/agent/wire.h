@@ -57,7 +57,7 @@ typedef enum {
     WIRE_RUN_FAILED, /* detail: NNError */
     WIRE_FLASH_FAILED,
     WIRE_UNREADABLE,
-    WIRE_PROTECTED, /* the block holds the model that the board boots with */
+    WIRE_PROTECTED, /* the block holds the model that the board boots with, or a slot is WIRE_SLOT_LATER */
     WIRE_NOT_ERASED
 } WireStatus;
 
@@ -114,7 +114,12 @@ typedef struct {
     uint32_t stack_used; /* since the load, by the runtime and the agent together */
 } WireMemory;
 
-typedef enum { WIRE_SLOT_EMPTY, WIRE_SLOT_DAMAGED, WIRE_SLOT_WHOLE } WireSlotState;
+typedef enum {
+    WIRE_SLOT_EMPTY,
+    WIRE_SLOT_DAMAGED,
+    WIRE_SLOT_WHOLE,
+    WIRE_SLOT_LATER /* a later release's: its record, its model's format or a kernel is unknown to this firmware */
+} WireSlotState;
 
 typedef struct {
     uint32_t state;      /* WireSlotState */
@@ -133,7 +138,7 @@ typedef struct {
 
 typedef struct {
     uint32_t block;
-    uint32_t force; /* even if the board boots from it */
+    uint32_t force; /* even if it is protected */
 } WireErase;
 
 typedef struct {

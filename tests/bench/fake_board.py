@@ -9,6 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 from nnrig.boards.firmware import agent_sources
+from nnrig.link import wire
 from nnrig.link.agent import Agent
 from nnrig.link.port import Port
 from nnrig.toolchain.build import Build, build, host_compiler
@@ -103,3 +104,14 @@ def connect(board, fast=True, timeout=5):
 def fake_agent(geometry=SMALL, fast=False, **more):
     with closing(FakeBoard(geometry, **more)) as board, connect(board, fast) as agent:
         yield agent
+
+
+def boot_from(agent, image):
+    """Makes the store hold these bytes, and restarts."""
+    block_size, unit_size = agent.greeting.block_size, agent.greeting.unit_size
+    for block in range(0, len(image), block_size):
+        agent.request("STORE_ERASE", wire.pack("WireErase", block=block // block_size, force=True))
+        for at in range(block, block + block_size, unit_size):
+            if (unit := image[at : at + unit_size]).strip(b"\xff"):
+                agent.request("STORE_WRITE", wire.number(at) + unit)
+    agent.reset()

@@ -10,12 +10,11 @@ import numpy as np
 import pytest
 
 import nnrig.rt as rt
-from bench.fake_board import SMALL, fake_agent
+from bench.fake_board import boot_from, fake_agent
 from nnrig import CheckError, InputError, Rig
 from nnrig.boards.board import find_board
 from nnrig.compiler.export import export
 from nnrig.harness.samples import npz_bytes
-from nnrig.link import wire
 from nnrig.nnm import reader
 from nnrig.nnm.format import layout
 from nnrig.targets import DeviceTarget, Model
@@ -87,12 +86,7 @@ def test_every_kernel_reads_its_stored_parameters_and_weights(release, targets, 
 def test_a_board_boots_from_a_stored_image_of_its_flash(release):
     image, (inputs, outputs) = gzip.decompress((release / "store.bin.gz").read_bytes()), tflite_micros_answers(release)
     with fake_agent() as agent:
-        for at in range(0, len(image), SMALL.unit_size):
-            if at % SMALL.block_size == 0:
-                agent.request("STORE_ERASE", wire.pack("WireErase", block=at // SMALL.block_size, force=True))
-            if (unit := image[at : at + SMALL.unit_size]).strip(b"\xff"):
-                agent.request("STORE_WRITE", wire.number(at) + unit)
-        agent.reset()
+        boot_from(agent, image)
         held = {each.name: (each.whole, each.boots, each.loaded) for each in agent.store.models()}
         run = (
             DeviceTarget("fake", agent)

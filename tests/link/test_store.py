@@ -1,12 +1,15 @@
+import zlib
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench.fake_board import GEOMETRIES, SMALL, fake_agent
+from bench.fake_board import GEOMETRIES, SMALL, boot_from, fake_agent
 from bench.power_cuts import booted_with, count_operations, model_of_size, push_with_cut
 from nnrig.errors import InputError, TargetError, UnsupportedError
 from nnrig.harness.faults import FaultInjector
 from nnrig.link import wire
+from nnrig.nnm.format import layout, read_structs
 
 OLD, NEW = model_of_size("old", 10000), model_of_size("new", 20000)
 
@@ -159,3 +162,83 @@ def test_after_any_history_the_board_boots_with_the_last_model_pushed(tiny_store
         else:
             expected = expected if action == "load" else model
         assert after_reset(tiny_store) == expected
+
+
+def resealed(data, at, crc_at, covered):
+    """With the word at `at` raised to 999, under a right CRC-32."""
+    data = bytearray(data)
+    data[at : at + 4] = wire.number(999)
+    data[crc_at : crc_at + 4] = wire.number(zlib.crc32(data[covered]))
+    return data
+
+
+def later_record(image):
+    return resealed(image[:64], 4, 60, slice(60)) + image[64:]
+
+
+def later_model(image):
+    return resealed(image[:64], 40, 60, slice(60)) + image[64:68] + wire.number(999) + image[72:]
+
+
+def later_kernel(image):
+    head = layout().unpack("NnmHeader", OLD)
+    step = next(each.steps.offset for each in read_structs(OLD, "NnmLayer", head.layers) if each.steps.count)
+    model = resealed(OLD, step, 8, slice(12, None))
+    record = image[:20] + model[8:12] + image[24:60]
+    return record + wire.number(zlib.crc32(record)) + model + image[64 + len(OLD) :]
+
+
+def flash_of(agent):
+    return agent.store.read(range(SMALL.store_size))
+
+
+@pytest.fixture(params=[later_record, later_model, later_kernel])
+def downgraded(request, agent):
+    """A board whose only model is a later release's."""
+    boot_from(agent, bytes(request.param(flash_of(agent))))
+    return agent
+
+
+def test_a_later_releases_model_is_refused_with_advice_and_left_alone(downgraded):
+    before = flash_of(downgraded)
+
+    for use in (
+        downgraded.run,
+        downgraded.store.models,
+        lambda: downgraded.push(NEW),
+        lambda: downgraded.load(model_of_size("too large for RAM", 40000)),
+    ):
+        with pytest.raises(UnsupportedError, match=r"Slot 0 .* later nnrig.* `nnrig flash`.* --erase all"):
+            use()
+    with pytest.raises(TargetError, match="PROTECTED"):
+        downgraded.request("STORE_ERASE", wire.pack("WireErase", block=8))
+    downgraded.load(NEW)
+    downgraded.run()
+
+    assert flash_of(downgraded) == before
+
+
+@pytest.mark.parametrize("replace", [False, True])
+def test_a_later_releases_model_goes_when_it_is_erased_or_replaced(downgraded, replace):
+    if not replace:
+        assert [model.slot for model in downgraded.store.erase()] == [0]
+    downgraded.push(NEW, replace=replace)
+
+    assert (after_reset(downgraded), listing(downgraded)) == (NEW, {"new": "boots"})
+
+
+def test_the_other_slot_boots_beside_a_later_releases_model(agent):
+    agent.push(NEW)
+    boot_from(agent, bytes(later_record(flash_of(agent))))
+    agent.run()
+    agent.store.erase(0)
+
+    assert booted_with(agent) == NEW
+
+
+@pytest.mark.parametrize(("at", "left"), [(4, {}), (64 + 4, {"": False})], ids=["record", "model"])
+def test_a_damaged_version_does_not_pass_for_a_later_one(agent, at, left):
+    image = flash_of(agent)
+    boot_from(agent, image[:at] + b"\x03" + image[at + 1 :])
+
+    assert listing(agent) == left

@@ -27,7 +27,7 @@ def models(
     with Rig(target) as rig:
         board = rig.board
         for erased in board.erase(None if erase is Slots.ALL else int(erase)) if erase else ():
-            err.print(printable(f"Erased {erased.name or 'a damaged model'} from slot {erased.slot}."))
+            err.print(printable(f"Erased {erased.name or 'an unreadable model'} from slot {erased.slot}."))
         stored = board.models()
     if as_json:
         print_json([asdict(model) for model in stored])

@@ -23,7 +23,7 @@ def qualify(
     chosen, results = suite.choose_checks(checks), []
     with Rig(target) as rig:
         agent = rig.board.agent
-        if (stored := [model.name for model in agent.store.models() if model.boots]) and not erase:
+        if not erase and (stored := [model.name for model in agent.store.models() if model.boots]):
             raise InputError(f"{agent.info.name} boots with {stored[0]}, which this would erase. Add --erase.")
         for result in suite.qualify(agent, chosen):
             results.append(result)

@@ -12,7 +12,7 @@ from nnrig.link.fault import BoardResetError, Fault, read_fault
 from nnrig.link.greeting import check_suits, read_greeting
 from nnrig.link.port import Port
 from nnrig.link.session import RefusedError, Session, SessionLostError
-from nnrig.link.store import Store, digest_of
+from nnrig.link.store import Store
 from nnrig.nnm.reader import parse
 from nnrig.toolchain.headers import header
 
@@ -70,8 +70,8 @@ class Agent:
     def push(self, model: bytes, progress: Progress = no_progress, *, replace: bool = False, resets: int = 3) -> int:
         """Make this the current model and the one that the board boots with; return how many bytes were sent.
 
-        `replace` allows erasing the old model first, if both do not fit. The push resumes after up to `resets`
-        restarts of the board; after more, or a lost port, the next push does.
+        `replace` allows erasing the old model first, if both do not fit or it is a later release's. The push
+        resumes after up to `resets` restarts of the board; after more, or a lost port, the next push does.
         """
 
         def attempt() -> int:
@@ -183,7 +183,7 @@ class Agent:
         return True
 
     def _load(self, model: bytes, progress: Progress) -> None:
-        slot = next((each.slot for each in self.store.models() if each.whole and each.digest == digest_of(model)), None)
+        slot = self.store.slot_of(model)
         if slot is None and self._try_ram(model, progress):
             return
         if slot is None:
@@ -227,6 +227,7 @@ class Agent:
         board = self.greeting.board
         match refusal.status, refusal.command:
             case "NO_MODEL", _:
+                self.store.models()  # raises if there is one, but of a later release
                 return TargetError(f"{board} has no model. Load or push one.")
             case "BAD_REQUEST", "READ" | "WRITE":
                 return InputError(f"Those bytes lie outside the arena of the model on {board}.")

@@ -22,7 +22,7 @@ _RECORD_SIZE = wire.constant("RECORD_SIZE")
 class StoredModel:
     slot: int
     name: str
-    """Empty if the model is damaged."""
+    """Empty if the firmware cannot read the model."""
     offset: int
     size: int
     digest: str
@@ -45,29 +45,26 @@ class Store:
         self._request, self._board = request, greeting
         self._open = range(0)
         """What has been written to the agent's open block, as of the last listing."""
+        self._later: list[int] = []
+        """The slots that a later release wrote, likewise."""
 
     def models(self) -> list[StoredModel]:
         """The agent checks each afresh."""
-        raw = wire.unpack("WireStore", self._request("STORE_LIST", b""))
-        self._open = range(raw.written.offset, raw.written.offset + raw.written.size)
-        return [
-            StoredModel(
-                slot=index,
-                name=wire.text(slot.name),
-                offset=slot.range.offset,
-                size=slot.range.size,
-                digest=bytes(slot.digest).hex(),
-                whole=slot.state == wire.constant("SLOT_WHOLE"),
-                boots=index == raw.boot_slot,
-                loaded=index == raw.loaded_slot,
+        stored = self._list()
+        if self._later:
+            raise UnsupportedError(
+                f"Slot {self._later[0]} of {self._board.board} holds a model from a later nnrig, which its firmware "
+                "cannot read. To keep the model, upgrade nnrig and run `nnrig flash`. To give it up, run "
+                "`nnrig models --erase all`, or push with --replace."
             )
-            for index, slot in enumerate(raw.slots)
-            if slot.state != wire.constant("SLOT_EMPTY")
-        ]
+        return stored
+
+    def slot_of(self, model: bytes) -> int | None:
+        return next((each.slot for each in self._list() if each.whole and each.digest == digest_of(model)), None)
 
     def erase(self, slot: int | None = None) -> list[StoredModel]:
         """Erases the record of one slot, or of both, and returns what they held."""
-        chosen = [model for model in self.models() if slot in (None, model.slot)]
+        chosen = [model for model in self._list() if slot in (None, model.slot)]
         if slot is not None and not chosen:
             raise InputError(f"Slot {slot} of {self._board.board} holds no model.")
         # The booting one last, so that a power cut in between does not bring an older one back.
@@ -80,6 +77,9 @@ class Store:
 
         Returns its slot and the bytes sent.
         """
+        if replace and self._list():
+            for later in self._later:
+                self._erase_block(self._record(later).start, force=True)
         stored, image = self.models(), _padded(model)
         for each in stored:
             if each.boots and each.digest == digest_of(model):
@@ -129,6 +129,25 @@ class Store:
         self._erase_block(at, force=True)
         for start in range(0, len(contents), self._board.window):
             self._request("STORE_WRITE", wire.number(used.start + start) + contents[start : start + self._board.window])
+
+    def _list(self) -> list[StoredModel]:
+        raw = wire.unpack("WireStore", self._request("STORE_LIST", b""))
+        self._open = range(raw.written.offset, raw.written.offset + raw.written.size)
+        self._later = [index for index, slot in enumerate(raw.slots) if slot.state == wire.constant("SLOT_LATER")]
+        return [
+            StoredModel(
+                slot=index,
+                name=wire.text(slot.name),
+                offset=slot.range.offset,
+                size=slot.range.size,
+                digest=bytes(slot.digest).hex(),
+                whole=slot.state == wire.constant("SLOT_WHOLE"),
+                boots=index == raw.boot_slot,
+                loaded=index == raw.loaded_slot,
+            )
+            for index, slot in enumerate(raw.slots)
+            if slot.state != wire.constant("SLOT_EMPTY")
+        ]
 
     def _record(self, slot: int) -> range:
         start = self._board.store_size - _RECORD_SIZE if slot else 0
