@@ -41,6 +41,12 @@ def test_the_shell_completes_commands_and_options(nnrig, typed, offered):
     assert result.stdout.split() == [offered]
 
 
+def test_a_shell_that_describes_its_offers_gets_the_summary(nnrig):
+    result = nnrig(_NNRIG_COMPLETE="complete_zsh", _TYPER_COMPLETE_ARGS="nnrig ver")
+
+    assert f'"verify":"{load_command("verify").help[:20]}' in result.stdout
+
+
 def test_errors_are_red_on_a_terminal_unless_no_color_is_set():
     assert "\x1b[31merror" in on_a_terminal("inspect", "absent.tflite")
     assert on_a_terminal("inspect", "absent.tflite", NO_COLOR="1").startswith("error")

@@ -18,11 +18,11 @@ TOPICS = {
 
 
 class Commands(TyperGroup):
-    """Until one is chosen, each command is a stand-in with a summary, so that help and completion are quick."""
+    """Until one is chosen, each command is a stand-in, so that help and completion are quick."""
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        self.commands = {name: TyperCommand(name, help=_summary(name)) for names in TOPICS.values() for name in names}
+        self.commands = {name: TyperCommand(name) for names in TOPICS.values() for name in names}
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         return super().parse_args(ctx, args if args or ctx.resilient_parsing else ["--help"])
@@ -33,9 +33,14 @@ class Commands(TyperGroup):
         self.format_help_text(ctx, formatter)
         for topic, names in TOPICS.items():
             with formatter.section(topic):
-                formatter.write_dl([(name, (self.commands[name].help or "").partition("\n")[0]) for name in names])
+                formatter.write_dl([(name, _summary(name)) for name in names])
         with formatter.section("Options"):
             formatter.write_dl([(", ".join(each.opts), getattr(each, "help", "")) for each in self.get_params(ctx)])
+
+    def shell_complete(self, ctx: Any, incomplete: str) -> Any:
+        for name, command in self.commands.items():
+            command.help = _summary(name)
+        return super().shell_complete(ctx, incomplete)
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] in self.commands:
@@ -49,8 +54,8 @@ def load_command(name: str) -> Any:
     return get_command(app)
 
 
-def _summary(name: str) -> str | None:
-    """The docstring of the command's function."""
+def _summary(name: str) -> str:
+    """The first line of the docstring of the command's function."""
     module = ast.parse(Path(__file__).with_name(f"{name}.py").read_bytes())
     functions = (each for each in module.body if isinstance(each, ast.FunctionDef) and each.name == name)
-    return ast.get_docstring(next(functions))
+    return (ast.get_docstring(next(functions)) or "").partition("\n")[0]
