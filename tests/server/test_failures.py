@@ -1,9 +1,8 @@
 """The device fails, or the server is stopped."""
 
 import signal
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import numpy as np
 import psutil
@@ -13,7 +12,7 @@ from bench.fake_board import FakeBoard
 from generated.builder import Builder, small_cnn
 from nnrig import Rig, TargetError, UnsupportedError
 from nnrig.rt import ModelClient
-from serving import RENODE, expected_layers
+from serving import expected_layers, until
 
 
 def assert_answers(client):
@@ -22,25 +21,26 @@ def assert_answers(client):
     np.testing.assert_equal(client.run({"in0": values}, ["output"])["output"], expected)
 
 
-def long_run(server, pool):
+def long_run(server, pool, sign):
+    sign.unlink(missing_ok=True)
     running = pool.submit(server.http.post, "/v1?run=10000")
-    server.await_queue(busy=True)
-    time.sleep(1)  # a failure before the first input is written would be mended unseen
+    until(sign.exists)  # a failure before the first input is written would be mended unseen
     return running
 
 
 @pytest.mark.renode
-def test_a_killed_simulator_fails_one_request_and_a_stopped_server_leaves_none(serve):
-    server = serve("cnn.tflite", "--target", RENODE)
+def test_a_killed_simulator_fails_one_request_and_a_stopped_server_leaves_none(serve, tmp_path):
+    server, sign = serve("cnn.tflite", "--target", "slow:running"), tmp_path / "running"
     with ThreadPoolExecutor(1) as pool, ModelClient(server.url) as client:
-        running = long_run(server, pool)
+        running = long_run(server, pool, sign)
         for simulator in server.simulators():
-            simulator.kill()
+            with suppress(psutil.NoSuchProcess):
+                simulator.kill()
         assert running.result().status_code == 502
         assert "the simulated board still runs" in running.result().json()["error"]
         assert_answers(client)
 
-        running, simulators = long_run(server, pool), server.simulators()
+        running, simulators = long_run(server, pool, sign), server.simulators()
         server.process.terminate()
         assert server.process.wait(60) == 128 + signal.SIGTERM
         assert running.result().status_code == 503

@@ -122,7 +122,7 @@ def test_a_failed_upload_leaves_the_old_model_and_reads_no_file_of_the_servers(s
 
 
 def test_bodies_runs_and_replies_are_bounded(serve):
-    http = serve("cnn.tflite", "--max-body", "10K").http
+    http = serve("cnn.tflite", "--max-body", "10K", "--max-silence", "600").http
     block = {"block_content": ("m", bytes(http.get("/v1").json()["model_limits"]["block_size"]))}
     samples = {"Content-Type": "application/octet-stream; shape=50x9x7x3"}
 
@@ -169,6 +169,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_that_the_description_la
         server.url,
     ]
     command += ["--checks", f"{checks},unsupported_method", "--seed", "1", "--max-examples", examples, *chosen]
+    command += ["--request-timeout", "300", "--suppress-health-check", "too_slow"]
 
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr

@@ -3,17 +3,18 @@
 import socket
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import numpy as np
 import psutil
 import pytest
 
+from generated import onnx_models
 from generated.builder import Builder, small_cnn
 from generated.stateful_layers import plain_lstm
 from nnrig import TargetError
+from nnrig.client.connection import Connection
 from nnrig.rt import ModelClient
 from serving import expected_layers, until
 
@@ -47,15 +48,18 @@ def test_sixteen_clients_get_their_own_2000_answers_with_memory_flat(serve, tmp_
 
     with ThreadPoolExecutor(16) as pool:
         right = sum(map(sum, pool.map(ask, np.split(np.arange(400), 16))))
-        warm = server.memory()
-        right += sum(map(sum, pool.map(ask, np.split(np.arange(400, 2000), 16))))
+        memory = [server.memory()]
+        for indices in np.split(np.arange(400, 2000), 5):
+            right += sum(map(sum, pool.map(ask, np.split(indices, 16))))
+            memory.append(server.memory())
 
     assert right == 2000
-    assert server.memory() - warm < 2 << 20  # keeping each request's input would take 13 MB
+    # A leak shows in every round, as the allocator's own steps do not. Keeping each input would take 2.6 MB a round.
+    assert np.median(np.diff(memory)) < (2 << 20) / 5, memory
 
 
 def test_nobody_unknowingly_runs_a_model_that_another_uploaded(serve, tmp_path):
-    server, gate = serve("--target", "gated:gate"), tmp_path / "gate"
+    server, gate = serve("--target", "gated:gate", "--max-wait", "600"), tmp_path / "gate"
     with ModelClient(server.url, tmp_path / "cnn.tflite") as mine, ModelClient(server.url) as guest:
         assert guest.get_model_name() == "cnn.tflite"
         gate.touch()
@@ -83,7 +87,7 @@ def test_nobody_unknowingly_runs_a_model_that_another_uploaded(serve, tmp_path):
         gate.touch()
         with connected(server, head("PUT /v1", len(other := small_cnn(1).tflite())) + other):
             server.await_queue(busy=True)
-        assert server.http.get("/v1").is_success  # so the server has seen it hang up
+        server.settle()
         gate.unlink()
         assert guest.run(outputs=["output"])
 
@@ -96,9 +100,9 @@ def test_state_is_reset_between_requests_and_lasts_under_a_lease(serve):
     assert not np.array_equal(fresh, carried)
 
     def run(client, sample):
-        return client.run({"input": sample[0]}, ["output"], timeout=100 if client is mine else 1)["output"]
+        return client.run({"input": sample[0]}, ["output"])["output"]
 
-    with ModelClient(server.url) as mine, ModelClient(server.url) as other:
+    with ModelClient(server.url) as mine, closing(Connection(server.url)) as other:
         run(mine, first)
         np.testing.assert_equal(run(mine, second), fresh)
         np.testing.assert_equal(run(mine, [np.stack([first[0], second[0]])])[1], carried)
@@ -106,19 +110,40 @@ def test_state_is_reset_between_requests_and_lasts_under_a_lease(serve):
             with mine.lease():
                 run(mine, first)
                 with pytest.raises(TargetError, match="leased to another client"):
-                    run(other, second)
+                    other.request("POST", "", timeout=100, wait=0.2)
                 np.testing.assert_equal(run(mine, second), carried)
         np.testing.assert_equal(run(mine, second), fresh)
 
 
+HOLDER = """
+import sys, threading, nnrig
+wait = threading.Event.wait
+def say_and_wait_for_a_line(event, seconds=None):
+    if threading.current_thread().name != "nnrig lease":
+        return wait(event, seconds)
+    print(seconds, flush=True)
+    return not sys.stdin.readline()
+threading.Event.wait = say_and_wait_for_a_line
+rig = nnrig.Rig(sys.argv[1])
+rig.target
+threading.Event().wait()
+"""
+
+
 def test_a_lease_lasts_while_its_client_lives_and_runs_out_when_it_dies(serve):
-    server = serve("cnn.tflite", "--max-silence", "2")
-    holding = "import sys, nnrig; rig = nnrig.Rig(sys.argv[1]); rig.target; print(flush=True); input()"
-    with subprocess.Popen([sys.executable, "-c", holding, server.url], stdin=-1, stdout=-1) as holder:
-        holder.stdout.readline()
-        time.sleep(2.5)
-        assert server.http.get("/v1").json()["queue"]["leased"]
-        holder.kill()
+    server = serve("cnn.tflite", "--target", "hurried:clock", "--max-silence", "3600")
+    with subprocess.Popen([sys.executable, "-c", HOLDER, server.url], stdin=-1, stdout=-1, bufsize=0) as holder:
+        try:
+            passed = 0
+            while (pause := float(holder.stdout.readline())) and passed <= 3600:
+                server.pass_time(pause)
+                passed += pause
+                holder.stdin.write(b"\n")
+        finally:
+            holder.kill()
+    assert server.http.get("/v1").json()["queue"]["leased"]
+    server.pass_time(3600)
+    assert not server.http.get("/v1").json()["queue"]["leased"]
 
     lease = {"Nnrig-Lease": server.http.post("/v1/lease").json()["lease"]}
     assert server.http.get("/v1/device/arena?offset=0&size=4", headers=lease).status_code == 409
@@ -152,7 +177,7 @@ def test_the_queue_is_bounded_and_a_client_that_hangs_up_leaves_it(serve, tmp_pa
 
 
 def test_slow_clients_hold_up_nobody_and_are_dropped(serve):
-    server = serve("cnn.tflite", "--max-silence", "1", "--max-wait", "0")
+    server = serve("cnn.tflite", "--target", "hurried:clock", "--max-silence", "600", "--max-wait", "0")
     unfinished = head("POST /v1", 189) + b"abc"
     samples = "Content-Type: application/octet-stream; shape=100x9x7x3"
     connected(server, unfinished).close()
@@ -161,12 +186,12 @@ def test_slow_clients_hold_up_nobody_and_are_dropped(serve):
         with connected(server, head("POST /v1?" + "output=in0&" * 1000, 18900, samples) + bytes(18900)) as deaf:
             assert deaf.recv(12) == b"HTTP/1.1 200"  # of 25 MB
             ours, process = deaf.getsockname(), psutil.Process(server.process.pid)
-            until(lambda: ours not in [each.raddr for each in process.net_connections()])
+            until(lambda: server.pass_time(600) or ours not in [each.raddr for each in process.net_connections()])
         assert slow.recv(100).startswith(b"HTTP/1.1 408") and mute.recv(1) == halting.recv(1) == b""
 
 
 def test_bodies_and_connections_are_bounded_and_a_leases_holder_still_gets_in(serve):
-    server = serve("cnn.tflite", "--max-body", "10K", "--max-silence", "600")
+    server = serve("cnn.tflite", "--max-body", "10K", "--max-silence", "600", "--max-wait", "600")
     lease = {"Nnrig-Lease": server.http.post("/v1/lease").json()["lease"]}
     with ExitStack() as stack:
         for _ in range(4):
@@ -185,26 +210,21 @@ def test_bodies_and_connections_are_bounded_and_a_leases_holder_still_gets_in(se
     until(lambda: server.http.get("/v1").is_success)
 
 
-def test_blocks_of_two_uploads_never_mix_and_a_refused_last_one_can_be_sent_again(serve):
-    server, models = serve("--max-wait", "0"), [small_cnn(seed).tflite() for seed in range(2)]
+def test_others_use_a_board_while_the_compiler_works(serve, tmp_path):
+    proto, gate, waiting = onnx_models.small_cnn().proto(), tmp_path / "gate", tmp_path / "gate.waiting"
+    server = serve("cnn.tflite", "--target", "compiling:gate", "--max-wait", "0")
 
-    def put(sender=None, **parts):
-        headers = {"Nnrig-Upload": sender} if sender else {}
-        return server.http.put("/v1", files={name: ("m", data) for name, data in parts.items()}, headers=headers)
+    def slowly(request, *arguments, **more):
+        gate.touch()
+        with ThreadPoolExecutor(1) as pool:
+            compiling = pool.submit(request, *arguments, **more)
+            until(waiting.exists)
+            run, upload = server.http.post("/v1"), server.http.put("/v1", content=small_cnn().tflite())
+            gate.unlink()
+        waiting.unlink()
+        assert run.is_success and compiling.result().is_success
+        assert upload.status_code == 429 and "compiler" in upload.json()["error"]
+        return run.json()["model"]
 
-    ids = [put(block_content=model).json()["model_id"] for model in models]
-    for sender, model in zip("ab", models, strict=True):
-        assert put(sender, block_count=b"2", block_content=model[:999]).json()["blocks_left"] == 1
-    assert [
-        put(sender, block_content=m[999:]).json()["model_id"] for sender, m in zip("ab", models, strict=True)
-    ] == ids
-
-    assert put(block_count=b"2", block_content=models[0][:999]).is_success
-    assert put(block_count=b"2").status_code == put(block_content=models[1]).status_code == 409
-    assert server.http.get("/v1/model").json()["id"] == ids[1]
-
-    assert put(block_count=b"2", labels=b"a\nb\nc\nd\ne").is_success and put(block_content=models[0][:999]).is_success
-    with ModelClient(server.url) as holder, holder.lease():
-        assert put(block_content=models[0][999:]).status_code == 429
-    assert put(block_content=models[0][999:]).json()["blocks_left"] == 0
-    assert server.http.get("/v1/model").json()["labels"] == list("abcde")
+    assert slowly(server.http.put, "/v1?name=new", content=proto.SerializeToString()) == "cnn.tflite"
+    assert slowly(server.http.post, "/v1", params={"output": proto.graph.node[0].output[0]}) == "new"

@@ -32,6 +32,19 @@ class Server:
     def memory(self):
         return psutil.Process(self.process.pid).memory_info().rss
 
+    def pass_time(self, seconds):
+        """On the target `hurried:clock`. What falls due has happened when this returns."""
+        self.http.headers["Connection"] = "close"  # or the server might close an idle one under a request
+        self.settle()
+        with self.log.with_name("clock").open("ab") as clock:
+            clock.write(bytes(round(seconds)))
+        self.settle()
+
+    def settle(self):
+        """Returns when the server has acted on all that was sent before: a reply takes its loop several rounds."""
+        for _ in range(3):
+            self.http.get("/v1").raise_for_status()
+
     def await_queue(self, **wanted):
         until(lambda: wanted.items() <= self.http.get("/v1").json()["queue"].items())
 
@@ -49,7 +62,8 @@ def running_server(folder, *arguments, **environment):
     info = folder / "site/served-1.0.dist-info"
     info.mkdir(parents=True, exist_ok=True)
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: served\nVersion: 1.0\n")
-    entries = [f"{kind} = serving.targets:open_{kind}" for kind in ("gated", "spoiling", "crashing")]
+    kinds = ("gated", "hurried", "compiling", "slow", "spoiling", "crashing")
+    entries = [f"{kind} = serving.targets:open_{kind}" for kind in kinds]
     (info / "entry_points.txt").write_text("\n".join(["[nnrig.targets]", *entries]))
     paths = os.pathsep.join(map(str, [info.parent, ROOT / "host", ROOT / "tests"]))
     address = [] if "--socket" in arguments else ["--port", "0"]

@@ -1,11 +1,13 @@
 """Targets for a server whose device must wait or go wrong when a test says so."""
 
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from nnrig.device import DeviceInfo
 from nnrig.harness.faults import FaultInjector
 from nnrig.nnm.reader import parse
-from nnrig.targets import open_target
+from nnrig.targets import Model, open_target
 from nnrig.targets.compiled import DeviceTarget
 from nnrig.targets.native import NativeDevice
 from serving import RENODE, until
@@ -23,6 +25,46 @@ def open_gated(gate):
             return super().run()
 
     yield DeviceTarget(f"gated:{gate}", Gated())
+
+
+@contextmanager
+def open_hurried(clock):
+    """`hurried:FILE`: native, in a process whose clock is ahead by a second for each byte of the file."""
+    Path(clock).touch()
+    monotonic = time.monotonic
+    time.monotonic = lambda: monotonic() + Path(clock).stat().st_size
+    yield DeviceTarget(f"hurried:{clock}", NativeDevice())
+
+
+@contextmanager
+def open_compiling(gate):
+    """`compiling:FILE`: it passes for a board. While the file exists, the compiler makes FILE.waiting, and waits."""
+    compile_now = Model.compile
+
+    def compile_later(model, cpu):
+        if Path(gate).exists():
+            Path(f"{gate}.waiting").touch()
+            until(lambda: not Path(gate).exists())
+        return compile_now(model, cpu)
+
+    Model.compile, device = compile_later, NativeDevice()
+    device.info = DeviceInfo("board", "host", "cycles")
+    yield DeviceTarget(f"compiling:{gate}", device)
+
+
+@contextmanager
+def open_slow(sign):
+    """`slow:FILE`: a board in Renode, whose every run makes the file and takes 10 ms at least."""
+    with open_target(RENODE) as target:
+        run = target.device.run
+
+        def run_slowly():
+            Path(sign).touch()
+            time.sleep(0.01)
+            return run()
+
+        target.device.run = run_slowly
+        yield target
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from nnrig.errors import InputError
 from nnrig.harness.rig import Rig
 from nnrig.labels import read_labels
 from nnrig.server.limits import Limits
-from nnrig.server.served import try_out
+from nnrig.server.served import compile_labelled, try_out
 from nnrig.server.station import Station
 from nnrig.targets import Model
 from nnrig.text_file import read_text
@@ -77,7 +77,8 @@ def serve(
         listening.listen_on_path(socket_path) if socket_path else listening.listen_on_port(host, port, bool(token))
     )
     with opening as listener, Rig(target, elf=elf) as rig, closing(Station(rig)) as station:
-        service = exchange.Service(station, limits, try_out(station, first, names) if first else None)
+        served = try_out(station, first, compile_labelled(first, station.info.cpu, names)) if first else None
+        service = exchange.Service(station, limits, served)
         own = [host, socket.gethostname(), socket.getfqdn()] if listener.is_public else []
         hosts = frozenset(name.lower() for name in [*own, *(allow_host or ())])
         if as_json:

@@ -25,7 +25,7 @@ _STATUSES = {
     404: "There is no such tensor or route.",
     406: "No type that the client accepts is on offer.",
     408: "The body paused for too long.",
-    409: "There is no model, or another than was meant.",
+    409: "There is no model, or another than was meant; or two uploads overlapped.",
     410: "The lease has ended.",
     413: "The request or its reply would be too large.",
     415: "The body's type is unknown.",
@@ -106,7 +106,7 @@ OPERATIONS = (
             "ram_budget": _said(STRING, "Bytes, such as 48K."),
             "flash_budget": _said(STRING, "Bytes, such as 256K."),
         },
-        headers=_LEASE | {UPLOAD: _said(STRING, "Any name, to keep these blocks apart from others'.")},
+        headers=_LEASE | {UPLOAD: _said(STRING, "A name of your own, to keep these blocks apart from others'.")},
     ),
     Operation(
         "POST",

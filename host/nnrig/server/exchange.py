@@ -1,7 +1,9 @@
 """One request that has been let in and read, and the state that all requests share."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from dataclasses import asdict, dataclass
 from typing import TypeVar
 
@@ -23,6 +25,7 @@ class Service:
     def __init__(self, station: Station, limits: Limits, served: Served | None) -> None:
         self.station, self.limits = station, limits
         self.turns, self.uploads = Turns(limits), Uploads(limits)
+        self.compiler_turns, self.compiler = Turns(limits, "compiler"), ThreadPoolExecutor(1, "nnrig compiler")
         self.served = served
         """Replaced only in a turn."""
         self.borrowed: tuple[str, ModelFile] | None = None
@@ -51,3 +54,18 @@ class Exchange:
         """Does the work in the device's thread, while no other client's can come between."""
         async with self.service.turns.turn(self.lease, self.gone):
             return await self.service.station.call(work)
+
+    @asynccontextmanager
+    async def compiling(self, work: Callable[[], _Result]) -> AsyncIterator[Callable[[], _Result]]:
+        """Gives the work back for a turn to call, and does it first while others use the device, where that is safe.
+
+        A lease's holder has the device anyway. And a run that this process times would count the compiler's share
+        of the interpreter as its own time.
+        """
+        service = self.service
+        if self.lease is not None or service.station.info.time_unit == "nanoseconds":
+            yield work
+            return
+        async with service.compiler_turns.turn(None, self.gone):  # to the end, so that results cannot pile up
+            result = await asyncio.get_running_loop().run_in_executor(service.compiler, work)
+            yield lambda: result

@@ -1,5 +1,6 @@
 """The manual's routes: upload a model, query it, and run it."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from importlib.metadata import version
 
@@ -8,7 +9,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from nnrig.client.protocol import MODEL, UPLOAD, VERSION
-from nnrig.compiler import CompileOptions
+from nnrig.compiler import Compiled, CompileOptions
 from nnrig.errors import NnrigError
 from nnrig.labels import read_labels
 from nnrig.server.exchange import Exchange, Service
@@ -17,8 +18,8 @@ from nnrig.server.inputs import read_inputs
 from nnrig.server.limits import MAX_LAYERS, MAX_RUNS, RefusalError
 from nnrig.server.query import flag, negotiate, number, pair, single, whole_number
 from nnrig.server.replies import BYTES, JSON, TEXT, Result, json_reply, model_reply, run_reply
-from nnrig.server.served import Served, Timings, try_out
-from nnrig.server.uploads import Upload, options_in
+from nnrig.server.served import Served, Timings, compile_labelled, try_out
+from nnrig.server.uploads import Sender, Upload, options_in
 from nnrig.targets import Model
 
 _ENGINE = f"nnrig {version('nnrig')}"
@@ -64,21 +65,26 @@ async def get_server(exchange: Exchange) -> Response:
 async def upload_model(exchange: Exchange) -> Response:
     service, request = exchange.service, exchange.request
     options = options_in(request.query_params)
-    sender = request.client and request.client.host, request.headers.get(UPLOAD)
-    with service.uploads.taking(sender, exchange.body, single(request.query_params, "name", "")) as upload:
+    sender = Sender(request.client.host if request.client else None, request.headers.get(UPLOAD) or None)
+    with service.uploads.taking(sender, exchange.body, single(request.query_params, "name", ""), options) as upload:
         if isinstance(upload, int):
             return json_reply({"reply": "success", "blocks_left": upload})
-        served = await exchange.in_turn(lambda: _replace(exchange, upload, options))
+        async with exchange.compiling(lambda: _compile(upload, options, service.station.info.cpu)) as compiled:
+            served = await exchange.in_turn(lambda: _replace(exchange, *compiled()))
     content = {"reply": "success", "blocks_left": 0, "model": served.file.name, "model_id": served.id}
     return json_reply(content, headers={MODEL: served.id})
 
 
-def _replace(exchange: Exchange, upload: Upload, options: CompileOptions) -> Served:
-    station = exchange.service.station
+def _compile(upload: Upload, options: CompileOptions, cpu: str) -> tuple[Model, Compiled]:
     model = Model.parse(upload.model.data, upload.model.name, None, options)  # no folder, so no file is read
+    return model, compile_labelled(model, cpu, read_labels(upload.labels) if upload.labels else ())
+
+
+def _replace(exchange: Exchange, model: Model, compiled: Compiled) -> Served:
+    station = exchange.service.station
     had_state = station.has_state_of(exchange.lease)
     try:
-        served = try_out(station, model, read_labels(upload.labels) if upload.labels else ())
+        served = try_out(station, model, compiled)
     except NnrigError as error:
         if had_state and not station.has_state_of(exchange.lease):
             error.args = (f"{error} The old model goes on, from a fresh state.",)
@@ -99,8 +105,10 @@ async def get_model(exchange: Exchange) -> Response:
 async def run_model(exchange: Exchange) -> Response:
     service, request = exchange.service, exchange.request
     wish = Wish.read(request.query_params, request.headers.get("accept", ""))
-    meant = _serving(service, exchange.model_id).id
-    return await exchange.in_turn(lambda: _run(exchange, _serving(service, meant), wish))
+    meant = _serving(service, exchange.model_id).at(wish.shape_profile)
+    inner = (meant.tensors.keys() & wish.names) - {tensor.name for tensor in meant.outputs}
+    async with exchange.compiling(lambda: meant.showing(inner)) if meant.needs_compiling(inner) else nullcontext():
+        return await exchange.in_turn(lambda: _run(exchange, _serving(service, meant.id), wish))
 
 
 def _run(exchange: Exchange, served: Served, wish: Wish) -> Response:

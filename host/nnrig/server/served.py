@@ -89,8 +89,12 @@ class Served:
             404, f"{self.file.name} has no layer '{alias}'; the nearest is '{nearest[0]}'. GET /v1/model lists them."
         )
 
+    def needs_compiling(self, names: set[str]) -> bool:
+        """Before `showing` can give these."""
+        return bool(names) and all(_hidden(each, names) for each in (self.compiled, self._unfused) if each)
+
     def showing(self, names: set[str]) -> Compiled:
-        """The model, compiled so that these tensors exist."""
+        """The model, compiled so that these tensors exist. Two threads may call this at once."""
         if not (hidden := _hidden(self.compiled, names)):
             return self.compiled
         if not isinstance(self.model.source, Graph):
@@ -99,13 +103,13 @@ class Served:
                 f"{self.file.name} was compiled so that '{hidden[0]}' never exists. Upload its source, or compile it "
                 "with --keep-tensor.",
             )
-        if not self._unfused or _hidden(self._unfused, names):
+        if not (unfused := self._unfused) or _hidden(unfused, names):
             kept = tuple(tensor.name for tensor in self.model.graph.flowing if tensor.name in names)
             options = replace(self.model.options, keep_tensors=self.model.options.keep_tensors + kept)
-            self._unfused = replace(self.model, options=options, _compiled={}).compile(self.file.cpu)
-        if hidden := _hidden(self._unfused, names):
+            unfused = self._unfused = replace(self.model, options=options, _compiled={}).compile(self.file.cpu)
+        if hidden := _hidden(unfused, names):
             raise RefusalError(404, f"'{hidden[0]}' is no layer of the source model, and cannot be read.")
-        return self._unfused
+        return unfused
 
 
 def _hidden(compiled: Compiled, names: set[str]) -> list[str]:
@@ -114,14 +118,18 @@ def _hidden(compiled: Compiled, names: set[str]) -> list[str]:
     return sorted(names - shown - constants)
 
 
-def try_out(station: Station, model: Model, labels: tuple[str, ...] = ()) -> Served:
-    """Compiles, loads and times a model, so that one which cannot run never replaces one that does."""
+def compile_labelled(model: Model, cpu: str, labels: tuple[str, ...]) -> Compiled:
     if model.app and labels:
         raise InputError(f"{model.name} has an app, which names its labels. Change them there.")
-    compiled = model.compile(station.info.cpu)
-    if labels:
-        blob = with_extras(compiled.file.blob, Extras(labels).over(compiled.file.extras))
-        compiled = replace(compiled, file=reader.parse(blob))
+    compiled = model.compile(cpu)
+    if not labels:
+        return compiled
+    blob = with_extras(compiled.file.blob, Extras(labels).over(compiled.file.extras))
+    return replace(compiled, file=reader.parse(blob))
+
+
+def try_out(station: Station, model: Model, compiled: Compiled) -> Served:
+    """Loads and times a model, so that one which cannot run never replaces one that does."""
     profiles: list[Served] = []
     with station.using(compiled.file) as device:
         session = DeviceSession(device, compiled)

@@ -21,8 +21,8 @@ class _Lease:
 class Turns:
     """Only the event loop uses this."""
 
-    def __init__(self, limits: Limits) -> None:
-        self._limits = limits
+    def __init__(self, limits: Limits, what: str = "device") -> None:
+        self._limits, self._what = limits, what
         self._is_taken = False
         self._waiting: deque[asyncio.Future[None]] = deque()
         self._lease: _Lease | None = None
@@ -93,7 +93,9 @@ class Turns:
             self._is_taken = True
             return
         if len(self._waiting) >= self._limits.queue:
-            raise RefusalError(429, f"The device is busy, and its queue of {self._limits.queue} is full. Try again.")
+            raise RefusalError(
+                429, f"The {self._what} is busy, and its queue of {self._limits.queue} is full. Try again."
+            )
         self._waiting.append(called := asyncio.get_running_loop().create_future())
         is_ours = False
         try:
@@ -105,8 +107,8 @@ class Turns:
             elif not is_ours:
                 self._pass_on()
         if not is_ours:
-            what = "leased to another client" if self._lease else "busy"
-            raise RefusalError(429, f"The device was still {what} after {self._limits.wait:g} s. Try again later.")
+            how = "leased to another client" if self._lease else "busy"
+            raise RefusalError(429, f"The {self._what} was still {how} after {self._limits.wait:g} s. Try again later.")
 
     def _pass_on(self) -> None:
         if self._waiting:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from urllib.parse import parse_qsl
@@ -11,7 +11,7 @@ from starlette.datastructures import QueryParams
 
 from nnrig.client.protocol import UPLOAD
 from nnrig.compiler import CompileOptions
-from nnrig.errors import InputError
+from nnrig.errors import InputError, NnrigError, UnsupportedError
 from nnrig.files import Content
 from nnrig.frontends import tflite
 from nnrig.nnm.reader import is_nnm
@@ -19,10 +19,18 @@ from nnrig.options import compile_options
 from nnrig.server.bodies import MULTIPART, RAW_TYPES, Part, split
 from nnrig.server.limits import BODIES_IN_MEMORY, Limits, RefusalError
 from nnrig.server.query import flag, single, whole_number
+from nnrig.targets import Model
 from nnrig.wording import printable
 
 MAX_BLOCKS = 65_536
 _NAME_LENGTH = 100
+
+
+@dataclass(frozen=True)
+class Sender:
+    address: str | None
+    name: str | None
+    """From its header."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,7 @@ class _Pending:
     left: int
     data: bytearray = field(default_factory=bytearray)
     labels: Content | None = None
-    heard_at: float = field(default_factory=time.monotonic)
+    heard_at: float = math.inf
 
 
 def options_in(query: QueryParams) -> CompileOptions:
@@ -53,17 +61,21 @@ def options_in(query: QueryParams) -> CompileOptions:
 
 
 class Uploads:
+    """Nothing in a block says whose it is. So at any sign that one sender is two clients, both lose their blocks."""
+
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._pending: dict[Hashable, _Pending] = {}
+        self._pending: dict[object, _Pending] = {}
+        self._barred: dict[Sender, float] = {}
+        """When each was last heard whose upload broke off: the rest of its blocks may still come."""
 
     @contextmanager
-    def taking(self, sender: Hashable, body: Part, name: str) -> Iterator[Upload | int]:
+    def taking(self, sender: Sender, body: Part, name: str, options: CompileOptions) -> Iterator[Upload | int]:
         """The whole upload, or else how many blocks are still to come.
 
         Earlier blocks count as half done while the last waits for the device. After a 429, that can be sent again.
         """
-        taken, earlier = self._take(sender, body, name)
+        taken, earlier = self._take(sender, body, name, options)
         if not earlier:
             yield taken
             return
@@ -72,52 +84,103 @@ class Uploads:
             yield taken
         except RefusalError as refusal:
             if refusal.status == 429:
-                self._pending.setdefault(sender, replace(earlier, heard_at=time.monotonic()))
+                if sender in self._pending or sender in self._barred:
+                    raise self._mixed_up(sender) from None
+                self._pending[sender] = replace(earlier, heard_at=time.monotonic())
             raise
         finally:
             del self._pending[waiting]
 
-    def _take(self, sender: Hashable, body: Part, name: str) -> tuple[Upload | int, _Pending | None]:
+    def _take(
+        self, sender: Sender, body: Part, name: str, options: CompileOptions
+    ) -> tuple[Upload | int, _Pending | None]:
         """With what came before the block that completes an upload."""
-        oldest = time.monotonic() - self._limits.silence
-        self._pending = {key: each for key, each in self._pending.items() if each.heard_at > oldest}
+        self._forget_the_silent()
         if body.kind != MULTIPART and not body.data.startswith(b"block_count="):
             if body.kind not in RAW_TYPES:
                 raise RefusalError(415, f"A model is not {body.kind[:100]}. Send it as {RAW_TYPES[0]}.")
             return Upload(Content(_plain(name), body.data), None), None
         parts = _parts(body)
-        if announced := parts.get("block_count"):
-            self._announce(sender, whole_number("block_count", announced.data.decode("latin-1").strip(), 1, MAX_BLOCKS))
-        earlier = self._pending.pop(sender, None)
-        pending = earlier or _Pending(1)
-        if labels := parts.get("labels"):
-            pending.labels = Content(_plain(labels.filename or "labels"), labels.data)
-        if block := parts.get("block_content"):
-            self._check(pending, block.data)
+        block, count, labels = parts.get("block_content"), _count(parts), _labels(parts)
+        if count and count > 1:
+            self._announce(sender, count)
+        elif not block:
+            if labels:
+                raise InputError("A model in one block needs its labels in the same request. Send both parts at once.")
+            return 1, None  # nothing is kept, so any number of clients can do this at once
+        elif count or (sender not in self._pending and sender not in self._barred):
+            return _joined(b"", block, name, labels), None
+        elif sender in self._barred:
+            if not _is_whole(block.data, options):
+                raise self._mixed_up(sender)
+            return _joined(b"", block, name, labels), None
+        elif self._is_anothers(sender, block.data, options):
+            raise self._mixed_up(sender)
+
+        pending = self._pending[sender]
+        pending.labels, pending.heard_at = labels or pending.labels, time.monotonic()
+        if block:
+            if len(pending.data) + len(block.data) > self._limits.body:
+                self._bar(sender)
+                raise RefusalError(
+                    413, f"The model has over {self._limits.body:,} bytes. Raise the server's --max-body."
+                )
             if pending.left == 1:
-                model = Content(_plain(name or block.filename), b"".join([pending.data, block.data]))
-                return Upload(model, pending.labels), earlier
+                return _joined(pending.data, block, name, pending.labels), self._pending.pop(sender)
             pending.data += block.data
             pending.left -= 1
-        self._pending[sender] = replace(pending, heard_at=time.monotonic())
         return pending.left, None
 
-    def _announce(self, sender: Hashable, count: int) -> None:
-        if sender in self._pending and self._pending[sender].data:
-            raise RefusalError(
-                409, f"An upload from this address is half done. Wait, or give yours a header {UPLOAD}: ANY-NAME."
-            )
-        if sender not in self._pending and len(self._pending) >= BODIES_IN_MEMORY:
+    def _forget_the_silent(self) -> None:
+        oldest = time.monotonic() - self._limits.silence
+        self._pending = {key: each for key, each in self._pending.items() if each.heard_at > oldest}
+        self._barred = {key: heard_at for key, heard_at in self._barred.items() if heard_at > oldest}
+
+    def _announce(self, sender: Sender, count: int) -> None:
+        if sender in self._pending or sender in self._barred:
+            raise self._mixed_up(sender)
+        if len(self._pending) >= BODIES_IN_MEMORY:
             raise RefusalError(429, f"{len(self._pending)} uploads are half done. Try again.")
         self._pending[sender] = _Pending(count)
 
-    def _check(self, pending: _Pending, block: bytes) -> None:
-        if pending.data and (is_nnm(block) or tflite.recognises(block)):
-            raise RefusalError(
-                409, f"Two uploads from this address got mixed up. Start again, with a header {UPLOAD}: ANY-NAME."
-            )
-        if len(pending.data) + len(block) > self._limits.body:
-            raise RefusalError(413, f"The model has over {self._limits.body:,} bytes. Raise the server's --max-body.")
+    def _is_anothers(self, sender: Sender, block: bytes, options: CompileOptions) -> bool:
+        if self._pending[sender].data and (is_nnm(block) or tflite.recognises(block)):
+            return True
+        return sender.name is None and _is_whole(block, options)
+
+    def _bar(self, sender: Sender) -> None:
+        self._pending.pop(sender, None)
+        self._barred[sender] = time.monotonic()
+
+    def _mixed_up(self, sender: Sender) -> RefusalError:
+        self._bar(sender)
+        return RefusalError(
+            409,
+            "An upload from this address overlapped another or broke off, so its blocks were dropped. Send the model "
+            f"as the body; or start again with a name of your own in the header {UPLOAD}, or after "
+            f"{self._limits.silence:g} s without a block.",
+        )
+
+
+def _is_whole(block: bytes, options: CompileOptions) -> bool:
+    try:
+        Model.parse(block, "The block", None, options)
+    except NnrigError as error:
+        return isinstance(error, UnsupportedError)
+    return True
+
+
+def _joined(earlier: bytes | bytearray, block: Part, name: str, labels: Content | None) -> Upload:
+    return Upload(Content(_plain(name or block.filename), b"".join([earlier, block.data])), labels)
+
+
+def _count(parts: dict[str | None, Part]) -> int | None:
+    part = parts.get("block_count")
+    return whole_number("block_count", part.data.decode("latin-1").strip(), 1, MAX_BLOCKS) if part else None
+
+
+def _labels(parts: dict[str | None, Part]) -> Content | None:
+    return Content(_plain(part.filename or "labels"), part.data) if (part := parts.get("labels")) else None
 
 
 def _parts(body: Part) -> dict[str | None, Part]:
