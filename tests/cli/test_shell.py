@@ -34,6 +34,17 @@ def test_help_lists_every_command_and_imports_none_of_them(nnrig):
     assert nnrig().stdout == result.stdout
 
 
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_help_of_a_command_spells_out_every_option_and_gives_flags_no_value(name, capsys):
+    command = load_command(name)
+    command.main(["--help"], standalone_mode=False, terminal_width=80)
+
+    printed = capsys.readouterr().out
+    for option in (each for each in command.params if each.param_type_name == "option" and not each.hidden):
+        assert all(spelling in printed for spelling in option.opts)
+    assert "bool" not in printed and "\\[" not in printed
+
+
 @pytest.mark.parametrize(("typed", "offered"), [("nnrig ver", "verify"), ("nnrig verify --tar", "--target")])
 def test_the_shell_completes_commands_and_options(nnrig, typed, offered):
     result = nnrig(_NNRIG_COMPLETE="complete_bash", COMP_WORDS=typed, COMP_CWORD=typed.count(" "))

@@ -34,8 +34,7 @@ class Commands(TyperGroup):
         for topic, names in TOPICS.items():
             with formatter.section(topic):
                 formatter.write_dl([(name, _summary(name)) for name in names])
-        with formatter.section("Options"):
-            formatter.write_dl([(", ".join(each.opts), getattr(each, "help", "")) for each in self.get_params(ctx)])
+        _write_parameters(self, ctx, formatter)
 
     def shell_complete(self, ctx: Any, incomplete: str) -> Any:
         for name, command in self.commands.items():
@@ -48,10 +47,32 @@ class Commands(TyperGroup):
         return super().resolve_command(ctx, args)
 
 
+class _Command(TyperCommand):
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        """In plain text: Typer's panels cut long names short, and show flags as if they took a value."""
+        self.format_usage(ctx, formatter)
+        self.format_help_text(ctx, formatter)
+        _write_parameters(self, ctx, formatter)
+
+
 def load_command(name: str) -> Any:
-    app = Typer(add_completion=False)
-    app.command()(getattr(import_module(f"nnrig.cli.{name}"), name))
+    app = Typer(add_completion=False, rich_markup_mode=None)
+    app.command(cls=_Command)(getattr(import_module(f"nnrig.cli.{name}"), name))
     return get_command(app)
+
+
+def _write_parameters(command: Any, ctx: Any, formatter: Any) -> None:
+    sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+    for each in command.get_params(ctx):
+        row = each.get_help_record(ctx)
+        if row and each.param_type_name == "argument":
+            sections["Arguments"].append((row[0].split()[0], row[1]))  # Without its Python type.
+        elif row:
+            sections.setdefault(getattr(each, "rich_help_panel", None) or "Options", []).append(row)
+    for title, rows in sections.items():
+        if rows:
+            with formatter.section(title):
+                formatter.write_dl(rows)
 
 
 def _summary(name: str) -> str:
