@@ -15,7 +15,9 @@ from bench.fake_board import SMALL, fake_agent
 from generated.every_family import FAMILIES, compile_options
 from generated.families import CLAIMS, make_case
 from generated.profiled import running_sum
-from nnrig.harness.samples import as_samples
+from generated.rare_options import rare_models
+from nnrig.harness.made_up import made_up_samples
+from nnrig.harness.samples import Samples, as_samples
 from nnrig.harness.verify.case import Case
 from nnrig.harness.verify.reproducer import reproducer_bytes
 from nnrig.nnm.reader import kernel_name
@@ -48,10 +50,10 @@ def _generated_models():
     return found + [(case.model(), case.sample()) for case in cases]
 
 
-def _kernel_cases():
+def _kernel_cases(models):
     """For each kernel, the smallest generated model that uses it and whose outputs vary, with a sample's answers."""
     best = {}
-    for model, inputs in _generated_models():
+    for model, inputs in models:
         outputs = ReferenceTarget().load(model).run(inputs).outputs
         if any(each.dtype.kind == "f" and not np.isfinite(each).all() for each in outputs):
             continue
@@ -67,6 +69,26 @@ def _kernel_cases():
         arrays[f"{name}/nnm"] = np.frombuffer(blob, np.uint8)
         for role, values in (("input", inputs), ("output", outputs)):
             arrays |= {f"{name}/{role}_{index}": each for index, each in enumerate(values)}
+    return arrays
+
+
+def _reproducers(models):
+    """For each operator, with options or state and without, the smallest model whose outputs vary, with its answers."""
+    best = {}
+    for model, inputs in [*models, *((each, made_up_samples(each.inputs)[0]) for each in rare_models())]:
+        outputs = ReferenceTarget().load(model).run(inputs).outputs
+        if any(each.dtype.kind == "f" and not np.isfinite(each).all() for each in outputs):
+            continue
+        content = reproducer_bytes(Case(model, Samples(tuple(each[None] for each in inputs))))
+        cost = np.unique(outputs[0]).size < 4, len(content) + sum(each.nbytes for each in outputs)
+        for node in model.graph.nodes:
+            name = node.operator + "-options" * (node.options is not None) + "-state" * bool(model.graph.states)
+            if name not in best or cost < best[name][0]:
+                best[name] = cost, content, outputs
+    arrays = {}
+    for name, (_, content, outputs) in best.items():
+        arrays[f"{name}/repro"] = np.frombuffer(content, np.uint8)
+        arrays |= {f"{name}/output_{index}": each for index, each in enumerate(outputs)}
     return arrays
 
 
@@ -99,7 +121,9 @@ def _write_all(folder):
         case = Case(model, as_samples([vectors["input_0"][:1]], model.inputs))
     (folder / "shapes.repro").write_bytes(reproducer_bytes(case))
     (folder / "store.bin.gz").write_bytes(_store_image(folder / "sum-m4.nnm", folder / "shapes-m4.nnm"))
-    np.savez_compressed(folder / "kernels.npz", **_kernel_cases())
+    models = _generated_models()
+    np.savez_compressed(folder / "kernels.npz", **_kernel_cases(models))
+    np.savez_compressed(folder / "reproducers.npz", **_reproducers(models))
 
 
 def store_release():

@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import re
-import sys
 import tempfile
 import tomllib
 from contextlib import redirect_stdout
@@ -20,9 +19,10 @@ from robot.libdocpkg import LibraryDocumentation
 from compatibility.python_surface import python_lines, shown
 from nnrig.boards import board
 from nnrig.cli.commands import TOPICS, load_command
-from nnrig.compiler import CompileOptions
 from nnrig.harness import pytest_plugin
+from nnrig.harness.verify.manifest import Manifest
 from nnrig.nnm.format import kernel_numbers
+from nnrig.ops.option_kinds import OPTION_KINDS
 from nnrig.ops.registry import OPERATORS
 from nnrig.processing import app_file, registry
 from nnrig.server.description import openapi
@@ -184,13 +184,26 @@ def file_lines():
     for part in registry._built_in():
         role = next(each.__name__ for each in part.__mro__ if each.__module__ == "nnrig.processing.step")
         yield from _table_lines(f"app {role.lower()} {part.name}", part)
-    yield from (f"reproducer operator {name}" for name, operator in OPERATORS.items() if not operator.by_user)
-    modules = [module for name, module in sys.modules.items() if name.startswith(("nnrig.ops.", "nnrig.graph."))]
-    kinds = {each for module in modules for each in vars(module).values() if dataclasses.is_dataclass(each)}
-    for kind in (each for each in {*kinds, CompileOptions} if isinstance(each, type)):
-        is_options = kind.__name__.endswith("Options") or kind.__name__ in ("Window", "Axis")
-        if (is_options and kind.__name__ != "TfliteOptions") or kind.__module__.startswith("nnrig.graph."):
-            yield from (f"reproducer {kind.__module__}.{kind.__name__}.{x.name}" for x in dataclasses.fields(kind))
+
+
+def _option_lines(name, kind):
+    """A new field needs a default, which stands for it in older files and so may never change."""
+    fields = dataclasses.fields(kind)
+    yield " ".join([name, *(f"needs {each.name}" for each in fields if each.default is dataclasses.MISSING)])
+    for each in fields:
+        yield f"{name} {each.name}" + ("" if each.default is dataclasses.MISSING else f" = {shown(each.default)}")
+        for inner in _within(each.type):
+            if get_origin(inner) is Literal:
+                yield from (f"{name} {each.name} may be {choice!r}" for choice in get_args(inner))
+            elif dataclasses.is_dataclass(inner):
+                yield from _option_lines(f"{name} {each.name}", inner)
+
+
+def reproducer_lines():
+    yield from _table_lines("manifest", Manifest)
+    yield from (f"operator {name}" for name, operator in OPERATORS.items() if not operator.by_user)
+    for word, kind in OPTION_KINDS.items():
+        yield from _option_lines(f"options {word}", kind)
 
 
 def environment_lines():
@@ -213,6 +226,7 @@ SURFACES = {
     "pytest": pytest_lines,
     "http": http_lines,
     "files": file_lines,
+    "reproducer": reproducer_lines,
     "environment": environment_lines,
 }
 

@@ -15,6 +15,7 @@ from nnrig import CheckError, InputError, Rig
 from nnrig.boards.board import find_board
 from nnrig.compiler.export import export
 from nnrig.harness.samples import npz_bytes
+from nnrig.harness.verify.reproducer import read_reproducer
 from nnrig.nnm import reader
 from nnrig.nnm.format import layout
 from nnrig.targets import DeviceTarget, Model
@@ -30,6 +31,11 @@ def release(request, tmp_path):
 def tflite_micros_answers(release):
     with np.load(release / "shapes.npz") as vectors:
         return vectors["input_0"], vectors["output_0"]
+
+
+def assert_same(actual, wanted, name):
+    slack = 1e-4 * np.abs(wanted).max() if wanted.dtype.kind == "f" else 0
+    np.testing.assert_allclose(actual, wanted, 0, slack, err_msg=name, strict=True)
 
 
 def board_with(release):
@@ -78,9 +84,18 @@ def test_every_kernel_reads_its_stored_parameters_and_weights(release, targets, 
             model = Model(reader.parse(stored[f"{kernel}/nnm"].tobytes()))
             inputs = [stored[f"{kernel}/input_{index}"] for index in range(len(model.inputs))]
             for index, actual in enumerate(targets(target).load(model).run(inputs).outputs):
-                wanted = stored[f"{kernel}/output_{index}"]
-                slack = 1e-4 * np.abs(wanted).max() if wanted.dtype.kind == "f" else 0
-                np.testing.assert_allclose(actual, wanted, 0, slack, err_msg=kernel, strict=True)
+                assert_same(actual, stored[f"{kernel}/output_{index}"], kernel)
+
+
+def test_every_operator_in_a_stored_reproducer_means_what_it_did(release, targets):
+    with np.load(release / "reproducers.npz") as stored:
+        names = [key.removesuffix("/repro") for key in stored if key.endswith("/repro")]
+        assert len(names) > 100
+        for name in names:
+            (path := release / f"{name}.repro").write_bytes(stored[f"{name}/repro"].tobytes())
+            case = read_reproducer(path)
+            for index, actual in enumerate(targets("reference").load(case.model).run(case.samples[0]).outputs):
+                assert_same(actual, stored[f"{name}/output_{index}"], name)
 
 
 def test_a_board_boots_from_a_stored_image_of_its_flash(release):

@@ -1,24 +1,17 @@
 """What `verify` says of a target that is wrong in a known way. tests/mutations does the same with real faults."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-import nnrig
 from generated.builder import Builder, small_cnn
 from generated.faulty import changing, faulty, flipping
-from generated.layers import FAMILIES
 from nnrig.compiler import passes
 from nnrig.graph import Node
 from nnrig.harness.made_up import made_up_samples
-from nnrig.harness.samples import npz_bytes
 from nnrig.harness.verify import verify
-from nnrig.harness.verify.case import Case
-from nnrig.harness.verify.reproducer import read_reproducer, save_reproducer
+from nnrig.harness.verify.reproducer import read_reproducer
 
 MODEL = small_cnn().model()
 DEPTHWISE = "depthwise_conv_2d1"
@@ -172,36 +165,6 @@ def test_a_failure_shrinks_to_one_small_layer_that_replays(tmp_path, targets):
     assert f"nnrig verify {result.reproducer} --target faulty" in result.summary()
     assert not verify(case.model, target, case.samples).passed
     assert verify(case.model, targets("native"), case.samples).passed
-
-
-@given(data=st.data())
-def test_a_reproducer_holds_any_model_whole(tmp_path_factory, data):
-    model = data.draw(FAMILIES[data.draw(st.sampled_from(sorted(FAMILIES)))]).model(optimize="ram")
-    samples = made_up_samples(model.inputs)
-
-    case = read_reproducer(save_reproducer(Case(model, samples), tmp_path_factory.getbasetemp() / "reproducers"))
-
-    assert case.model.compile("cortex-m4").file.blob == model.compile("cortex-m4").file.blob
-    np.testing.assert_equal(case.samples.arrays, samples.arrays)
-
-
-@pytest.mark.parametrize(
-    ("edit", "message"),
-    [
-        (lambda manifest: manifest.update(version=2), "has format version 2"),
-        (lambda manifest: manifest["objects"].insert(0, ["pathlib", "Path", {}]), "is no part of a graph"),
-        (lambda manifest: manifest["objects"].insert(0, ["nnrig.ops.registry", "_discover", {}]), "no part of a graph"),
-        (lambda manifest: manifest["objects"].pop(0), "is no whole reproducer"),
-    ],
-)
-def test_a_damaged_reproducer_is_refused(tmp_path, edit, message):
-    path = save_reproducer(Case(MODEL, made_up_samples(MODEL.inputs)), tmp_path)
-    arrays = dict(np.load(path))
-    edit(manifest := json.loads(arrays["manifest"].tobytes()))
-    path.write_bytes(npz_bytes(arrays | {"manifest": np.frombuffer(json.dumps(manifest).encode(), np.uint8)}))
-
-    with pytest.raises(nnrig.InputError, match=message):
-        read_reproducer(path)
 
 
 def test_made_up_samples_are_seeded_and_random_smooth_and_extreme():

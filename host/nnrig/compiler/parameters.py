@@ -24,6 +24,8 @@ def layer_parameters(graph: Graph, layers: Sequence[PlacedLayer], everything: bo
             given = {"data": values if values.dtype.name in PARAMETER_TYPES else values.tobytes()}
         elif everything and is_dataclass(own):
             given = {field.name: getattr(own, field.name) for field in fields(own)}
+            # A key has one type, also where a frontend wrote 0 for 0.0.
+            given |= {field.name: float(getattr(own, field.name)) for field in fields(own) if field.type is float}
         found.append({key: value for key in given if (value := _parameter(given[key])) is not None})
     return tuple(found)
 
