@@ -65,6 +65,7 @@ NN_KERNEL(77, svdf_s8)
 NN_KERNEL(78, detection)
 NN_KERNEL(79, lanes_f32)
 NN_KERNEL(80, lstm_s8)
+NN_KERNEL(81, standardize_f32)
 
 /* From 120: for the C API. */
 NN_KERNEL(120, user_operator)

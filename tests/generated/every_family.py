@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from generated import layers, stages, stateful_layers, typed_layers
+from generated import layers, normalizations, stages, stateful_layers, typed_layers
 from generated.converter import Converter
 from generated.onnx_models import OnnxBuilder, model_of, quantized, sample_for
 from nnrig.compiler import CompileOptions
@@ -98,6 +98,7 @@ _OTHERS = {
     "causal-conv1d": st.builds(_causal_conv1d, _seeds, st.sampled_from(["int8", "float32"])),
     "gru": st.builds(Gru, _seeds, st.builds(GruOptions, **_FLAGS)),
     "unrolled-gru": st.builds(_unrolled_gru, _seeds),
+    "spelt-out-normalization": normalizations.cases.map(OnnxCase),
     "reshape-before-relu": st.builds(_reshape_before_relu, _seeds),
     "onnx-float32": st.builds(_onnx_block, _seeds),
     "onnx-quantized": st.builds(_onnx_block, _seeds, st.sampled_from(["QInt8", "QUInt8"])),

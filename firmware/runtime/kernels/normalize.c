@@ -1,4 +1,4 @@
-/* L2 and layer normalisation of rows. Quantised results have the scale 1/128. */
+/* L2 normalisation of rows. Quantised results have the scale 1/128. */
 #include "normalize.h"
 
 #include <math.h>
@@ -20,14 +20,10 @@ static void run_f32(const void *params, void *const buffers[]) {
     const float *row = buffers[INPUT];
     float *output = buffers[OUTPUT];
     for (uint32_t left = p.rows; left; left--, row += p.depth) {
-        /* Measured from the first element, so that a large mean costs no precision. */
-        float origin = p.standardize ? row[0] : 0, mean = 0, squares = 0;
-        for (uint32_t i = 0; p.standardize && i < p.depth; i++) mean += row[i] - origin;
-        mean /= (float)p.depth;
-        for (uint32_t i = 0; i < p.depth; i++) squares += (row[i] - origin - mean) * (row[i] - origin - mean);
-        float size = sqrtf(p.standardize ? squares / (float)p.depth + p.epsilon : squares);
-        float gain = 1 / (!p.standardize && size < p.epsilon ? p.epsilon : size);
-        for (uint32_t i = 0; i < p.depth; i++) *output++ = (row[i] - origin - mean) * gain;
+        float squares = 0;
+        for (uint32_t i = 0; i < p.depth; i++) squares += row[i] * row[i];
+        const float length = sqrtf(squares), gain = 1 / (length < p.epsilon ? p.epsilon : length);
+        for (uint32_t i = 0; i < p.depth; i++) *output++ = row[i] * gain;
     }
 }
 

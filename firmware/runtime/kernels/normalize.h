@@ -5,10 +5,9 @@
 
 typedef struct {
     uint32_t rows, depth;
-    uint8_t type;
-    uint8_t standardize; /* for floats: 1 for a mean of 0 and a variance of 1, 0 for a length of 1 */
+    uint16_t type;
     int16_t input_zero;
-    float epsilon; /* added to the variance, or the least length */
+    float epsilon; /* the least length of a row of floats */
 } NNNormalize;
 
 #endif

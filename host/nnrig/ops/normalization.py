@@ -1,7 +1,6 @@
 """L2_NORMALIZATION, LAYER_NORMALIZATION and BATCH_NORMALIZATION."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,9 +8,10 @@ import numpy as np
 from nnrig.graph import Array, Node, Shape
 from nnrig.nnm.format import datatype_number
 from nnrig.nnm.step import Lowered, Optimize, Step, params
+from nnrig.ops.activation import activation_limits, real_range
 from nnrig.ops.axes import axis_of
 from nnrig.ops.broadcast import broadcast_shape
-from nnrig.ops.elementwise.arithmetic import arithmetic_step, operand
+from nnrig.ops.elementwise.arithmetic import arithmetic_step, clip_steps, clipped, operand
 from nnrig.ops.elementwise.quantized import in_place, is_quantized, mixture_limits, saturate, steps_from_zero
 from nnrig.ops.fixed_functions import inverse_root
 from nnrig.ops.fixed_point import requantize
@@ -31,8 +31,20 @@ class LayerNormOptions:
     """The inputs are the values, and optionally a scale and a bias that broadcast against them."""
 
     axis: int = -1
-    """This axis and all after it are normalised together."""
+    """This axis and all after it are normalised together, except those that are `apart`."""
     epsilon: float = 1e-5
+    apart: tuple[int, ...] = ()
+    activation: str = "NONE"
+    rounded_mean: bool = False
+    """Subtract the mean as a float32 holds it, as separate layers do. That shows if it dwarfs the deviations."""
+
+    def axes(self, rank: int) -> tuple[int, ...]:
+        """Those that a mean and a variance span."""
+        return tuple(axis for axis in range(axis_of(self.axis, rank), rank) if axis not in self.apart)
+
+    def over(self, axes: Collection[int], rank: int) -> "LayerNormOptions":
+        first = min(axes, default=0)
+        return replace(self, axis=first, apart=tuple(axis for axis in range(first, rank) if axis not in axes))
 
 
 @dataclass(frozen=True)
@@ -71,56 +83,85 @@ def _l2(node: Node, values: Array, *unused: Array) -> Array:
     return saturate(scaled + node.output.zero_point, node.output)
 
 
-def _row_step(node: Node, depth: int, **fields: float) -> Step:
+def _lower_l2(node: Node, optimize: Optimize) -> Lowered:
     source, output = node.input(), node.output
     block = params(
         "normalize",
         "NNNormalize",
-        rows=output.volume // depth,
-        depth=depth,
+        rows=output.volume // output.shape[-1],
+        depth=output.shape[-1],
         type=datatype_number(output.dtype),
-        **fields,
+        input_zero=source.zero_point if is_quantized(source) else 0,
+        epsilon=_LEAST_NORM,
     )
     kernel = "normalize_f32" if output.dtype == np.float32 else "normalize_quantized"
-    return Step(kernel, block, (source, output), in_place(output, source))
-
-
-def _lower_l2(node: Node, optimize: Optimize) -> Lowered:
-    zero = node.input().zero_point if is_quantized(node.input()) else 0
-    return [_row_step(node, node.output.shape[-1], epsilon=_LEAST_NORM, input_zero=zero)]
+    return [Step(kernel, block, (source, output), in_place(output, source))]
 
 
 def _float_limits(node: Node) -> Iterator[str]:
     return iter(mixture_limits(*node.given_inputs, node.output))
 
 
-def _layer_depth(node: Node) -> int:
-    shape = node.input().shape
-    return math.prod(shape[axis_of(node.options.axis, len(shape)) :])
+def _layer_axes(node: Node) -> tuple[int, ...]:
+    options: LayerNormOptions = node.options
+    return options.axes(len(node.input().shape))
 
 
 def _layer_shapes(node: Node) -> list[Shape]:
     shape = node.input().shape
-    axis_of(node.options.axis, len(shape))
+    _layer_axes(node)
     for tensor in node.given_inputs[1:]:
         require(broadcast_shape(shape, tensor.shape) == shape, "its scale or bias is larger than its input")
     return [shape]
 
 
+def group_sizes(shape: Shape, axes: Collection[int]) -> dict[str, int] | None:
+    """The shape as the kernel sees it, if its four axes are enough."""
+    sizes = dict.fromkeys(("outer", "along", "groups", "inner"), 1)
+    slots = [("outer", False), ("along", True), ("groups", False), ("inner", True)]
+    for axis in reversed([axis for axis, size in enumerate(shape) if size > 1]):
+        if slots[-1][1] != (axis in axes):
+            slots.pop()
+        if not slots:
+            return None
+        sizes[slots[-1][0]] *= shape[axis]
+    return sizes
+
+
+def _layer_limits(node: Node) -> Iterator[str]:
+    yield from _float_limits(node)
+    yield from activation_limits(node.options.activation)
+    if not group_sizes(node.input().shape, _layer_axes(node)):
+        yield "axes that alternate with the others more than three times"
+
+
 def _layer(node: Node, values: Array, scale: Array | None = None, bias: Array | None = None) -> Array:
-    rows = values.reshape(-1, _layer_depth(node)).astype(np.float64)
+    x, axes = values.astype(np.float64), _layer_axes(node)
     with np.errstate(all="ignore"):
-        standard = (rows - rows.mean(1, keepdims=True)) / np.sqrt(rows.var(1, keepdims=True) + node.options.epsilon)
-    result = standard.reshape(values.shape) * (1 if scale is None else scale) + (0 if bias is None else bias)
-    return np.asarray(result, np.float32)
+        mean = x.mean(axes, keepdims=True).astype(np.float32 if node.options.rounded_mean else np.float64)
+        standard = (x - mean) / np.sqrt(x.var(axes, keepdims=True) + node.options.epsilon)
+        result = standard * (1 if scale is None else scale) + (0 if bias is None else bias)
+    return clipped(np.asarray(result, np.float32), *real_range(node.options.activation))
 
 
 def _lower_layer(node: Node, optimize: Optimize) -> Lowered:
-    steps = [_row_step(node, _layer_depth(node), epsilon=node.options.epsilon, standardize=1)]
-    for function, tensor in (("MUL", node.optional_input(1)), ("ADD", node.optional_input(2))):
-        if tensor:
-            steps.append(arithmetic_step(function, node.output, tensor, node.output))
-    return steps
+    source, output, activation = node.input(), node.output, node.options.activation
+    sizes = group_sizes(source.shape, _layer_axes(node))
+    assert sizes
+    block = params(
+        "standardize_f32",
+        "NNStandardizeF32",
+        epsilon=node.options.epsilon,
+        rounded_mean=node.options.rounded_mean,
+        **sizes,
+    )
+    steps = [Step("standardize_f32", block, (source, output), in_place(output, source))]
+    scale, bias = node.optional_input(1), node.optional_input(2)
+    if scale:
+        steps.append(arithmetic_step("MUL", output, scale, output, "NONE" if bias else activation))
+    if bias:
+        steps.append(arithmetic_step("ADD", output, bias, output, activation))
+    return steps if scale or bias else steps + clip_steps(output, output, *real_range(activation))
 
 
 def _channel_shape(node: Node) -> Shape:
@@ -174,7 +215,7 @@ OPERATORS = (
         "LAYER_NORMALIZATION",
         1,
         _layer_shapes,
-        _float_limits,
+        _layer_limits,
         _layer,
         _lower_layer,
         types=("float32",),

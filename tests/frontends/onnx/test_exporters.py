@@ -88,13 +88,13 @@ def test_a_sequence_that_a_convolution_and_a_shortcut_read_is_transposed_once(ru
     assert run(b).count("TRANSPOSE") == 1
 
 
-def test_the_mean_of_centred_values_in_a_normalisation_is_explained_and_passes_when_isolated(tmp_path):
+def test_a_mean_of_centred_values_that_has_to_exist_is_explained_and_passes_when_isolated(tmp_path):
     b = OnnxBuilder()
     x = b.conv(b.input(1, 3, 5, 7), 3, 16, 1, 1)
     centred = b.Sub(x, b.ReduceMean(x, axes=[1]))
     drift = b.ReduceMean(centred, axes=[1])
-    b.Sub(b.ReduceMean(b.Mul(centred, centred), axes=[1]), b.Mul(drift, drift))
-    (tmp_path / "m.onnx").write_bytes(b.proto().SerializeToString())
+    variance = b.Sub(b.ReduceMean(b.Mul(centred, centred), axes=[1]), b.Mul(drift, drift))
+    (tmp_path / "m.onnx").write_bytes(b.proto(variance, drift).SerializeToString())
     model = Rig(reproducers=None).load(tmp_path / "m.onnx")
 
     strict = model.verify(samples=1, check=False)

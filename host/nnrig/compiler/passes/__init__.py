@@ -13,6 +13,7 @@ from nnrig.compiler.passes.dead_channels import remove_dead_channels
 from nnrig.compiler.passes.dead_nodes import remove_dead_nodes
 from nnrig.compiler.passes.dilation import restore_dilation
 from nnrig.compiler.passes.layout import remove_transposes
+from nnrig.compiler.passes.normalization import fuse_normalizations
 from nnrig.compiler.passes.padding import fold_padding
 from nnrig.compiler.passes.recurrence import roll_recurrences
 from nnrig.compiler.passes.reshapes import defer_reshapes
@@ -27,6 +28,7 @@ PASSES: tuple[Pass, ...] = (
     fold_constants,
     remove_dead_nodes,
     roll_recurrences,
+    fuse_normalizations,
     restore_dilation,
     keep_signed,
     remove_dead_nodes,

@@ -72,7 +72,7 @@ def _explain(case: Case, target: Target, seen: Comparison) -> Diagnosis:
     if alone and by_itself and by_itself.failed:
         if node.operator in SUMS and not compare(alone.model, target, alone.samples, watch=True, isolate=True).failed:
             text = (
-                "Its terms cancel, as in Keras's LayerNormalization, so its value is only rounding. "
+                "Its terms cancel, so its value is only rounding. "
                 "`--isolate` judges such a sum by the size of its terms."
             )
             return Diagnosis("inherited", wrong.layer, text, case)
@@ -131,7 +131,12 @@ def _unfused(case: Case, target: Target, wrong: LayerReport, tensors: list[str])
     members = listed(list(dict.fromkeys(f"'{names[name].name}'" for name in tensors)))
     if any(each.difference for each in seen.layers if each.tensor in tensors):
         inner = _explain(apart, target, seen)
-        return replace(inner, explanation=f"One step computes {members}; they were run apart. {inner.explanation}")
+        # Apart, a normalisation has tensors of mere rounding. They do not excuse a step that is wrong by itself.
+        if (
+            inner.cause != "inherited"
+            or not compare(case.model, target, case.samples, watch=False, isolate=True).failed
+        ):
+            return replace(inner, explanation=f"One step computes {members}; they were run apart. {inner.explanation}")
     text = (
         f"One step computes {members}, and compiled apart they are right: the fault is in fusing them. "
         "`--keep-tensor` on the inner ones avoids it."

@@ -10,6 +10,7 @@ from nnrig.compiler.passes.layout.memory import Memory, own_order
 from nnrig.compiler.passes.layout.runs import Order
 from nnrig.compiler.passes.rewriting import ELEMENTWISE
 from nnrig.graph import Array, Node, Shape, Tensor
+from nnrig.ops.normalization import group_sizes
 from nnrig.ops.reduction import ReduceOptions
 
 _PER_AXIS_INPUTS = {"PAD": (1,), "PADV2": (1,), "MIRROR_PAD": (1,), "TILE": (1,), "SLICE": (1, 2)}
@@ -88,6 +89,16 @@ def _batch_norm(node: Node, memory: Memory) -> Node:
         axis, shape = -1, holder.shape
     inputs, result = {0: memory.operand(node.input(), order, shape)}, memory.result_in(node.output, order, shape)
     return replace(_with_inputs(node, inputs, [result], memory), options=replace(node.options, axis=axis))
+
+
+def _layer_norm(node: Node, memory: Memory) -> Node | None:
+    order = _order(node.input(), memory)
+    axes = [order.index(axis) for axis in node.options.axes(len(order))]
+    if not group_sizes(walk.permuted(node.output.shape, order), axes):
+        return None
+    inputs = tuple(tensor and memory.operand(tensor, order) for tensor in node.inputs)
+    result = memory.result_in(node.output, order)
+    return replace(node, inputs=inputs, outputs=(result,), options=node.options.over(axes, len(order)))
 
 
 def _squeezed(shape: Shape) -> Shape:
@@ -171,6 +182,7 @@ _RULES: dict[str, Callable[[Node, Memory], Node | None]] = {
     "CONCATENATION": _concatenation,
     "FULLY_CONNECTED": _fully_connected,
     "GATHER": _gather,
+    "LAYER_NORMALIZATION": _layer_norm,
     "RESHAPE": _relabelling,
     **dict.fromkeys(ELEMENTWISE, _elementwise),
     **dict.fromkeys(_PER_AXIS_INPUTS, _per_axis),
