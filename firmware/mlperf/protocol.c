@@ -230,8 +230,8 @@ void protocol_receive(uint8_t byte) {
         serve();
         state.length = 0;
         say("m-ready\r\n");
-    } else if (state.length <= LONGEST_COMMAND && (byte > ' ' || state.length)) {
-        /* A terminal's line ends part words, as spaces do. */
+    } else if (state.length <= LONGEST_COMMAND && (state.length || (byte > ' ' && byte <= '~'))) {
+        /* The opening of a port can put a stray byte before a command. Line ends part words, as spaces do. */
         state.line[state.length++] = byte > ' ' ? (char)byte : 0;
     }
 }

@@ -9,17 +9,19 @@ import subprocess
 import time
 from contextlib import closing, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from bench import BOARDS
 from bench.lines import scripted_port
+from generated import onnx_models
 from generated.builder import Builder, small_cnn
 from mlperf.runner import READY, check_results, generated, loading, microseconds, random_sample
 from nnrig.boards.board import find_board
 from nnrig.boards.firmware import read_firmware
-from nnrig.boards.mlperf.benchmarks import benchmark_for
+from nnrig.boards.mlperf.benchmarks import benchmark_for, may_score_below_zero
 from nnrig.errors import TargetError, UnsupportedError
 from nnrig.link.mlperf import greet
 from nnrig.link.port import Port
@@ -193,6 +195,17 @@ def test_a_model_that_the_runner_cannot_feed_is_refused(builder, message):
         benchmark_for(builder.model().graph)
 
 
+def test_scores_that_the_runner_would_misread_get_a_warning(nnrig, tmp_path):
+    b = Builder()
+    scores = b.softmax(b.dense(b.input(1, 490), 12))
+    b.layer("DEQUANTIZE", [b.reshape(scores, 12)], (12,), (), 0, dtype="float32")
+    for model in b.model(), generated("ic01").model(), onnx_models.model_of(onnx_models.small_cnn().proto()):
+        assert not may_score_below_zero(model.graph)
+    (tmp_path / "logits.tflite").write_bytes(ends((1, 490), "int8", 12).tflite())
+    result = nnrig("export", "logits.tflite", "--mlperf", "--board", "nrf52840-dk", "-o", "image")
+    assert result.returncode == 0 and "warning: logits.tflite may give negative scores" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -213,3 +226,31 @@ def test_other_firmware_is_not_taken_for_an_image():
     with scripted_port(lambda sent: b"m-ready\r\n") as url, closing(Port(url)) as port:  # noqa: SIM117
         with pytest.raises(TargetError, match=r"No MLPerf image answered .* at 115200 baud"):
             greet(port, 0.2)
+
+
+def sluggish_port(monkeypatch, answer):
+    """Each read takes 1.5 s of a made-up clock, and gives at most one reply, from the third read on."""
+    clock, unread = SimpleNamespace(now=0), [b"", b""]
+    monkeypatch.setattr("nnrig.link.mlperf.time", SimpleNamespace(monotonic=lambda: clock.now))
+
+    def write(sent):
+        for command in sent.decode().split("%")[:-1]:
+            unread.extend([f"{answer(command)}\r\n{READY}".encode(), b""])
+
+    def read():
+        clock.now += 1.5
+        return unread.pop(0) if unread else b""
+
+    return SimpleNamespace(url="port", baud=9600, write=write, read=read, unread=unread)
+
+
+def test_the_greeting_of_a_slow_board_leaves_no_reply_for_the_runner(monkeypatch):
+    description = "nnrig on mine at 8 Hz, build 0a"
+    port = sluggish_port(monkeypatch, lambda word: description if word == "help" else f"e-[Unknown command: {word}]")
+    assert greet(port, 600).build_id == "0a" and not any(port.unread)
+
+
+def test_the_greeting_tells_why_an_image_does_not_start(monkeypatch):
+    port = sluggish_port(monkeypatch, lambda word: "e-[The model did not load: export it and flash it again]")
+    with pytest.raises(TargetError, match="It says: The model did not load"):
+        greet(port, 10)

@@ -142,6 +142,10 @@ def test_bytes_past_the_sample_are_dropped_in_its_last_command_and_refused_later
     check_results(inferred[-1], "kws01", MODEL, SAMPLE)
 
 
+def test_the_noise_of_a_port_that_opens_does_not_spoil_the_first_command(ask):
+    assert ask("\x00\xff\xf0\x7fname") == [["m-name-dut-[nnrig]"]]
+
+
 def test_a_damaged_model_makes_every_command_an_error(tmp_path):
     ask = device(MODEL, tmp_path / "model.nnm")
     (tmp_path / "model.nnm").write_bytes((tmp_path / "model.nnm").read_bytes()[:-8])

@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from nnrig.errors import UnsupportedError
 from nnrig.graph import Graph, Tensor
 from nnrig.ops.registry import OPERATORS
 
 _REAL_TYPES = ("int8", "uint8", "int16", "float32")
 _INPUT_TYPES = {"INT8": ("int8",), "PIXELS": ("int8", "uint8"), "FLOATS": _REAL_TYPES}
+_KEEP_SIGNS = ("RESHAPE", "SQUEEZE", "QUANTIZE", "DEQUANTIZE")
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,17 @@ def benchmark_for(graph: Graph) -> Benchmark:
     if obstacle := _obstacle(graph, benchmark):
         raise UnsupportedError(f"{graph.name} cannot run {benchmark.id}: {obstacle}.")
     return benchmark
+
+
+def may_score_below_zero(graph: Graph) -> bool:
+    """The runner divides a classifier's scores by their sum, and a negative sum puts the worst class first."""
+    producers, [tensor] = {node.outputs[0]: node for node in graph.nodes}, graph.outputs
+    while not (tensor.quantization and tensor.zero_point == np.iinfo(tensor.dtype).min):
+        node = producers.get(tensor)
+        if not node or node.operator not in _KEEP_SIGNS:
+            return not node or node.operator not in ("SOFTMAX", "LOGISTIC")
+        tensor = node.input()
+    return False
 
 
 def _holds_reals(tensor: Tensor) -> bool:
