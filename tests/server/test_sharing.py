@@ -48,14 +48,11 @@ def test_sixteen_clients_get_their_own_2000_answers_with_memory_flat(serve, tmp_
 
     with ThreadPoolExecutor(16) as pool:
         right = sum(map(sum, pool.map(ask, np.split(np.arange(400), 16))))
-        memory = [server.memory()]
-        for indices in np.split(np.arange(400, 2000), 5):
-            right += sum(map(sum, pool.map(ask, np.split(indices, 16))))
-            memory.append(server.memory())
+        warm = server.memory()
+        right += sum(map(sum, pool.map(ask, np.split(np.arange(400, 2000), 16))))
 
     assert right == 2000
-    # A leak shows in every round, as the allocator's own steps do not. Keeping each input would take 2.6 MB a round.
-    assert np.median(np.diff(memory)) < (2 << 20) / 5, memory
+    assert server.memory() - warm < 2 << 20  # keeping each request's input would take 13 MB
 
 
 def test_nobody_unknowingly_runs_a_model_that_another_uploaded(serve, tmp_path):
