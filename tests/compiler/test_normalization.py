@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from generated import normalizations
 from generated.faulty import changing, faulty
 from generated.litert_answer import litert_runs
-from generated.normalizations import KerasConverter, inverse_root, keras, keras_moments, pytorch
+from generated.normalizations import KerasConverter, PoolingBuilder, inverse_root, keras, keras_moments, pytorch
 from generated.onnx_models import (
     OnnxBuilder,
     assert_runs_as_in_onnxruntime,
@@ -55,11 +55,7 @@ def test_each_spelling_over_any_axes_in_any_layout_becomes_one_layer(targets, pr
 
 
 def test_means_that_keras_exports_as_global_pools_are_understood(run):
-    class Pooling(OnnxBuilder):
-        def ReduceMean(self, x, axes):
-            return self.GlobalAveragePool(x)
-
-    b = Pooling()
+    b = PoolingBuilder()
     keras(b, b.input(1, 10, 16), [2], b.random(16), b.random(16))
     assert run(b) == [NORM, "ADD"]
 

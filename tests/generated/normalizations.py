@@ -10,6 +10,13 @@ from nnrig.quantizer.tflite.writer import constant
 EPSILON = 1e-3
 
 
+class PoolingBuilder(OnnxBuilder):
+    """Keras's exporter writes a mean over all but the first two axes as a pool."""
+
+    def ReduceMean(self, x, axes):
+        return self.GlobalAveragePool(x)
+
+
 def keras_moments(b, x, axes):
     """The centred values, the mean, and a variance that is corrected by the mean of the centred values."""
     mean = b.ReduceMean(x, axes=axes)

@@ -6,7 +6,8 @@ import onnxruntime
 import pytest
 from onnx import helper
 
-from generated.onnx_models import OnnxBuilder, model_of, onnxruntime_outputs, small_cnn, subgraph
+from generated.normalizations import PoolingBuilder, keras
+from generated.onnx_models import OnnxBuilder, assert_verifies, model_of, onnxruntime_outputs, small_cnn, subgraph
 from nnrig import InputError, quantize
 from nnrig.quantizer.onnx.network import RULES
 from quantizing.errors import one_by_one, relative_error, types_of
@@ -220,3 +221,14 @@ def test_a_dynamic_length_is_calibrated_at_one_size_and_runs_at_another(quantize
     result, _ = checked(quantized, b.proto(), samples=[samples], input_shape="1x2x30")
 
     assert relative_error(*(onnxruntime_outputs(each, [samples[0, ..., :9]])[0] for each in (result, b.proto()))) < 0.03
+
+
+@pytest.mark.parametrize("builder", [OnnxBuilder, PoolingBuilder])
+def test_the_means_in_keras_layer_normalization_run_in_integers_and_verify(quantized, targets, builder):
+    b = builder()
+    keras(b, b.MatMul(b.input(1, 10, 6), b.random(6, 16)), [2], b.random(16), b.random(16))
+
+    result, _ = checked(quantized, b.proto(), most=0.05)
+
+    assert not {"MEAN", "AVERAGE_POOL_2D"} & set(float_work(result))
+    assert_verifies(model_of(result), targets("native"))

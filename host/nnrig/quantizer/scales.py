@@ -16,8 +16,10 @@ _INT16_HEADROOM = 2
 _MOST_FAST_FACTOR = 0.49
 """From a sum of products to the output. The fast int8 kernels take those below 0.5."""
 _MOST_WIDENING = 4
+_SUMS = ("ADD", "SUB", "MEAN", "REDUCEMEAN", "GLOBALAVERAGEPOOL")
 _FINEST_SUM = 2**-12
-"""An ADD's output scale, over that of its coarser input. LiteRT refuses much less."""
+"""A sum's output scale, over that of its coarser input. LiteRT refuses much less for an ADD, and the range of a mean of
+centred values is that of float rounding."""
 
 
 def _union(*spans: Range) -> Range:
@@ -170,7 +172,7 @@ class Scales:
 
     def _suit_kernel(self, layer: Layer) -> None:
         """Widens an output whose steps are far finer than its inputs can resolve."""
-        precision, is_sum = self._precisions[layer], layer.operator.upper() in ("ADD", "SUB")
+        precision, is_sum = self._precisions[layer], layer.operator.upper() in _SUMS
         if precision == "float32" or not (is_sum or (layer.weights and precision == "int8")):
             return
         group, coarsest = self._home(layer.outputs[0]), max(each.form.scale for each in self._reads[layer].values())
