@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 import shutil
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from nnrig.compiler.export import export
 from nnrig.harness.samples import npz_bytes
 from nnrig.harness.verify.reproducer import read_reproducer
 from nnrig.nnm import reader
-from nnrig.nnm.format import layout
+from nnrig.nnm.format import layout, read_structs
 from nnrig.targets import DeviceTarget, Model
 
 ROOT = Path(__file__).parents[2]
@@ -161,3 +162,16 @@ def test_a_file_of_a_later_version_is_refused_with_the_advice_to_upgrade(release
 
     with pytest.raises(InputError, match=r"(version|not) 99\b.*Up(grade|date)"):
         OPENERS[name](release)
+
+
+@pytest.mark.parametrize("what", ["CPU", "kernel"])
+def test_so_is_a_compiled_model_with_what_a_later_release_has_added(release, what):
+    blob = bytearray((path := release / "shapes-m4.nnm").read_bytes())
+    layers = read_structs(blob, "NnmLayer", layout().unpack("NnmHeader", blob).layers)
+    first_kernel = next(layer.steps.offset for layer in layers if layer.steps.count)
+    blob[layout().ffi.offsetof("NnmHeader", "cpu") if what == "CPU" else first_kernel] = 255
+    blob[8:12] = zlib.crc32(blob[12:]).to_bytes(4, "little")
+    path.write_bytes(blob)
+
+    with pytest.raises(InputError, match=f"{what} 255.*Upgrade"):
+        Rig().load(path)

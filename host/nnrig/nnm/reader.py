@@ -114,7 +114,7 @@ class ModelFile:
 
 
 def kernel_name(number: int) -> str:
-    return next((name for name, known in kernel_numbers().items() if known == number), f"kernel {number}")
+    return next(name for name, known in kernel_numbers().items() if known == number)
 
 
 def is_nnm(blob: bytes) -> bool:
@@ -143,13 +143,21 @@ def _parse(blob: bytes, source: str) -> ModelFile:
     blob = blob[: head.size]
     if zlib.crc32(blob[CHECKED_FROM:]) != head.checksum:
         raise ValueError("its checksum is wrong")
-    cpu = {layout().constant(constant): name for name, constant in CPUS.items()}[head.cpu]
+    if not (cpu := {layout().constant(constant): name for name, constant in CPUS.items()}.get(head.cpu)):
+        raise _from_later(source, f"is packed for CPU {head.cpu}")
     if head.profile_count > (most := layout().constant("NNM_MAX_PROFILES")):
         raise ValueError(f"it has {head.profile_count} shape profiles, and the limit is {most}")
     starts = (index * layout().size("NnmHeader") for index in range(head.profile_count or 1))
     tables = tuple(_tables(memoryview(blob)[start:], head.arena_size) for start in starts)
     handle_count = head.inputs.count + head.outputs.count + head.pinned.count
-    return ModelFile(blob, read_string(blob, head.name), cpu, head.arena_size, tables, handle_count, read_extras(blob))
+    file = ModelFile(blob, read_string(blob, head.name), cpu, head.arena_size, tables, handle_count, read_extras(blob))
+    if unknown := file.kernels - set(kernel_numbers().values()):
+        raise _from_later(source, f"needs kernel {min(unknown)}")
+    return file
+
+
+def _from_later(source: str, what: str) -> InputError:
+    return InputError(f"{source} {what}, which this nnrig does not know. Upgrade nnrig, or compile the model again.")
 
 
 def _tables(blob: Bytes, arena_size: int) -> Tables:
