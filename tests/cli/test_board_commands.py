@@ -34,7 +34,7 @@ def test_push_models_and_erase(nnrig, fake):
 
     refused = nnrig("qualify", *target)
     assert refused.returncode == 2 and "--erase" in refused.stderr
-    assert report(nnrig("models", *target, "--erase", "0", "--json")) == []
+    assert report(nnrig("models", *target, "--erase", "0", "--json"))["models"] == []
 
 
 def test_qualify_says_no_to_a_board_with_a_flaw(nnrig, fake):
@@ -72,7 +72,8 @@ def test_a_simulated_board_stays_up_and_keeps_its_flash(nnrig, tmp_path, own_sim
     flash = ("flash", "--board", "nucleo-h743zi", "--sim", "--json")
 
     def running():
-        return [f"serial:{b['simulated_port']}" for b in report(nnrig("boards", "--json")) if b["simulated_port"]]
+        boards = report(nnrig("boards", "--json"))["boards"]
+        return [f"serial:{b['simulated_port']}" for b in boards if b["simulated_port"]]
 
     target = report(nnrig(*flash))["target"]
     assert running() == [target]

@@ -32,17 +32,16 @@ def boards(
     ports = {each.name: attached(each) for each in chosen}
     simulated: dict[str, Path] = {name: each.port for name, each in running.items()}
     if as_json:
-        print_json(
-            [
-                {
-                    "name": name,
-                    "description": description,
-                    "attached": [asdict(each) for each in ports.get(name, [])],
-                    "simulated_port": str(simulated[name]) if name in simulated else None,
-                }
-                for name, description in descriptions.items()
-            ]
-        )
+        entries = [
+            {
+                "name": name,
+                "description": description,
+                "attached": [asdict(each) for each in ports.get(name, [])],
+                "simulated_port": str(simulated[name]) if name in simulated else None,
+            }
+            for name, description in descriptions.items()
+        ]
+        print_json({"boards": entries})
         return
     for name, description in descriptions.items():
         out.print(printable(f"{name:<15} {description}"))

@@ -1,7 +1,7 @@
 """Results go to `out`; progress, warnings and errors go to `err`."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -11,13 +11,17 @@ from rich.progress import Progress as Bars
 from nnrig.device import Progress
 from nnrig.wording import printable as printable
 
+JSON_VERSION = 1
+"""Of reports that state none of their own."""
+
 # Names come from model files, so nothing printed is read as markup.
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
 
-def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2), flush=True)  # Typer ends quietly on a closed pipe, but only during a command
+def print_json(report: Mapping[str, object]) -> None:
+    text = json.dumps({"version": JSON_VERSION, **report}, indent=2)
+    print(text, flush=True)  # Typer ends quietly on a closed pipe, but only during a command
 
 
 @contextmanager

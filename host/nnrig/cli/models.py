@@ -1,6 +1,5 @@
 """`nnrig models`"""
 
-from dataclasses import asdict
 from enum import StrEnum
 from typing import Annotated
 
@@ -8,6 +7,8 @@ from typer import Option
 
 from nnrig.cli import arguments as args
 from nnrig.cli.console import err, out, print_json, printable
+
+_KEYS = ("slot", "name", "size", "digest", "whole", "boots")
 
 
 class Slots(StrEnum):
@@ -30,7 +31,7 @@ def models(
             err.print(printable(f"Erased {erased.name or 'an unreadable model'} from slot {erased.slot}."))
         stored = board.models()
     if as_json:
-        print_json([asdict(model) for model in stored])
+        print_json({"board": board.name, "models": [{key: getattr(model, key) for key in _KEYS} for model in stored]})
         return
     for model in stored:
         state = "boots" if model.boots else "spare" if model.whole else "damaged"

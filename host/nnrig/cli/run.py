@@ -16,7 +16,7 @@ from nnrig.errors import InputError
 from nnrig.files import write_file
 from nnrig.harness.loaded_model import LoadedModel
 from nnrig.harness.media import ARRAYS, app_of
-from nnrig.harness.reports import VERSION, finite
+from nnrig.harness.reports import finite
 from nnrig.harness.samples import npz_bytes
 from nnrig.processing import Answer
 from nnrig.targets.model import paths_of
@@ -80,7 +80,9 @@ def run(
 
     if as_json:
         values = {"output": str(output)} if output else {"outputs": {k: v.tolist() for k, v in outputs.items()}}
-        print_json({"model": source.name, "target": target, "time_unit": unit, "times": results.times, **values})
+        print_json(
+            finite({"model": source.name, "target": target, "time_unit": unit, "times": results.times, **values})
+        )
         return
     for name, array in () if output else outputs.items():
         out.print(f"{name}:\n{np.array2string(np.squeeze(array), max_line_width=110)}")
@@ -90,7 +92,7 @@ def run(
 def _report(loaded: LoadedModel, answers: list[Answer], unit: str, written: list[Path], as_json: bool) -> None:
     app, target = app_of(loaded.model), loaded.rig.name
     if as_json:
-        head = {"version": VERSION, "model": loaded.model.name, "target": target, "time_unit": unit}
+        head = {"model": loaded.model.name, "target": target, "time_unit": unit}
         print_json(finite(head | {"answers": [answer.details(not app.postprocess) for answer in answers]}))
         return
     show_answers(answers, app)

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from nnrig.amounts import byte_count
 from nnrig.cli import arguments as args
-from nnrig.cli.console import out, printable
+from nnrig.cli.console import JSON_VERSION, out, printable
 from nnrig.cli.extras import Labels
 from nnrig.cli.results import Elf
 from nnrig.client.protocol import DEFAULT_PORT, TOKEN_VARIABLE, find_token
@@ -82,7 +82,7 @@ def serve(
         own = [host, socket.gethostname(), socket.getfqdn()] if listener.is_public else []
         hosts = frozenset(name.lower() for name in [*own, *(allow_host or ())])
         if as_json:
-            print(json.dumps({"url": listener.url, "target": target}))
+            print(json.dumps({"version": JSON_VERSION, "url": listener.url, "target": target}))
         else:
             out.print(printable(f"Serving {target} at {listener.url}{', with a token' if token else ''}."))
         sys.stdout.flush()
