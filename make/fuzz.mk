@@ -13,5 +13,5 @@ fuzz-onnx: atheris ## Fuzz the ONNX frontend, and compile and run what it accept
 fuzz-tflite: atheris ## Fuzz the TFLite frontend likewise
 	$(FUZZ) tflite $(FUZZ_SECONDS)
 
-fuzz-nnm: setup ## Fuzz nn_model_validate under ASan and UBSan, and run the files that pass (needs clang)
+fuzz-nnm: setup ## Fuzz nn_model_validate under ASan and UBSan, and run the files that pass (needs clang, libclang-rt-dev)
 	$(FUZZ) nnm $(FUZZ_SECONDS)
