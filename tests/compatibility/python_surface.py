@@ -7,6 +7,7 @@ from enum import Enum
 from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
+from types import FunctionType, MethodType
 
 PAGE = Path(__file__).parents[2] / "docs/compatibility.md"
 MODULES = ("nnrig", "nnrig.rt", "nnrig.rt.ops", "nnrig.processing", "nnrig.targets")
@@ -74,9 +75,16 @@ def _class_lines(name, kind, listed):
     present = _members(kind)
     missing = set(listed or ()) - set(present)
     assert not missing, f"docs/compatibility.md promises {sorted(missing)} of {name}, which lacks them."
+    if listed is None and getattr(kind, "_is_protocol", False):  # others implement it, and would lack a new member
+        yield f"{name} needs {', '.join(sorted(present))}"
     for member in present if listed is None else [*listed, *(each for each in present if each in _PROTOCOLS)]:
         found = inspect.getattr_static(kind, member, None)
-        yield from call_lines(f"{name}.{member}", found) if inspect.isfunction(found) else [f"{name}.{member}"]
+        found = getattr(kind, member) if isinstance(found, staticmethod | classmethod) else found
+        yield from (
+            call_lines(f"{name}.{member}", found)
+            if isinstance(found, FunctionType | MethodType)
+            else [f"{name}.{member}"]
+        )
 
 
 def python_lines():

@@ -1,69 +1,37 @@
 """Each front's public surface as lines of text. A line is one promise, so an addition changes no other line."""
 
 import dataclasses
-import json
 import re
-import tempfile
 import tomllib
-from contextlib import redirect_stdout
 from enum import EnumType
-from io import StringIO
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 from unittest.mock import Mock
 
-import numpy as np
 from pydantic import BaseModel
 from robot.libdocpkg import LibraryDocumentation
+from typer.main import get_command
 
+from compatibility.c_surface import c_lines, kernel_lines, layout_lines
+from compatibility.json_surface import json_lines
 from compatibility.python_surface import python_lines, shown
 from nnrig.boards import board
+from nnrig.cli import main
 from nnrig.cli.commands import TOPICS, load_command
 from nnrig.harness import pytest_plugin
 from nnrig.harness.verify.manifest import Manifest
-from nnrig.nnm.format import kernel_numbers
 from nnrig.ops.option_kinds import OPTION_KINDS
 from nnrig.ops.registry import OPERATORS
 from nnrig.processing import app_file, registry
 from nnrig.server.description import openapi
 from nnrig.targets import names
-from nnrig.toolchain.headers import header
 
 ROOT = Path(__file__).parents[2]
 SNAPSHOTS = Path(__file__).with_name("surface")
-_NUMBER = r" +\d\w* *"
-
-
-def c_lines():
-    firmware = ROOT / "firmware"
-    ports = [firmware / "agent" / name for name in ("agent.h", "board.h", "core.h")]
-    for path in [*sorted((firmware / "include").glob("*.h")), *ports]:
-        text = re.sub(r"/\*.*?\*/", "", path.read_text(), flags=re.DOTALL)
-        yield f"#include <{path.name}>"
-        for name, value in re.findall(r"^#define (\w+(?:\([^)]*\))?)(.*)", text, re.MULTILINE):
-            if not name.endswith("_H") and not name.startswith(
-                ("NN_SINCE", "NN_DEPRECATED", "NN_WARNING", "NN_OBJECT")
-            ):
-                yield f"#define {name}{value.rstrip() if re.fullmatch(_NUMBER, value) else ''}"
-        text = re.sub(
-            r"^#ifdef __cplusplus.*?^#endif|^#(?:[^\n]*\\\n)*[^\n]*", "", text, flags=re.DOTALL | re.MULTILINE
-        )
-        text = re.sub(r"NN_(SINCE|DEPRECATED)_\w+|NN_ARRAY_PARAM\(\w+\)", "", text)
-        for declaration in re.findall(r"(?:[^;{]|\{[^}]*\})+;", text):
-            declaration = " ".join(declaration.split()).replace(" ;", ";").replace("( ", "(")
-            if enum := re.fullmatch(r"(?:typedef )?enum \w* ?\{(.*)\} ?(\w*);", declaration):
-                constants = header(str(path.relative_to(firmware)))
-                for name in re.findall(r"(?:^|,) (\w+)", enum[1]):
-                    yield f"enum {enum[2]}: {name} = {constants.constant(name)}"
-            else:
-                yield declaration
-
-
-def kernel_lines():
-    return (f"{number:3} {name}" for name, number in kernel_numbers().items())
 
 
 def command_lines():
+    yield from (f"nnrig {flag}" for each in get_command(main.app).params for flag in each.opts)
     for name in (name for topic in TOPICS.values() for name in topic):
         parameters = load_command(name).params
         arguments = [each for each in parameters if each.param_type_name == "argument"]
@@ -104,7 +72,8 @@ def pytest_lines():
     yield from (f"ini {call.args[0]}" for call in parser.addini.call_args_list)
     yield from (f"marker {call.args[1].split(':')[0]}" for call in config.addinivalue_line.call_args_list)
     source = Path(pytest_plugin.__file__).read_text()
-    yield from (f"fixture {name}" for name in re.findall(r"@pytest.fixture.*\ndef ([a-z]\w*)", source))
+    names = re.findall(r'(?:@pytest.fixture.*\ndef |metafunc.parametrize\(")([a-z]\w*)', source)
+    yield from (f"fixture {name}" for name in names)
 
 
 def _schema_keys(schema, path=""):
@@ -128,36 +97,6 @@ def http_lines():
                     yield from (
                         f"{route} {verb} {kind} {key}".strip() for key in ["", *_schema_keys(content["schema"])]
                     )
-
-
-def _keys(value, path=""):
-    if isinstance(value, dict):
-        for name, inner in value.items():
-            yield f"{path}.{name}"
-            yield from _keys(inner, f"{path}.{name}")
-    for inner in value if isinstance(value, list) else ():
-        yield from _keys(inner, f"{path}[]")
-
-
-def json_lines():
-    """Of the commands that need no board, as they answer for the demo's model."""
-    model, app, vectors = (ROOT / f"examples/shapes.{suffix}" for suffix in ("tflite", "toml", "npz"))
-    with tempfile.TemporaryDirectory() as folder, np.load(vectors) as arrays:
-        np.savez(data := f"{folder}/set.npz", input_0=arrays["input_0"], labels=np.arange(8) % 4)
-        for name, *arguments in (
-            ("check", model),
-            ("inspect", app),
-            ("compile", model, "-o", f"{folder}/m.nnm"),
-            ("export", model, "-o", f"{folder}/export"),
-            ("run", model, "--input", vectors),
-            ("run", app, ROOT / "examples/triangle.png"),
-            ("verify", model, "--against", vectors),
-            ("profile", model),
-            ("eval", model, data, "--restart"),
-        ):
-            with redirect_stdout(StringIO()) as printed:
-                load_command(name).main([*map(str, arguments), "--json"], standalone_mode=False)
-            yield from (f"nnrig {name} {key}" for key in _keys(json.loads(printed.getvalue())))
 
 
 def _within(annotation):
@@ -220,6 +159,7 @@ SURFACES = {
     "python": python_lines,
     "c": c_lines,
     "kernels": kernel_lines,
+    "layouts": layout_lines,
     "commands": command_lines,
     "json": json_lines,
     "robot": robot_lines,

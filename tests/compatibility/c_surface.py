@@ -1,0 +1,93 @@
+"""What C programs compile against, and the layouts that files, flash and the serial line hold."""
+
+import re
+import tempfile
+from contextlib import redirect_stdout
+from io import StringIO
+from pathlib import Path
+
+from nnrig.cli.commands import load_command
+from nnrig.nnm.format import kernel_numbers
+from nnrig.toolchain.headers import header
+
+ROOT = Path(__file__).parents[2]
+FIRMWARE = ROOT / "firmware"
+_NUMBER = r" +\d\w* *"
+_PRIVATE_MACROS = ("NN_SINCE", "NN_DEPRECATED", "NN_WARNING", "NN_OBJECT")
+_ONLY_IN_RAM = (" NNBox;", " NNCursor;", " NNSoftmaxRow;", " NNTapRow;", " NNTaps;", " NNWidths;")
+"""Structures of kernels' headers that are no parameters, and may change."""
+
+
+def _code(path):
+    return re.sub(r"/\*.*?\*/", "", path.read_text(), flags=re.DOTALL)
+
+
+def _defines(path):
+    for name, value in re.findall(r"^#define (\w+(?:\([^)]*\))?)(.*)", _code(path), re.MULTILINE):
+        if not name.endswith("_H") and not name.startswith(_PRIVATE_MACROS):
+            yield name, value.rstrip() if re.fullmatch(_NUMBER, value) else ""
+
+
+def _one_line(declaration):
+    return " ".join(declaration.split()).replace(" ;", ";").replace("( ", "(")
+
+
+def _declaration_lines(path, declaration):
+    """An enum may grow, so each enumerator has a line."""
+    if enum := re.fullmatch(r"(?:typedef )?enum \w* ?\{(.*)\} ?(\w*);", declaration):
+        constants = header(str(path.relative_to(FIRMWARE)))
+        return [
+            f"enum {enum[2]}: {name} = {constants.constant(name)}" for name in re.findall(r"(?:^|,) (\w+)", enum[1])
+        ]
+    return [declaration]
+
+
+def _declarations(path):
+    directives = r"^#ifdef __cplusplus.*?^#endif|^#(?:[^\n]*\\\n)*[^\n]*"
+    text = re.sub(directives, "", _code(path), flags=re.DOTALL | re.MULTILINE)
+    text = re.sub(r"NN_(SINCE|DEPRECATED)_\w+|NN_ARRAY_PARAM\(\w+\)", "", text)
+    for declaration in re.findall(r"(?:[^;{]|\{[^}]*\})+;", text):
+        yield from _declaration_lines(path, _one_line(declaration))
+
+
+def _export_lines():
+    with tempfile.TemporaryDirectory() as folder:
+        with redirect_stdout(StringIO()):
+            load_command("export").main(
+                [f"{ROOT}/examples/shapes.tflite", "-o", folder, "--self-test"], standalone_mode=False
+            )
+        path = Path(folder, "include/model.h")
+        yield from (f"an export: {line}" for line in _declarations(path))
+        yield from (f"an export: #define {name}" for name, _ in _defines(path))
+
+
+def c_lines():
+    ports = [FIRMWARE / "agent" / name for name in ("agent.h", "board.h", "core.h")]
+    for path in [*sorted((FIRMWARE / "include").glob("*.h")), *ports]:
+        yield f"#include <{path.name}>"
+        yield from (f"#define {name}{value}" for name, value in _defines(path))
+        yield from _declarations(path)
+    yield from _export_lines()
+
+
+def _stored_types(path):
+    """A structure that holds an address or a size_t is no file's."""
+    found = re.findall(r"^typedef (?:struct|enum) \{(?:[^{}]|\{[^}]*\})*\} \w+;", _code(path), re.MULTILINE)
+    types = [_one_line(each) for each in found if not each.endswith(_ONLY_IN_RAM)]
+    for declaration in (each for each in types if not re.search(r"\*|size_t", each)):
+        yield from _declaration_lines(path, declaration)
+    yield from (f"#define {name}{value}" for name, value in _defines(path) if f"[{name}]" in "".join(types))
+
+
+def kernel_lines():
+    yield from (f"{number:3} {name}" for name, number in kernel_numbers().items())
+    for path in (FIRMWARE / "runtime/kernels").rglob("*.h"):
+        yield from _stored_types(path)
+
+
+def layout_lines():
+    for name in ("runtime/nnm_format.h", "agent/store.c", "agent/wire.h"):
+        yield from _stored_types(FIRMWARE / name)
+    for path in ROOT.glob("boards/*/memory.ld"):  # new firmware must find the models where the old one left them
+        [place] = re.findall(r"STORE \(r\) : (.*)", _code(path))
+        yield f"the store of {path.parent.name}: {place.strip()}"
