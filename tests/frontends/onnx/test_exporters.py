@@ -136,3 +136,24 @@ def test_a_global_pool_over_the_last_axes_needs_no_transpose(run, pool, shape):
     x = b.input(*shape)
     b.Sub(x, getattr(b, pool)(x))
     assert "TRANSPOSE" not in run(b)
+
+
+@pytest.mark.parametrize("largest", [0, 1])
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_top_k_after_a_convolution_gives_onnxruntimes_values_and_indices(run, axis, largest):
+    b = OnnxBuilder()
+    b.TopK(b.Relu(b.conv(b.input(4, 2, 5, 6), 2, 7, 1, 1)), [3], axis=axis, largest=largest, outputs=2)
+    assert run(b).count("TOPK_V2") == 1
+
+
+def test_the_least_integers_include_the_least_that_the_type_holds(targets):
+    b = OnnxBuilder()
+    b.TopK(b.input(4, dtype=np.int32), [3], largest=0, outputs=2)
+    values, indices = targets("native").load(model_of(b.proto())).run([np.int32([5, -(2**31), 2**31 - 1, 5])]).outputs
+    assert (values.tolist(), indices.tolist()) == ([-(2**31), 5, 5], [1, 0, 3])
+
+
+def test_top_k_before_opset_10_has_its_count_as_an_attribute(run):
+    b = OnnxBuilder(opset=9)
+    b.TopK(b.input(2, 6), k=2, outputs=2)
+    assert "TOPK_V2" in run(b)

@@ -17,7 +17,7 @@ PAGE = Path(__file__).parents[3] / "docs" / "onnx.md"
 EXCLUSIONS = {
     "Sequences and optional values": r"is no tensor",
     "Empty tensors": r"empty shape|empty tensor",
-    "Types that no kernel has": r"float(?!32)\d|int[24]\b|uint(16|32|64)|object|strings|than float32|FLOOR_MOD on",
+    "Types that no kernel has": r"float(?!32)\d|int[24]\b|uint(16|32|64)|object|strings|than float32|(MOD|V2) on",
     "Three spatial axes": r"3 spatial axes",
     "Training mode": r"in training mode",
     "`If` or `Loop` on an input": r"(If|Loop) whose",

@@ -21,7 +21,6 @@ _ADVICE = {
     **dict.fromkeys(("Attention", "RotaryEmbedding"), "Export the model with opset 22 or older, which spells it out."),
     **dict.fromkeys(("SequenceEmpty", "ConcatFromSequence"), "For PyTorch's EmbeddingBag, export with dynamo=False."),
     **dict.fromkeys(("STFT", "DFT"), "Compute the spectrum before the model, and give it as the input."),
-    "TopK": "Let the model put out all its scores.",
 }
 _OTHER_ADVICE = "Cut the model before it, or build it from the operators in docs/onnx.md."
 

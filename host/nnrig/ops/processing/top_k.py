@@ -52,5 +52,6 @@ OPERATORS = (
         types=(*REAL, "int32"),
         constant_inputs=(1,),
         notes="The indices are int32.",
+        onnx=("TopK",),
     ),
 )

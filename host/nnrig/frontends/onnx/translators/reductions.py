@@ -1,4 +1,4 @@
-"""Reductions over axes, ArgMax and ArgMin."""
+"""Reductions over axes, ArgMax, ArgMin and TopK."""
 
 from functools import partial
 
@@ -6,8 +6,9 @@ import numpy as np
 
 from nnrig.frontends.onnx.builder import Builder, Operand, element_type
 from nnrig.frontends.onnx.layer import Layer
-from nnrig.frontends.onnx.translators.operands import Translators, axes_of, axis_of, listed
+from nnrig.frontends.onnx.translators.operands import Translators, axes_of, axis_of, integers, listed
 from nnrig.graph import Tensor
+from nnrig.ops.operator import require
 from nnrig.ops.reduction import ArgOptions, ReduceOptions
 
 _REDUCTIONS = {
@@ -60,9 +61,29 @@ def _arg(operator: str, b: Builder, layer: Layer, x: Tensor) -> Tensor:
     return b.reshape(y, (*y.shape[:axis], 1, *y.shape[axis:])) if layer.integer("keepdims", 1) else y
 
 
+def _top_k(b: Builder, layer: Layer, x: Tensor, count: Operand = None) -> list[Tensor]:
+    """The results are always sorted, which `sorted=0` allows too."""
+    axis, counts = axis_of(layer.integer("axis", -1), x), integers(count, "k") if count else [layer.integer("k")]
+    require(len(counts) == 1, f"it has {len(counts)} values for k")
+
+    def best_largest(values: Tensor) -> Tensor:
+        """Its own inverse. Integers are complemented, since the least one has no negative."""
+        if layer.integer("largest", 1):
+            return values
+        if values.dtype.kind == "f":
+            return b.compute("NEG", values)
+        return b.compute("SUB", b.constant(~np.zeros((), values.dtype)), values)
+
+    rows = b.move_axis(best_largest(x), axis, -1)
+    values, indices = b.emit("TOPK_V2", (rows, b.indices(counts[0])), None, (rows, element_type(np.int32)))
+    indices = b.convert("CAST", element_type(np.int64), b.move_axis(indices, -1, axis))
+    return [best_largest(b.move_axis(values, -1, axis)), indices]
+
+
 TRANSLATORS: Translators = {
     **dict.fromkeys(_REDUCTIONS, _reduce),
     "ArgMax": partial(_arg, "ARG_MAX"),
     "ArgMin": partial(_arg, "ARG_MIN"),
     "ReduceLogSumExp": _log_sum_exp,
+    "TopK": _top_k,
 }
