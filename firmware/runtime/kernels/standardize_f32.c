@@ -35,7 +35,7 @@ NN_INLINE float sum(const float *values, Group g, float origin, float mean, bool
     return total;
 }
 
-static void standardize(const float *input, float *output, Group g, float epsilon, bool rounded_mean) {
+NN_INLINE void standardize(const float *input, float *output, Group g, float epsilon, bool rounded_mean) {
     /* Measured from the first value, so that a large mean costs no precision and equal values give exactly 0. */
     const float count = (float)(g.lines * g.length);
     float origin = input[0], mean = sum(input, g, origin, 0, false) / count;
@@ -51,12 +51,18 @@ static void standardize(const float *input, float *output, Group g, float epsilo
 
 static void run(const void *params, void *const buffers[]) {
     const NNStandardizeF32 p = *(const NNStandardizeF32 *)params;
+    const float *input = buffers[INPUT];
+    float *output = buffers[OUTPUT];
+    if (p.along == 1) { /* Plain rows get loops of their own, with no strides. */
+        for (uint32_t left = p.outer * p.groups; left; left--, input += p.inner, output += p.inner)
+            standardize(input, output, (Group){1, 0, p.inner, 1}, p.epsilon, p.rounded_mean);
+        return;
+    }
     const uint32_t row = p.groups * p.inner;
     const Group g = p.inner >= p.along ? (Group){p.along, row, p.inner, 1} : (Group){p.inner, 1, p.along, row};
     for (uint32_t block = 0; block < p.outer; block++)
         for (uint32_t group = 0, at = block * p.along * row; group < p.groups; group++, at += p.inner)
-            standardize((const float *)buffers[INPUT] + at, (float *)buffers[OUTPUT] + at, g, p.epsilon,
-                        p.rounded_mean);
+            standardize(input + at, output + at, g, p.epsilon, p.rounded_mean);
 }
 
 const NNKernel nn_kernel_standardize_f32 = {check, run, sizeof(NNStandardizeF32), BUFFER_COUNT, OUTPUT};
