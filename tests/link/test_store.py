@@ -164,6 +164,13 @@ def test_after_any_history_the_board_boots_with_the_last_model_pushed(tiny_store
         assert after_reset(tiny_store) == expected
 
 
+def test_a_model_loads_at_every_size_around_the_end_of_ram(tiny_store):
+    for size in range(1400, 2100, 16):
+        tiny_store.store.erase()
+        tiny_store.load(model_of_size("model", size))
+        tiny_store.run()
+
+
 def resealed(data, at, crc_at, covered):
     """With the word at `at` raised to 999, under a right CRC-32."""
     data = bytearray(data)

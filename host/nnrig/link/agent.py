@@ -194,14 +194,15 @@ class Agent:
         parsed, window = parse(model), self.greeting.window
         try:
             self.request("RAM_BEGIN", wire.pack("WireRamModel", size=len(model), memory_size=parsed.memory_size))
+            for offset in range(0, len(model), window):
+                self.request("RAM_WRITE", wire.number(offset) + model[offset : offset + window])
+                progress(f"Sending {parsed.name}", min(offset + window, len(model)), len(model))
+            # This may refuse too: the firmware's tensor handles can be larger than `memory_size` takes them to be.
+            self.request("LOAD", wire.number(_IN_RAM))
         except RefusedError as refusal:
             if refusal.status != "TOO_LARGE":
                 raise
             return False
-        for offset in range(0, len(model), window):
-            self.request("RAM_WRITE", wire.number(offset) + model[offset : offset + window])
-            progress(f"Sending {parsed.name}", min(offset + window, len(model)), len(model))
-        self.request("LOAD", wire.number(_IN_RAM))
         self._is_in_ram = True
         return True
 
