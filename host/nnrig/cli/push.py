@@ -14,7 +14,7 @@ from nnrig.compiler import CompileOptions
 def push(
     model: args.ModelPath,
     target: Annotated[str, Option("--target", "-t", help="serial:URL, or renode:BOARD to try it out.")],
-    replace: Annotated[bool, Option("--replace", help="Erase the old model first if both do not fit.")] = False,
+    replace: Annotated[bool, Option("--replace", help="Erase the old model first if it is in the way.")] = False,
     ram: Annotated[bool, Option("--ram", help="Leave the flash alone: the model lasts until a reset.")] = False,
     as_json: args.AsJson = False,
     *,
