@@ -1,6 +1,7 @@
 """What PyTorch and Keras write for everyday layers."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,9 +9,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from onnx import TensorProto, helper
 
-from generated.onnx_models import OnnxBuilder, assert_runs_as_in_onnxruntime, model_of, sample_for, subgraph
+from generated.onnx_models import (
+    OnnxBuilder,
+    assert_runs_as_in_onnxruntime,
+    model_of,
+    onnxruntime_outputs,
+    sample_for,
+    subgraph,
+)
 from nnrig import Rig
 from nnrig.errors import InputError, UnsupportedError
+from nnrig.harness.samples import as_samples
+from nnrig.harness.verify.against import Tolerance, hold_against
 from nnrig.harness.verify.ties import cancels
 from nnrig.ops import reference
 
@@ -108,6 +118,36 @@ def test_a_mean_that_should_cancel_and_does_not_is_still_a_fault():
     b.ReduceMean(b.input(2))
     [node], x = model_of(b.proto()).graph.nodes, np.float32([1, -1])
     assert [cancels(node, x, np.float32([0]), np.float32([y])) for y in (1e-7, 1e-3, np.nan)] == [True, False, False]
+
+
+def failures_against_onnxruntime(b, target, wrong):
+    """The layers at fault, once `wrong` is added to what onnxruntime gives for the last."""
+    names = [node.name for node in b.nodes]
+    proto = b.proto(*names)
+    model, inputs = model_of(b.proto()), sample_for(model_of(proto))
+    theirs = dict(zip(names, onnxruntime_outputs(proto, inputs), strict=True))
+    theirs[names[-1]] += np.float32(wrong)
+    answers = SimpleNamespace(name="onnxruntime", values=lambda samples: [theirs])
+    agreement = hold_against(model.graph, target.load(model), as_samples(inputs, model.inputs), answers, Tolerance())
+    return [gap.layer.operator for gap in agreement.layers if not gap.passed]
+
+
+@pytest.mark.parametrize("shape", [(1, 10, 16), (2, 3, 5, 4), (1, 3, 2, 4, 5)])
+def test_a_pool_of_centred_values_is_held_to_the_size_of_its_terms(targets, shape):
+    b = OnnxBuilder()
+    x = b.input(*shape)
+    b.GlobalAveragePool(b.Sub(x, b.GlobalAveragePool(x)))
+    found = [failures_against_onnxruntime(b, targets("native"), wrong) for wrong in (0, 1e-5, 1e-3, np.nan)]
+    assert found == [[], [], ["GlobalAveragePool"], ["GlobalAveragePool"]]
+
+
+def test_a_pool_that_does_not_cancel_and_a_layer_after_one_that_does_get_no_more_room(targets):
+    plain, after = OnnxBuilder(), OnnxBuilder()
+    plain.GlobalAveragePool(plain.Tanh(plain.input(1, 3, 400)))
+    x = after.input(1, 10, 16)
+    after.Transpose(after.GlobalAveragePool(after.Sub(x, after.GlobalAveragePool(x))))
+    found = [failures_against_onnxruntime(b, targets("native"), 5e-5) for b in (plain, after)]
+    assert found == [["GlobalAveragePool"], ["Transpose"]]
 
 
 def test_a_gru_that_keras_spells_out_in_a_loop_runs_as_one_layer_and_lists_no_turns(run):

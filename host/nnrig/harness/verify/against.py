@@ -1,5 +1,6 @@
 """Holds a target against other people's answers, which may round differently."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from nnrig.harness.samples import Samples
 from nnrig.harness.verify.answers import Answers
 from nnrig.harness.verify.difference import FLOAT_TOLERANCE, errors_of, largest_magnitude
 from nnrig.harness.verify.expected import Reference
-from nnrig.harness.verify.ties import cancels
+from nnrig.harness.verify.ties import cancels, only_moves
 from nnrig.targets import Session
 from nnrig.wording import count_of
 
@@ -111,6 +112,13 @@ def _is_hybrid(node: Node) -> bool:
     return node.output.dtype.kind == "f" and any(t.data is not None and t.quantization for t in node.given_inputs[1:])
 
 
+def _computing(node: Node, nodes: Mapping[str, Node]) -> Node:
+    """The node of the same source layer that computed the values which this one only moves; else this one."""
+    while (maker := nodes.get(node.input().name)) and only_moves(node, maker):
+        node = maker
+    return node
+
+
 def hold_against(graph: Graph, session: Session, samples: Samples, answers: Answers, tolerance: Tolerance) -> Agreement:
     names, nodes, reference = layer_names(graph), makers(graph), Reference(graph)
     hybrid = {node.origin or node for node in graph.nodes if _is_hybrid(node)}
@@ -133,7 +141,7 @@ def hold_against(graph: Graph, session: Session, samples: Samples, answers: Answ
         if any(tensor not in outputs for tensor in inner):
             ours = reference(samples[index], theirs)
             for tensor in inner:
-                node, pair = nodes[tensor.name], (theirs[tensor.name], ours[tensor.name])
+                node, pair = _computing(nodes[tensor.name], nodes), (theirs[tensor.name], ours[tensor.name])
                 if not cancels(node, ours.get(node.input().name), *pair):
                     layers.setdefault(tensor, gap(tensor, False)).add(*pair)
     return Agreement(answers.name, list(outputs.values()), list(layers.values()))

@@ -15,7 +15,8 @@ from nnrig.ops.reference import run_node
 from nnrig.targets import LayerTrace
 
 SUMS = ("MEAN", "SUM", "AVERAGE_POOL_2D")
-_EXACT = ("DEQUANTIZE", "QUANTIZE", "RESHAPE", "TRANSPOSE")
+MOVES = ("RESHAPE", "TRANSPOSE")
+_EXACT = ("DEQUANTIZE", "QUANTIZE", *MOVES)
 
 
 def cancels(node: Node, operand: Array | None, *results: Array) -> bool:
@@ -23,6 +24,11 @@ def cancels(node: Node, operand: Array | None, *results: Array) -> bool:
     if node.operator not in SUMS or operand is None or operand.dtype.kind != "f":
         return False
     return all(np.isfinite(each).all() and largest_magnitude(each) <= tolerance_for(operand) for each in results)
+
+
+def only_moves(node: Node, maker: Node) -> bool:
+    """Whether the node just rearranges `maker`'s result, as part of the same layer of the source model."""
+    return node.operator in MOVES and node.origin is not None and node.origin == maker.origin
 
 
 class Ties:
@@ -34,13 +40,16 @@ class Ties:
         self._inexact: set[Tensor] = set()
         self._bounds: dict[Tensor, list[Array]] = {}
         """The lowest and highest right values of a tensor, until the target shows which it took."""
+        self._sums: dict[Tensor, tuple[Node, Array | None]] = {}
+        """The sum whose result a tensor holds, and its terms."""
 
     def __call__(self, node: Node, operands: Sequence[Array | None], result: Array) -> Array:
         source, output = node.optional_input(0), node.output
         if node.operator not in _EXACT or (source in self._inexact and output.dtype.kind == "f"):
             self._inexact.update(tensor for tensor in node.outputs if tensor.dtype.kind == "f")
             trace = self._traces.get(output.name)
-            is_noise = self._isolated and trace and cancels(node, operands[0], result, trace.values)
+            summed = self._sum_in(node, operands) if self._isolated else None
+            is_noise = summed and trace and cancels(*summed, result, trace.values)
             return _in_source_order(trace, result) if trace and is_noise else result
         if source in self._inexact and operands[0] is not None:
             margin = np.float32(tolerance_for(operands[0]))
@@ -54,6 +63,13 @@ class Ties:
             self._bounds[output] = bounds
             return result
         return _as_on_target(result, bounds, self._traces[output.name])
+
+    def _sum_in(self, node: Node, operands: Sequence[Array | None]) -> tuple[Node, Array | None] | None:
+        if node.operator in SUMS:
+            self._sums[node.output] = node, operands[0]
+        elif node.operator in MOVES and (earlier := self._sums.get(node.input())) and only_moves(node, earlier[0]):
+            self._sums[node.output] = earlier
+        return self._sums.get(node.output)
 
 
 def _in_source_order(trace: LayerTrace, like: Array) -> Array:
