@@ -1,5 +1,7 @@
 """Normalisations that a framework spelt out run as one layer, and pass `verify` at the usual tolerance."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -15,6 +17,7 @@ from generated.onnx_models import (
     model_of,
     working_operators,
 )
+from nnrig.compiler.passes.normalization import fuse_normalizations
 from nnrig.harness.verify import verify
 
 NORM = "LAYER_NORMALIZATION"
@@ -89,6 +92,29 @@ def test_moments_without_a_normalisation_lose_only_the_mean_that_is_zero(run):
     assert run(b, mean, variance).count("MEAN") == 2
 
 
+@pytest.mark.parametrize("builder", [OnnxBuilder, PoolingBuilder])
+def test_a_mean_of_centred_values_that_alone_decides_an_output_is_still_computed(targets, builder):
+    b = builder()
+    x = b.input(1, 2, 3)
+    b.Neg(b.ReduceMean(b.Sub(x, b.ReduceMean(x, axes=[2])), axes=[2]))
+    model = model_of(b.proto())
+
+    [found] = targets("native").load(model).run([np.float32([[[1, 2, 3], [1, np.nan, 3]]])]).outputs
+
+    np.testing.assert_array_equal(found.ravel(), [0, np.nan])
+    assert verify(model, targets("native"), isolate=True).passed
+
+
+def test_a_global_pool_that_cancels_passes_when_isolated_unless_it_is_wrong(targets):
+    b = PoolingBuilder()
+    x = b.input(1, 10, 16)
+    drift = b.GlobalAveragePool(b.Sub(x, b.GlobalAveragePool(x)))
+    model = model_of(b.proto())
+
+    assert verify(model, targets("native"), isolate=True).passed
+    assert not verify(model, faulty(drift, changing(lambda values: values.fill(0.01))), isolate=True).passed
+
+
 def test_axes_that_the_kernel_cannot_walk_stay_separate_layers_and_verify(run):
     b = OnnxBuilder()
     keras(b, b.input(3, 4, 5, 2), [0, 2], b.random(2), b.random(2))
@@ -102,6 +128,18 @@ def test_statistics_that_others_read_or_that_are_kept_still_exist(run):
 
     assert run(b) == ["MEAN", NORM, "TANH", "ADD"]
     assert NORM not in run(b, keep_tensors=(centred,))
+
+
+def test_a_pool_that_no_arithmetic_reads_compiles_without_arrays_of_its_inputs_size():
+    b = OnnxBuilder()
+    b.conv(b.GlobalAveragePool(b.input(1, 16, 1024, 1024)), 16, 2, 1, 1)
+    model = model_of(b.proto())
+    tracemalloc.start()
+    try:
+        fuse_normalizations(model.graph, frozenset())
+        assert tracemalloc.get_traced_memory()[1] < 1 << 24
+    finally:
+        tracemalloc.stop()
 
 
 def variance_over(b, x, axis):

@@ -30,11 +30,11 @@ def fuse_normalizations(graph: Graph, kept: frozenset[str]) -> Graph:
     fused: dict[Node, Node] = {}
     zeros: dict[Tensor, Tensor] = {}
     for mean in graph.nodes:
-        if (axes := algebra.averaged_axes(mean)) is None:
+        if (axes := algebra.averaged_axes(mean)) is None or not _reaches_arithmetic(mean.output, readers):
             continue
         known = _grouped_values(mean, axes, moves)
         for node, formula in _formulas(known, readers, order):
-            if node.operator in AVERAGES and not formula.terms and node.output not in pinned:
+            if node.operator in AVERAGES and not formula.terms and pinned.isdisjoint(_decided_by(node, readers)):
                 zeros[node.output] = replace(node.output, data=np.zeros(node.output.shape, np.float32))
             elif pinned.isdisjoint(node.given_inputs) and (layer := _as_one_layer(node, formula, known)):
                 fused[node] = layer
@@ -42,6 +42,29 @@ def fuse_normalizations(graph: Graph, kept: frozenset[str]) -> Graph:
         return graph
     nodes = (fused.get(node, node) for node in graph.nodes if zeros.keys().isdisjoint(node.outputs))
     return fold_constants(replace(graph, nodes=substituted(nodes, zeros)), kept)
+
+
+def _reaches_arithmetic(tensor: Tensor, readers: Mapping[Tensor, Sequence[Node]]) -> bool:
+    """Spares most pools the search, which needs arrays of their input's size."""
+    waiting = list(readers.get(tensor, ()))
+    while waiting:
+        node = waiting.pop()
+        if node.operator in algebra.ARITHMETIC:
+            return True
+        if node.operator in MOVES:
+            waiting += readers.get(node.output, ())
+    return False
+
+
+def _decided_by(node: Node, readers: Mapping[Tensor, Sequence[Node]]) -> set[Tensor]:
+    """The tensors that would be constants if its output were one."""
+    decided, waiting = {node.output}, [node.output]
+    while waiting:
+        for reader in readers.get(waiting.pop(), ()):
+            if all(each in decided or each.data is not None for each in reader.given_inputs):
+                waiting += set(reader.outputs) - decided
+                decided.update(reader.outputs)
+    return decided
 
 
 def _grouped_values(mean: Node, axes: tuple[int, ...], moves: Mapping[Tensor, Node]) -> dict[Tensor, Formula]:

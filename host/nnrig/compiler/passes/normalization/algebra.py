@@ -211,3 +211,4 @@ _BINARY: dict[str, Callable[[Formula, Formula], Formula]] = {
     "MAXIMUM": _maximum,
     "SQUARED_DIFFERENCE": lambda a, b: _power(_minus(a, b), 2),
 }
+ARITHMETIC = frozenset({*_BINARY, *_POWERS, "NEG"})
