@@ -232,3 +232,15 @@ def test_the_means_in_keras_layer_normalization_run_in_integers_and_verify(quant
 
     assert not {"MEAN", "AVERAGE_POOL_2D"} & set(float_work(result))
     assert_verifies(model_of(result), targets("native"))
+
+
+@pytest.mark.parametrize("builder", [OnnxBuilder, PoolingBuilder])
+def test_only_a_mean_of_centred_values_and_its_square_have_no_share_of_error(quantized, builder):
+    b = builder()
+    keras(b, b.MatMul(b.input(1, 10, 6), b.random(6, 16)), [2], b.random(16), b.random(16))
+    drift, square = b.nodes[3].name, b.nodes[6].name
+
+    _, report = checked(quantized, b.proto(), most=0.05)
+
+    assert [x.name for x in report.layers if None in (x.added_error, x.total_error)] == [drift, square]
+    assert drift not in report.summary() and not report.notes

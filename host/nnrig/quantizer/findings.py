@@ -33,6 +33,7 @@ def output_reports(result: Graph, deviations: Deviations) -> Iterator[OutputRepo
 
 def layer_reports(result: Graph, choices: Mapping[Layer, Choice], deviations: Deviations) -> Iterator[LayerReport]:
     def report(name: str, operator: str, type: str, tensors: Sequence[str], reason: str = "") -> LayerReport:
+        tensors = [name for name in tensors if name not in deviations.only_rounding]
         added, total = (relative([by[t] for t in tensors if t in by]) for by in (deviations.added, deviations.total))
         return LayerReport(name, operator, type, added, total, reason)
 
@@ -42,13 +43,14 @@ def layer_reports(result: Graph, choices: Mapping[Layer, Choice], deviations: De
         yield report(layer.name, layer.operator, choice.precision, layer.outputs, choice.reason)
 
 
-def cautions(result: Graph, plan: Plan) -> Iterator[str]:
+def cautions(result: Graph, plan: Plan, deviations: Deviations) -> Iterator[str]:
     def named(names: Sequence[str]) -> str:
         return listed([f"'{short_name(name)}'" for name in names], 3)
 
     integers = [layer for layer, precision in plan.precisions.items() if precision != "float32"]
     used = dict.fromkeys(name for layer in integers for name in (*layer.inputs, *layer.outputs))
-    if silent := [name for name in used if name in plan.seen and is_empty(plan.seen[name])]:
+    empty = (name for name in used if name in plan.seen and is_empty(plan.seen[name]))
+    if silent := [name for name in empty if name not in deviations.only_rounding]:
         yield f"Every sample left {named(silent)} at 0, so the range is a guess. Calibrate with real inputs."
     weighted = (node for node in result.nodes if WEIGHTED.get(node.operator) == 0 and node.input().dtype == np.int8)
     if slow := [node.name for node in weighted if node.input(1).data is not None and not _is_fast(Channels.of(node))]:

@@ -9,9 +9,13 @@ from typing import cast
 import numpy as np
 
 from nnrig.graph import Array, Graph, Tensor
+from nnrig.harness.layers import variable_inputs
+from nnrig.harness.verify.ties import MOVES, cancels
 from nnrig.ops import reference
 from nnrig.processing.tensor_bytes import dequantized
 from nnrig.quantizer.network import UNBOUNDED, Form, Precision, Range
+
+_KEEPING_ZERO = (*MOVES, "MUL", "SQUARE")
 
 
 @dataclass
@@ -45,6 +49,8 @@ class Deviations:
     """With each layer and its float twin given the same rounded inputs. By the names of the source's tensors."""
     total: Mapping[str, Deviation]
     outputs: Sequence[Deviation]
+    only_rounding: set[str]
+    """The source's tensors that are zero in all samples but for float rounding. A share of that says nothing."""
 
 
 def stored_as(tensor: Tensor, values: Array) -> Array:
@@ -63,7 +69,8 @@ def measure(
     """`names` leads from the source's tensors to the result's. Values beyond their `bounds` count as at them."""
     ours, theirs = ({tensor.name: tensor for tensor in graph.flowing} for graph in (result, source))
     sources = {ours[new]: old for old, new in names.items() if old in theirs and new in ours}
-    found = Deviations(defaultdict(Deviation), defaultdict(Deviation), [Deviation() for _ in source.outputs])
+    outputs = [Deviation() for _ in source.outputs]
+    found = Deviations(defaultdict(Deviation), defaultdict(Deviation), outputs, set(theirs))
     memories = [reference.Memory() for _ in range(4)]
 
     def compare(by_name: Mapping[str, Deviation], expected: Mapping[str, Array], got: Mapping[str, Array]) -> None:
@@ -76,6 +83,7 @@ def measure(
             inputs = list(map(stored_as, result.inputs, sample))
             expected, got = _reals(source, sample, memories[0]), _reals(result, inputs, memories[1])
             compare(found.total, expected, got)
+            found.only_rounding.intersection_update(_only_rounding(source, expected))
             for before, after, deviation in zip(source.outputs, result.outputs, found.outputs, strict=True):
                 if before.data is None and after.data is None:
                     deviation.add(expected[before.name], got[after.name])
@@ -86,6 +94,19 @@ def measure(
             alone |= {tensor.name: expected[tensor.name] for tensor in source.inputs}
             compare(found.added, alone, _reals(result, inputs, memories[3], stored))
     return found
+
+
+def _only_rounding(graph: Graph, values: Mapping[str, Array]) -> set[str]:
+    """The sums whose terms cancel, and their products."""
+    names: set[str] = set()
+    for node in graph.nodes:
+        read = [tensor.name for tensor in variable_inputs(node)]
+        if read and (
+            cancels(node, values[read[0]], values[node.output.name])
+            or (node.operator in _KEEPING_ZERO and names.issuperset(read))
+        ):
+            names.add(node.output.name)
+    return names
 
 
 def _reals(

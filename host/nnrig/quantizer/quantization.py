@@ -97,7 +97,7 @@ def quantize(
         tuple(findings.output_reports(result.graph, deviations)),
         tuple(findings.layer_reports(result.graph, choices, deviations)),
         accuracy,
-        (*samples.notes, *findings.cautions(result.graph, plan), *remarks),
+        (*samples.notes, *findings.cautions(result.graph, plan, deviations), *remarks),
     )
 
 
