@@ -51,7 +51,7 @@ OPERATORS = (
         _lower,
         types=(*REAL, "int32"),
         constant_inputs=(1,),
-        notes="The indices are int32.",
+        notes="The indices are int32, or int64 from ONNX. Of equal values the earlier wins, and NaN comes last.",
         onnx=("TopK",),
     ),
 )
