@@ -2,7 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from nnrig import quantize
@@ -43,6 +43,9 @@ def test_a_histogram_that_grew_equals_one_made_at_once(batches):
 
 
 @given(st.floats(-1e6, 0), st.floats(1e-6, 1e6), st.sampled_from(["int8", "int16"]))
+@example(-1.0, 46.0, "int8")
+@example(-0.375, 64.0, "int8")
+@example(-64.0, 0.375, "int8")
 def test_a_form_holds_zero_exactly_and_both_ends_within_half_a_step(low, high, precision):
     form, values = form_for((low, high), precision), np.array([low, 0, high])
 

@@ -1,5 +1,6 @@
 """Chooses the range that a tensor's integers span, and the form that has that range."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -52,7 +53,8 @@ def form_for(span: Range, precision: Precision) -> Form:
     low, high = (-1, 1) if is_empty(span) else span
     if precision == "int16":
         return Form(precision, float(np.float32(max(-low, high) / 32767)))
-    # The zero point is whole, so the end that its rounding would cut off sets the scale.
-    below = int(np.clip(round(-low / (high - low) * 255), int(low < 0), 255 - (high > 0)))
-    scale = max(-low / max(below, 1), high / max(255 - below, 1))
+    # The zero point is whole. The nearer one is not always the better: it may leave a short end far too few steps.
+    ideal = -low / (high - low) * 255
+    choices = np.clip([math.floor(ideal), math.ceil(ideal)], int(low < 0), 255 - (high > 0)).tolist()
+    scale, below = min((max(-low / max(each, 1), high / max(255 - each, 1)), each) for each in choices)
     return Form(precision, float(np.float32(scale)), below - 128)
