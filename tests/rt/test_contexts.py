@@ -9,9 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from flatbuffers import flexbuffers
+from onnx import TensorProto, helper
 
 import nnrig.rt as rt
 from generated.builder import Builder, small_cnn
+from generated.onnx_models import OnnxBuilder
 from generated.tflite_micro_answer import tflite_micro_outputs
 from nnrig.errors import InputError
 from nnrig.harness.rig import Rig
@@ -167,6 +169,21 @@ def test_verify_holds_a_custom_operator_against_its_twin(nnrig, tmp_path, target
     result = nnrig("verify", "m.tflite", "--target", target, "--custom", EXAMPLE)
 
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.slow
+def test_the_same_callback_serves_an_onnx_model(nnrig, tmp_path):
+    b = OnnxBuilder()
+    clipped = b.SoftClip(b.input(1, 4), limit=2.0, domain="my")
+    proto = b.proto(b.Neg(clipped))
+    proto.graph.value_info.append(helper.make_tensor_value_info(clipped, TensorProto.FLOAT, [1, 4]))
+    (tmp_path / "m.onnx").write_bytes(proto.SerializeToString())
+    np.save(tmp_path / "x.npy", np.float32([[-2, 0, 2, 6]]))
+
+    result = nnrig("run", "m.onnx", "--input", "x.npy", "--output", "y.npz", "--custom", EXAMPLE)
+
+    assert result.returncode == 0, result.stderr
+    assert np.load(tmp_path / "y.npz")["output_0"].ravel().tolist() == [1, 0, -1, -1.5]
 
 
 @pytest.mark.slow
