@@ -217,6 +217,8 @@ def test_a_later_releases_model_is_refused_with_advice_and_left_alone(downgraded
     ):
         with pytest.raises(UnsupportedError, match=r"Slot 0 .* later nnrig.* `nnrig flash`.* --erase all"):
             use()
+    with pytest.raises(UnsupportedError, match="too few"):
+        downgraded.push(model_of_size("too large for flash", SMALL.store_size), replace=True)
     with pytest.raises(TargetError, match="PROTECTED"):
         downgraded.request("STORE_ERASE", wire.pack("WireErase", block=8))
     downgraded.load(NEW)

@@ -77,6 +77,7 @@ class Store:
 
         Returns its slot and the bytes sent.
         """
+        self._check_size(name, len(model))
         if replace and self._list():
             for later in self._later:
                 self._erase_block(self._record(later).start, force=True)
@@ -164,13 +165,16 @@ class Store:
         pieces = [range(max(block, extent.start), min(block + size, extent.stop)) for block in blocks]
         return pieces if slot else pieces[::-1]
 
-    def _make_room(self, name: str, model: bytes, stored: list[StoredModel], replace: bool) -> int:
-        board, size = self._board, len(model)
+    def _check_size(self, name: str, size: int) -> None:
+        board = self._board
         if (excess := size - (room := board.store_size - 2 * _RECORD_SIZE)) > 0:
             raise UnsupportedError(
                 f"{name} takes {size:,} bytes of flash; {board.board} has {room:,} for models, {excess:,} too few. "
                 "Use a smaller model or a larger board."
             )
+
+    def _make_room(self, name: str, model: bytes, stored: list[StoredModel], replace: bool) -> int:
+        board, size = self._board, len(model)
         old = next((each for each in stored if each.boots), None)
         if old is None:
             return next((each.slot for each in stored if each.digest == digest_of(model)), 0)
