@@ -78,10 +78,12 @@ class Store:
         Returns its slot and the bytes sent.
         """
         self._check_size(name, len(model))
-        if replace and self._list():
-            for later in self._later:
-                self._erase_block(self._record(later).start, force=True)
-        stored, image = self.models(), _padded(model)
+        stored, image = self._list(), _padded(model)
+        if self._later:
+            if replace:
+                for later in self._later:
+                    self._erase_block(self._record(later).start, force=True)
+            stored = self.models()  # raises unless they are gone
         for each in stored:
             if each.boots and each.digest == digest_of(model):
                 return each.slot, 0
