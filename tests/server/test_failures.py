@@ -47,6 +47,13 @@ def test_a_killed_simulator_fails_one_request_and_a_stopped_server_leaves_none(s
         assert simulators and not any(psutil.pid_exists(each.pid) for each in simulators)
 
 
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_server_stopped_as_soon_as_it_gives_its_address_ends_quietly(serve, tmp_path, name):
+    server = serve("--socket", "s", "--target", f"stopped:{name}")
+    assert server.process.wait(60) == 128 + signal.Signals[name]
+    assert server.log.read_text() == "" and not (tmp_path / "s").exists()
+
+
 @pytest.mark.renode
 def test_a_crash_is_named_by_its_layer_and_a_reset_in_a_run_is_mended(serve, tmp_path):
     server, order = serve("cnn.tflite", "--target", "crashing:order"), tmp_path / "order"

@@ -62,7 +62,7 @@ def running_server(folder, *arguments, **environment):
     info = folder / "site/served-1.0.dist-info"
     info.mkdir(parents=True, exist_ok=True)
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: served\nVersion: 1.0\n")
-    kinds = ("gated", "hurried", "compiling", "slow", "spoiling", "crashing")
+    kinds = ("gated", "hurried", "stopped", "compiling", "slow", "spoiling", "crashing")
     entries = [f"{kind} = serving.targets:open_{kind}" for kind in kinds]
     (info / "entry_points.txt").write_text("\n".join(["[nnrig.targets]", *entries]))
     paths = os.pathsep.join(map(str, [info.parent, ROOT / "host", ROOT / "tests"]))

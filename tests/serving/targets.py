@@ -1,5 +1,7 @@
 """Targets for a server whose device must wait or go wrong when a test says so."""
 
+import signal
+import socket
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,6 +36,20 @@ def open_hurried(clock):
     monotonic = time.monotonic
     time.monotonic = lambda: monotonic() + Path(clock).stat().st_size
     yield DeviceTarget(f"hurried:{clock}", NativeDevice())
+
+
+@contextmanager
+def open_stopped(name):
+    """`stopped:SIGNAL`: native, in a process that gets the signal in the middle of building its event loop."""
+    socketpair = socket.socketpair
+
+    def signal_first():
+        signal.raise_signal(signal.Signals[name])
+        return socketpair()
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background inherits it ignored
+    socket.socketpair = signal_first
+    yield DeviceTarget(f"stopped:{name}", NativeDevice())
 
 
 @contextmanager

@@ -81,9 +81,13 @@ def serve(
         service = exchange.Service(station, limits, served)
         own = [host, socket.gethostname(), socket.getfqdn()] if listener.is_public else []
         hosts = frozenset(name.lower() for name in [*own, *(allow_host or ())])
-        if as_json:
-            print(json.dumps({"version": JSON_VERSION, "url": listener.url, "target": target}))
-        else:
-            out.print(printable(f"Serving {target} at {listener.url}{', with a token' if token else ''}."))
-        sys.stdout.flush()
-        listening.run(app.build_app(service, guard.Guard(token, hosts, listener.is_public)), listener, limits)
+        application = app.build_app(service, guard.Guard(token, hosts, listener.is_public))
+        listening.run(application, listener, limits, lambda: _announce(target, listener.url, bool(token), as_json))
+
+
+def _announce(target: str, url: str, has_token: bool, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps({"version": JSON_VERSION, "url": url, "target": target}))
+    else:
+        out.print(printable(f"Serving {target} at {url}{', with a token' if has_token else ''}."))
+    sys.stdout.flush()

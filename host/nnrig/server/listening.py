@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,7 +75,7 @@ def _is_abandoned(path: Path) -> bool:
         return False
 
 
-def run(app: Starlette, listener: Listener, limits: Limits) -> None:
+def run(app: Starlette, listener: Listener, limits: Limits, announce: Callable[[], None]) -> None:
     """Until SIGINT or SIGTERM, which uvicorn then raises again. Requests get a few seconds to finish."""
 
     class Impatient(H11Protocol):
@@ -115,4 +115,9 @@ def run(app: Starlette, listener: Listener, limits: Limits) -> None:
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
-    uvicorn.Server(config).run([listener.socket])
+    server = uvicorn.Server(config)
+    # uvicorn catches signals only inside its event loop; one that struck while the loop is built or closed would
+    # leave half a loop, and a traceback.
+    with server.capture_signals():
+        announce()
+        server.run([listener.socket])
