@@ -4,6 +4,7 @@ import secrets
 import signal
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import numpy as np
@@ -153,6 +154,20 @@ def test_a_line_that_cannot_carry_the_fast_rate_stays_at_the_first():
             agent.load(MODEL.compile())
             assert MODEL.count_wrong_results(agent, 2) == 0
             assert agent.port.baud == wire.FIRST_BAUD
+
+
+def test_a_host_that_stalls_while_the_rate_changes_still_gets_the_fast_one(monkeypatch):
+    with closing(FakeBoard()) as board, connect(board, fast=False) as agent:
+        set_baud, stalls = agent.port.set_baud, [1.3]  # the agent waits a second
+
+        def set_baud_late(baud):
+            time.sleep(stalls.pop() if stalls else 0)
+            set_baud(baud)
+
+        monkeypatch.setattr(agent.port, "set_baud", set_baud_late)
+        monkeypatch.setattr(agent.port, "supports", lambda baud: True)
+        agent.session.speed_up(agent.greeting.fast_baud)
+        assert agent.session.repeats > 0 and agent.port.baud == agent.greeting.fast_baud
 
 
 def test_a_board_that_stops_answering_ends_the_command(agent):

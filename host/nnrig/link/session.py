@@ -22,6 +22,8 @@ _END_OF_NOISE = b"\0"
 """Ends any half frame that the agent holds, which would swallow the next."""
 _REPEAT_SECONDS = 0.5
 _SIMULATOR_REPEAT_SECONDS = 2
+_SPEED_UP_ATTEMPTS = 2
+"""The agent also falls back when a busy host takes over a second to follow it."""
 _WATCHDOG_SECONDS = 15
 """No board stays silent for longer while it works: by then its watchdog has reset it."""
 _SIMULATOR_SLOWDOWN = 10
@@ -73,7 +75,9 @@ class Session:
 
     def speed_up(self, baud: int) -> None:
         """If the line cannot carry this rate, both ends find each other at the first rate again."""
-        if self.port.sets_baud and baud != self.port.baud and self.port.supports(baud):
+        for _ in range(_SPEED_UP_ATTEMPTS):
+            if not self.port.sets_baud or baud == self.port.baud or not self.port.supports(baud):
+                return
             self.request("SET_BAUD", wire.number(baud))
             self._fast_baud = baud
             self.port.set_baud(baud)
