@@ -113,9 +113,18 @@ def _make(output: Path, command: list[str]) -> Path:
             if result.returncode:
                 said = result.stderr.decode(errors="replace").strip()
                 raise TargetError(f"{command[0]} could not build {output.name}:\n{said}")
-            partial.replace(output)
+            _publish(partial, output)
     except OSError as error:
         raise TargetError(
             f"{output.name} cannot be built in {cache_dir()}: {error.strerror}. Set NNRIG_CACHE to a writable folder."
         ) from error
     return output
+
+
+def _publish(partial: Path, output: Path) -> None:
+    """Of two builds at once the first stays: debug information names the working folder, so their ids differ."""
+    try:
+        output.hardlink_to(partial)
+    except OSError:
+        if not output.exists():  # a file system without links
+            partial.replace(output)
