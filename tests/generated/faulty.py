@@ -1,6 +1,8 @@
 """Targets that go wrong in a chosen way, without a change to any kernel."""
 
 import os
+import signal
+import weakref
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -73,3 +75,10 @@ def open_deadly(marker):
             Path(marker).touch()
         os._exit(1)
     yield DeviceTarget(f"deadly:{marker}", NativeDevice())
+
+
+@contextmanager
+def open_finalising(name):
+    """The target `finalising:SIGNAL` is native, in a process that gets the signal while it runs a finaliser."""
+    weakref.finalize(set(), signal.raise_signal, signal.Signals[name])
+    yield DeviceTarget(f"finalising:{name}", NativeDevice())

@@ -11,8 +11,8 @@ def added_targets(tmp_path):
     info = tmp_path / "site/other-1.0.dist-info"
     info.mkdir(parents=True)
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: other\nVersion: 1.0\n")
-    entries = ["wrong = generated.faulty:open_wrong", "deadly = generated.faulty:open_deadly", "broken = absent:open"]
-    (info / "entry_points.txt").write_text("\n".join(["[nnrig.targets]", *entries]))
+    entries = [f"{kind} = generated.faulty:open_{kind}" for kind in ("wrong", "deadly", "finalising")]
+    (info / "entry_points.txt").write_text("\n".join(["[nnrig.targets]", *entries, "broken = absent:open"]))
     (tmp_path / "m.tflite").write_bytes(small_cnn().tflite())
     root = Path(__file__).parents[2]
     return {"PYTHONPATH": ":".join(map(str, [info.parent, root / "host", root / "tests", root / "examples"]))}

@@ -1,6 +1,5 @@
 """The entry point: turns errors into messages and exit statuses. `commands.py` lists the commands."""
 
-import signal
 import sys
 import warnings
 from typing import Annotated
@@ -8,6 +7,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from nnrig.cli.commands import Commands
+from nnrig.cli.stopping import unwind_on_signals
 from nnrig.errors import NnrigError
 
 app = Typer(
@@ -43,8 +43,7 @@ def _say(text: str, colour: str) -> None:
 
 def main() -> None:
     warnings.showwarning = lambda message, *where, **more: _say(f"warning: {message}", "yellow")
-    # Unwinds like Ctrl-C, so that simulators are stopped and ports are unlocked.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    unwind_on_signals()
     try:
         app(prog_name="nnrig")
     except NnrigError as error:

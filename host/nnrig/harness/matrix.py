@@ -1,11 +1,12 @@
 """Checks many models on many targets, in worker processes here or on a Dask cluster."""
 
+import signal
 import tempfile
 import threading
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from multiprocessing import get_context
 from pathlib import Path
@@ -116,6 +117,25 @@ def _lost(job: Job) -> list[Result]:
     return job.unfinished(TargetError("each worker that tried this died. Run `nnrig verify` on it alone."))
 
 
+@contextmanager
+def _ctrl_c(*, held: bool) -> Iterator[None]:
+    """A held Ctrl-C waits until it is let through. A process that is started meanwhile inherits the hold."""
+    if not hasattr(signal, "pthread_sigmask"):  # Windows
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    try:
+        signal.pthread_sigmask(signal.SIG_BLOCK if held else signal.SIG_UNBLOCK, [signal.SIGINT])
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _run_interruptibly(job: Job) -> list[Result]:
+    with _ctrl_c(held=False):
+        return run_job(job)
+
+
 def run_here(jobs: Sequence[Job], workers: int) -> Finished:
     """Each worker is a pool of its own, so that its death tells which job it had, and spares the others."""
 
@@ -130,8 +150,10 @@ def run_here(jobs: Sequence[Job], workers: int) -> Finished:
             while waiting and free:
                 worker = free.pop()
                 try:
-                    future = worker.submit(run_job, waiting[0][0])
-                    busy[future] = (worker, *waiting.popleft())
+                    # Ctrl-C reaches the workers too. One that is starting or idle would die with a traceback.
+                    with _ctrl_c(held=True):
+                        future = worker.submit(_run_interruptibly, waiting[0][0])
+                        busy[future] = (worker, *waiting.popleft())
                 except BrokenExecutor:  # it died while idle
                     free.append(new_worker())
             for future in wait(busy, return_when=FIRST_COMPLETED).done:
@@ -146,7 +168,7 @@ def run_here(jobs: Sequence[Job], workers: int) -> Finished:
     finally:
         everyone = [*free, *(worker for worker, _, _ in busy.values())]
         for worker in everyone:
-            with suppress(BrokenExecutor):
+            with suppress(BrokenExecutor), _ctrl_c(held=True):
                 worker.submit(stop_rigs)
         for worker in everyone:
             worker.shutdown()
