@@ -42,4 +42,4 @@ if __name__ == "__main__":
     if not chromium():
         _install_chromium()
     if not actionlint():
-        install_from_conda_forge("actionlint", _ACTIONLINT, "actionlint")
+        install_from_conda_forge("actionlint==1.7.12", _ACTIONLINT, "actionlint")

@@ -89,12 +89,17 @@ def test_the_agent_answers_a_host_of_another_version_with_its_own():
 
 
 def test_a_banner_then_junk_then_two_deaf_seconds_still_connect():
-    began, chatter = time.monotonic(), [b"ROM bootloader v1.2\r\n\xfe\x00\x13\xff"]
+    arrivals, chatter = [], [b"ROM bootloader v1.2\r\n\xfe\x00\x13\xff"]
+
+    def deaf_at_first(data):
+        arrivals.append(time.monotonic())
+        return data if arrivals[-1] > arrivals[0] + 2.5 else b""
+
     with (
         closing(FakeBoard()) as board,
         served(
             board.port,
-            to_board=lambda data: data if time.monotonic() > began + 2.5 else b"",
+            to_board=deaf_at_first,
             to_host=lambda data: (chatter.pop() if chatter and data.count(0) else b"") + data,
         ) as url,
         open_serial(url, timeout=20) as agent,

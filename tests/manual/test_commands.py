@@ -71,7 +71,9 @@ def save_with_names(proto, inputs, outputs, path):
 
 @pytest.mark.renode
 @pytest.mark.parametrize("page", RUNNABLE)
-def test_the_commands_of_a_page_succeed_in_their_order(page, tmp_path):
+def test_the_commands_of_a_page_succeed_in_their_order(page, tmp_path, request):
+    if any("--sim" in line or "--stop" in line for line in RUNNABLE[page]):
+        request.getfixturevalue("own_simulated_boards")
     write_users_files(tmp_path)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 

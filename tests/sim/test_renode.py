@@ -218,7 +218,8 @@ from nnrig.targets.remote import open_renode
 
 with open_renode("nrf52840-dk") as agent:
     print(agent.simulator.monitor.pid, flush=True)
-    time.sleep(600)
+    for _ in range(6000):
+        time.sleep(0.1)  # a signal that comes just before a sleep is handled only after it
 """
 
 
