@@ -75,7 +75,7 @@ def nnrig(tmp_path):
 def own_simulated_boards(nnrig, tmp_path, monkeypatch):
     """A cache that shares all but the simulated boards, to leave the user's own alone."""
     (tmp_path / "cache").mkdir()
-    for shared in cache_dir().iterdir():
+    for shared in cache_dir().glob("*"):
         if shared.name != "simulated":
             (tmp_path / "cache" / shared.name).symlink_to(shared)
     monkeypatch.setenv("NNRIG_CACHE", str(tmp_path / "cache"))

@@ -10,12 +10,33 @@ import pytest
 
 pytestmark = pytest.mark.slow
 
-# Python runs this as each process starts.
-INTERRUPT_STARTING_WORKER = """
-import os, signal, sys
-if "--multiprocessing-fork" in sys.orig_argv:
-    os.killpg(0, signal.SIGINT)
+# As sitecustomize.py, which Python runs when each process starts.
+SIGNAL_AS_A_WORKER_STARTS = """
+import multiprocessing.util, os, signal, threading, time
+spawn = multiprocessing.util.spawnv_passfds
+
+def spawn_and_signal(path, arguments, files):
+    pid = spawn(path, arguments, files)
+    if "--multiprocessing-fork" in arguments:
+        os.killpg(0, signal.SIGINT)
+        time.sleep(0.2)
+    return pid
+
+multiprocessing.util.spawnv_passfds = spawn_and_signal
+threading.Thread(target=time.sleep, args=[600], daemon=True).start()  # takes a masked signal, as numpy's threads do
 """
+SIGNAL_AGAIN_AS_THE_WORKER_HANGS = """
+import sys
+from concurrent.futures import ProcessPoolExecutor
+ProcessPoolExecutor.shutdown = lambda pool: signal.raise_signal(signal.SIGINT)
+if "--multiprocessing-fork" in sys.orig_argv:
+    time.sleep(600)
+"""
+
+
+def allow_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
 
 
 @pytest.fixture
@@ -31,7 +52,8 @@ def stopped(tmp_path, added_targets):
             text=True,
             check=False,
             start_new_session=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            preexec_fn=allow_ctrl_c,
+            timeout=120,
         )
 
     return run
@@ -44,8 +66,9 @@ def test_a_signal_that_strikes_in_a_finaliser_is_not_lost(stopped, name):
     assert (run.returncode, run.stdout, run.stderr.strip()) == (128 + signal.Signals[name], "", "")
 
 
-def test_ctrl_c_while_a_worker_starts_ends_the_matrix_before_its_job(stopped, tmp_path):
-    (tmp_path / "site/sitecustomize.py").write_text(INTERRUPT_STARTING_WORKER)
+@pytest.mark.parametrize("more", ["", SIGNAL_AGAIN_AS_THE_WORKER_HANGS], ids=["once", "twice"])
+def test_ctrl_c_while_a_worker_starts_ends_the_matrix_before_its_job(stopped, tmp_path, more):
+    (tmp_path / "site/sitecustomize.py").write_text(SIGNAL_AS_A_WORKER_STARTS + more)
 
     run = stopped("matrix", "m.tflite", "--target", "deadly:began", "--junit", "m.xml")
 

@@ -167,7 +167,7 @@ def test_a_host_that_stalls_while_the_rate_changes_still_gets_the_fast_one(monke
         monkeypatch.setattr(agent.port, "set_baud", set_baud_late)
         monkeypatch.setattr(agent.port, "supports", lambda baud: True)
         agent.session.speed_up(agent.greeting.fast_baud)
-        assert agent.session.repeats > 0 and agent.port.baud == agent.greeting.fast_baud
+        assert not stalls and agent.port.baud == agent.greeting.fast_baud
 
 
 def test_a_board_that_stops_answering_ends_the_command(agent):

@@ -48,6 +48,7 @@ def open_stopped(name):
         return socketpair()
 
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background inherits it ignored
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     socket.socketpair = signal_first
     yield DeviceTarget(f"stopped:{name}", NativeDevice())
 

@@ -1,20 +1,20 @@
 """Checks many models on many targets, in worker processes here or on a Dask cluster."""
 
-import signal
 import tempfile
 import threading
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from multiprocessing import get_context
+from multiprocessing import active_children, get_context
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nnrig.compiler import CompileOptions
 from nnrig.errors import InputError, NnrigError, TargetError
 from nnrig.frontends import read_file
+from nnrig.harness.interrupts import ctrl_c_let_through, signals_held
 from nnrig.harness.result import Result, Unfinished
 from nnrig.harness.rig import Rig
 from nnrig.targets.model import app_file_at, options_for
@@ -117,22 +117,8 @@ def _lost(job: Job) -> list[Result]:
     return job.unfinished(TargetError("each worker that tried this died. Run `nnrig verify` on it alone."))
 
 
-@contextmanager
-def _ctrl_c(*, held: bool) -> Iterator[None]:
-    """A held Ctrl-C waits until it is let through. A process that is started meanwhile inherits the hold."""
-    if not hasattr(signal, "pthread_sigmask"):  # Windows
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, ())
-    try:
-        signal.pthread_sigmask(signal.SIG_BLOCK if held else signal.SIG_UNBLOCK, [signal.SIGINT])
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
 def _run_interruptibly(job: Job) -> list[Result]:
-    with _ctrl_c(held=False):
+    with ctrl_c_let_through():
         return run_job(job)
 
 
@@ -150,8 +136,7 @@ def run_here(jobs: Sequence[Job], workers: int) -> Finished:
             while waiting and free:
                 worker = free.pop()
                 try:
-                    # Ctrl-C reaches the workers too. One that is starting or idle would die with a traceback.
-                    with _ctrl_c(held=True):
+                    with signals_held():  # the first job starts the process
                         future = worker.submit(_run_interruptibly, waiting[0][0])
                         busy[future] = (worker, *waiting.popleft())
                 except BrokenExecutor:  # it died while idle
@@ -166,12 +151,20 @@ def run_here(jobs: Sequence[Job], workers: int) -> Finished:
                 else:
                     yield _lost(job)
     finally:
-        everyone = [*free, *(worker for worker, _, _ in busy.values())]
-        for worker in everyone:
-            with suppress(BrokenExecutor), _ctrl_c(held=True):
+        _dismiss([*free, *(worker for worker, _, _ in busy.values())])
+
+
+def _dismiss(workers: Sequence[ProcessPoolExecutor]) -> None:
+    try:
+        for worker in workers:
+            with suppress(BrokenExecutor), signals_held():
                 worker.submit(stop_rigs)
-        for worker in everyone:
+        for worker in workers:
             worker.shutdown()
+    except (KeyboardInterrupt, SystemExit):  # a second signal: Python would wait for them for ever as it exits
+        for process in active_children():
+            process.kill()
+        raise
 
 
 def run_on_cluster(jobs: Sequence[Job], scheduler: str) -> Finished:

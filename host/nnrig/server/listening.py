@@ -117,7 +117,7 @@ def run(app: Starlette, listener: Listener, limits: Limits, announce: Callable[[
     )
     server = uvicorn.Server(config)
     # uvicorn catches signals only inside its event loop; one that struck while the loop is built or closed would
-    # leave half a loop, and a traceback.
+    # leave half a loop, and a traceback. Its own capture hands each signal on to this one.
     with server.capture_signals():
         announce()
         server.run([listener.socket])
