@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from nnrig.cli.commands import Commands
-from nnrig.cli.stopping import unwind_on_signals
 from nnrig.errors import NnrigError
+from nnrig.interrupts import unwind_on_signals
 
 app = Typer(
     cls=Commands,

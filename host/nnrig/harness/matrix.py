@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 from nnrig.compiler import CompileOptions
 from nnrig.errors import InputError, NnrigError, TargetError
 from nnrig.frontends import read_file
-from nnrig.harness.interrupts import ctrl_c_let_through, signals_held
 from nnrig.harness.result import Result, Unfinished
 from nnrig.harness.rig import Rig
+from nnrig.interrupts import ctrl_c_let_through, signals_held
 from nnrig.targets.model import app_file_at, options_for
 
 if TYPE_CHECKING:

@@ -12,6 +12,7 @@ from pathlib import Path
 from nnrig.boards.board import Board, find_board
 from nnrig.boards.firmware import Firmware, read_firmware
 from nnrig.errors import NnrigError, TargetError
+from nnrig.interrupts import unwind_on_signals
 from nnrig.sim.renode import start_renode
 from nnrig.toolchain.install import check_renode_host
 from nnrig.toolchain.paths import cache_dir
@@ -87,7 +88,7 @@ def _keep(board: Board, firmware: Firmware) -> None:
     import fcntl
 
     standing = StandingBoard(board.name)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    unwind_on_signals()
     with (standing.folder / "keeper").open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.truncate(0)
