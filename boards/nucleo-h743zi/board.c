@@ -214,6 +214,7 @@ static void start_ram(void) {
     if (DBGMCU_IDCODE < 0x20000000) AXI_TARG7_FN_MOD = 1; /* revision Y corrupts overlapping AXI SRAM reads */
     for (const BoardRam *ram = board()->ram; ram < board()->ram + BOARD_RAMS; ram++)
         for (volatile uint64_t *word = (void *)ram->start; (void *)word < (void *)ram->end; word++) *word = 0;
+    for (volatile uint64_t *word = (void *)dma_start; (void *)word < (void *)dma_end; word++) *word = 0;
 }
 
 static void start_uart(void) {

@@ -17,6 +17,7 @@ bool core_receive(uint8_t *byte);
 /* Returns at the next byte or tick, or sooner. */
 void core_sleep(void);
 uint32_t core_ticks(void);
+uint32_t core_clock_hz(void);
 
 /* Six seconds without this call are a hang. */
 void core_feed_watchdog(void);

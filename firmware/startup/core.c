@@ -30,7 +30,7 @@ static void listen(bool on) {
     core_barrier();
 }
 
-void core_start(uint32_t hz) {
+void core_start(uint32_t hz, bool owns_tick) {
     uint32_t period = hz / CORE_TICKS_PER_SECOND;
     if (period > BIT(24)) period = BIT(24);
     clock_hz = hz;
@@ -40,13 +40,13 @@ void core_start(uint32_t hz) {
     if (hang_ticks >= UINT32_MAX / period) hang_ticks = UINT32_MAX / period - 1; /* before CYCCNT comes round */
     SYST_RVR = period - 1;
     SYST_CVR = 0;
-    SYST_CSR = BIT(2) | BIT(1) | BIT(0); /* the core's clock, interrupt, enable */
+    if (owns_tick) SYST_CSR = BIT(2) | BIT(1) | BIT(0); /* the core's clock, interrupt, enable */
 
-    /* Below the tick, which then also catches a UART interrupt that never ends. */
-    uint32_t irq = board()->uart_irq;
-    NVIC_IPR(irq) |= 0x80u << irq % 4 * 8;
-    listen(true);
+    /* The tick then also catches a UART interrupt that never ends. */
+    core_enable_interrupt(board()->uart_irq);
 }
+
+uint32_t core_clock_hz(void) { return clock_hz; }
 
 void core_describe(WireGreeting *greeting) {
     memcpy(greeting->build_id, build_id, sizeof greeting->build_id);

@@ -39,11 +39,18 @@
 
 /* What memory.ld's regions leave to the agent: the rest of RAM, and the whole of STORE and of SECOND_RAM. */
 extern uint8_t spare_ram_start[], spare_ram_end[], second_ram_start[], second_ram_end[];
+extern uint8_t dma_start[], dma_end[]; /* of the section .dma */
 extern const uint8_t store_start_address[], store_end_address[];
 
 static inline void core_barrier(void) { __asm__ volatile("dsb\n isb" ::: "memory"); }
 
 static inline void core_modify(volatile uint32_t *reg, uint32_t mask, uint32_t value) { *reg = (*reg & ~mask) | value; }
+
+/* At the middle priority, which is below the tick's, and low enough to call an RTOS. */
+static inline void core_enable_interrupt(uint32_t irq) {
+    NVIC_IPR(irq) |= 0x80u << irq % 4 * 8;
+    NVIC_ISER(irq) = BIT(irq % 32);
+}
 
 /* Waits until the bits of `mask` equal `value`; false after `cycles` of the core's clock. */
 bool core_wait(const volatile uint32_t *reg, uint32_t mask, uint32_t value, uint32_t cycles);
@@ -60,5 +67,11 @@ void board_prepare_ram(void);
 
 /* An application may define this to serve interrupts of its own. Returning false reports a fault. */
 bool application_interrupt(uint32_t irq);
+
+/* An RTOS may define these. With a tick of its own, it also starts that; core_ticks() then stands still, and only the
+ * board's watchdog catches a hang. */
+void SVC_Handler(void);
+void PendSV_Handler(void);
+void SysTick_Handler(void);
 
 #endif

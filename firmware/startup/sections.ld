@@ -39,11 +39,18 @@ SECTIONS {
         . = ALIGN(32);
         bss_end = .;
     } > RAM AT > RAM
+    /* For buffers that DMA must reach: in the second RAM, if there is one. It is not cleared. */
+    .dma (LENGTH(SECOND_RAM) ? ORIGIN(SECOND_RAM) : bss_end) (NOLOAD) : {
+        dma_start = .;
+        *(.dma)
+        . = ALIGN(32);
+        dma_end = .;
+    }
 }
 
-spare_ram_start = bss_end;
+spare_ram_start = LENGTH(SECOND_RAM) ? bss_end : dma_end;
 spare_ram_end = ORIGIN(RAM) + LENGTH(RAM);
-second_ram_start = ORIGIN(SECOND_RAM);
+second_ram_start = LENGTH(SECOND_RAM) ? dma_end : ORIGIN(SECOND_RAM);
 second_ram_end = ORIGIN(SECOND_RAM) + LENGTH(SECOND_RAM);
 store_start_address = ORIGIN(STORE);
 store_end_address = ORIGIN(STORE) + LENGTH(STORE);
@@ -52,4 +59,5 @@ store_end_address = ORIGIN(STORE) + LENGTH(STORE);
  * Nothing is pushed there: on_reset sets the stack pointer itself. */
 stack_in_vectors = ORIGIN(RAM) < 0x20000000 && ORIGIN(SECOND_RAM) == 0x20000000 ? second_ram_end : stack_top;
 
+ASSERT(spare_ram_start <= spare_ram_end && second_ram_start <= second_ram_end, "The section .dma does not fit its RAM")
 ASSERT(stack_bottom % 4K == 0, "RAM must start at a multiple of 4K, for the stack's guard")

@@ -15,8 +15,8 @@ typedef struct {
     uint32_t r0, r1, r2, r3, r12, lr, pc, xpsr;
 } ExceptionFrame;
 
-/* Starts the tick and the UART's interrupt. */
-void core_start(uint32_t clock_hz);
+/* Starts the UART's interrupt, and the tick unless an RTOS has that. */
+void core_start(uint32_t clock_hz, bool owns_tick);
 void core_tick(const ExceptionFrame *frame);
 
 /* Starts the cycle counter, unless it runs. */

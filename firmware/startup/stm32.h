@@ -10,6 +10,8 @@
 #define STM32_IWDG_SR(iwdg) REGISTER((iwdg) + 0x0C)
 #define STM32_GPIO_MODER(gpio) REGISTER((gpio) + 0x00)
 #define STM32_GPIO_PUPDR(gpio) REGISTER((gpio) + 0x0C)
+#define STM32_GPIO_IDR(gpio) REGISTER((gpio) + 0x10)
+#define STM32_GPIO_BSRR(gpio) REGISTER((gpio) + 0x18)
 #define STM32_GPIO_AFR(gpio, pin) REGISTER((gpio) + 0x20 + (pin) / 8 * 4)
 
 /* The read gives the clock the two cycles that it needs to reach the peripheral. */

@@ -2,10 +2,11 @@
 #include "board.h"
 #include "startup.h"
 
-enum { FIRST_IRQ = 16, IRQ_COUNT = 240 };
+enum { SYSTICK = 15, FIRST_IRQ = 16, IRQ_COUNT = 240 };
 
 int main(void);
 extern uint32_t stack_in_vectors[];
+static bool has_own_tick(void);
 
 __attribute__((used, noreturn)) static void start(void) {
     /* Volatile, so that these stay stores of whole words: RAM with ECC needs that at first. */
@@ -16,7 +17,7 @@ __attribute__((used, noreturn)) static void start(void) {
     core_keep_counting();
     core_paint_stack();
     fault_start();
-    core_start(board_start());
+    core_start(board_start(), has_own_tick());
     main();
     core_reset();
 }
@@ -50,6 +51,12 @@ __attribute__((naked)) static void on_fault(void) {
 
 __attribute__((naked)) static void on_tick(void) { __asm__(FRAME_TO_R0 "b core_tick"); }
 
+void SVC_Handler(void) __attribute__((weak, alias("on_fault")));
+void PendSV_Handler(void) __attribute__((weak, alias("on_fault")));
+void SysTick_Handler(void) __attribute__((weak, alias("on_tick")));
+
+static bool has_own_tick(void) { return REGISTER(SCB_VTOR + 4 * SYSTICK) == (uint32_t)on_tick; }
+
 __attribute__((weak)) bool application_interrupt(uint32_t irq) {
     (void)irq;
     return false;
@@ -67,4 +74,6 @@ __attribute__((naked)) static void on_interrupt(void) { __asm__(FRAME_TO_R0 "mrs
 __attribute__((used, section(".vectors"))) static const struct {
     uint32_t *stack;
     void (*handlers[FIRST_IRQ + IRQ_COUNT - 1])(void); /* of exception 1 and on */
-} vectors = {stack_in_vectors, {on_reset, [1 ... 13] = on_fault, on_tick, [15 ... 14 + IRQ_COUNT] = on_interrupt}};
+} vectors = {stack_in_vectors,
+             {on_reset, [1 ... 9] = on_fault, SVC_Handler, on_fault, on_fault, PendSV_Handler, SysTick_Handler,
+              [15 ... 14 + IRQ_COUNT] = on_interrupt}};

@@ -12,6 +12,7 @@ from nnrig.errors import CheckError, InputError, NnrigError, TargetError, Unsupp
 if TYPE_CHECKING:
     from nnrig.harness.loaded_model import LoadedModel
     from nnrig.harness.rig import Rig
+    from nnrig.harness.simulation import Simulation
     from nnrig.link.fault import BoardResetError
     from nnrig.processing.tensor_bytes import from_tensor_bytes, to_tensor_bytes
     from nnrig.quantizer.quantization import quantize
@@ -24,6 +25,7 @@ __all__ = [
     "LoadedModel",
     "NnrigError",
     "Rig",
+    "Simulation",
     "TargetError",
     "UnsupportedError",
     "from_tensor_bytes",
@@ -36,6 +38,7 @@ _HOMES = {
     "BoardResetError": "link.fault",
     "LoadedModel": "harness.loaded_model",
     "Rig": "harness.rig",
+    "Simulation": "harness.simulation",
     "from_tensor_bytes": "processing.tensor_bytes",
     "quantize": "quantizer.quantization",
     "to_tensor_bytes": "processing.tensor_bytes",

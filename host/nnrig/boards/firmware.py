@@ -1,5 +1,6 @@
 """Builds a board's firmware, and reads what the host needs from its ELF file."""
 
+import re
 import shutil
 import subprocess
 import tempfile
@@ -12,6 +13,7 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import NoteSection
 
 from nnrig.boards.board import Board
+from nnrig.compiler.export_folder import read_manifest
 from nnrig.cpus import cpu_named
 from nnrig.errors import InputError, TargetError
 from nnrig.files.access import write_file
@@ -41,14 +43,40 @@ def startup_sources() -> list[Path]:
     return [path for path in sorted((firmware_dir() / "startup").glob("*.c")) if path.name != "main.c"]
 
 
-def build_firmware(board: Board, application: Sequence[Path] = (), include_dirs: Sequence[Path] = ()) -> Firmware:
-    """Builds on first use. `application` holds sources with a `main` of their own: see agent.h."""
+def build_firmware(
+    board: Board,
+    application: Sequence[Path] = (),
+    include_dirs: Sequence[Path] = (),
+    macros: Sequence[str] = (),
+    export: Path | None = None,
+) -> Firmware:
+    """Builds on first use. `application` holds sources with a `main` of their own: see agent.h.
+
+    An `export` brings its models, and takes the place of the whole runtime. A macro is NAME or NAME=VALUE.
+    """
     main = application or [firmware_dir() / "startup/main.c"]
-    return build_for(board, [*runtime_sources(), *agent_sources(), *user_sources(), *main], include_dirs)
+    if wrong := [macro for macro in macros if not re.match(r"[A-Za-z_]\w*(\([\w, .]*\))?(=|$)", macro, re.ASCII)]:
+        raise InputError(f"'{wrong[0]}' is no macro. Write NAME or NAME=VALUE.")
+    runtime = _exported_sources(export) if export else runtime_sources()
+    include_dirs = [*([export / "include"] if export else []), *include_dirs]
+    sources = [*runtime, *agent_sources(), *user_sources(), *main]
+    return build_for(board, sources, include_dirs, flags=[f"-D{macro}" for macro in macros], foreign=application)
+
+
+def _exported_sources(folder: Path) -> list[Path]:
+    if not (models := read_manifest(folder).models):
+        raise InputError(f"{folder} holds no exported model. Write it with `nnrig export -o {folder}`.")
+    own = [folder / path for model in models.values() for path in model.files if "/" not in path]
+    return sorted(path for path in (*own, *(folder / "runtime").rglob("*")) if path.suffix in (".c", ".S"))
 
 
 def build_for(
-    board: Board, sources: Sequence[Path], include_dirs: Sequence[Path] = (), scripts: Sequence[Path] = ()
+    board: Board,
+    sources: Sequence[Path],
+    include_dirs: Sequence[Path] = (),
+    scripts: Sequence[Path] = (),
+    flags: Sequence[str] = (),
+    foreign: Sequence[Path] = (),
 ) -> Firmware:
     """Links any program with the board's code and the startup code. `scripts` place sections of its own."""
     startup = firmware_dir() / "startup"
@@ -57,10 +85,11 @@ def build_for(
         name=f"{board.name}.elf",
         compiler=ARM_COMPILER,
         sources=[*sorted(board.folder.glob("*.c")), *sources, *startup_sources()],
-        flags=cpu_named(board.settings.cpu).firmware_flags,
+        flags=[*cpu_named(board.settings.cpu).firmware_flags, *flags],
         link_flags=[*LINK_FLAGS, *(f"-T{script}" for script in scripts)],
         include_dirs=[firmware_dir() / "agent", startup, *include_dirs],
         link_inputs=scripts,
+        foreign=foreign,
     )
     return read_firmware(build(recipe))
 

@@ -21,6 +21,7 @@ TOPICS = {
         "verify": "Compare every layer with the reference, or replay a .repro; if a layer differs, say where and why.",
         "profile": "Measure each layer's time, RAM and flash; exit with 1 if a budget is missed.",
         "eval": "Measure a classifier's accuracy on a labelled set; exit with 1 if a goal is missed.",
+        "simulate": "Run your own firmware with recorded sensors, and check each inference and its input.",
         "matrix": "Verify many models on many targets in parallel; exit with the worst status of all.",
     },
     "Boards": {

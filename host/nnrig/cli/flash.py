@@ -30,6 +30,17 @@ def flash(
         list[Path] | None,
         Option(metavar="FILE", exists=True, dir_okay=False, help="A source of your own main(); repeatable."),
     ] = None,
+    export: Annotated[
+        Path | None,
+        Option(metavar="DIR", exists=True, file_okay=False, help="A folder of `nnrig export`, for that main() to use."),
+    ] = None,
+    include: Annotated[
+        list[Path] | None,
+        Option("--include", "-I", metavar="DIR", exists=True, file_okay=False, help="A folder of headers; repeatable."),
+    ] = None,
+    define: Annotated[
+        list[str] | None, Option("--define", "-D", metavar="NAME[=VALUE]", help="A macro for all sources; repeatable.")
+    ] = None,
     elf: Annotated[
         Path | None,
         Option(metavar="FILE", help="Firmware that is already built, with the agent or by `export --mlperf`."),
@@ -39,20 +50,27 @@ def flash(
 ) -> None:
     from nnrig.boards.board import find_board
     from nnrig.boards.firmware import build_firmware, read_firmware, write_images
+    from nnrig.boards.symbols import addresses
     from nnrig.files.outputs import FIRMWARE, RENODE_SCRIPT, check_outputs
     from nnrig.link.mlperf import MlperfGreeting
     from nnrig.sim.script import script_path, write_script
-    from nnrig.targets.flashing import flash_board, flash_simulated
+    from nnrig.targets.flashing import flash_board, flash_simulated, program_board
 
     if sim + bool(images) + bool(probe or port or flasher or unlock) > 1:
         raise InputError("Choose one: --sim, --images, or a real board's --probe, --port, --flasher and --unlock.")
     if elf and (application or custom):
         raise InputError("--elf is already built, so it takes no --application or --custom. Drop one of them.")
+    if (export or include or define) and not application:
+        raise InputError("--export, --include and --define are for your own sources. Name those with --application.")
     args.register_custom(custom)
     found = find_board(board)
     with err.status("Building the firmware"):
         sources = [path.resolve() for path in application or ()]
-        firmware = read_firmware(elf) if elf else build_firmware(found, sources)
+        folders = [path.resolve() for path in include or ()]
+        if elf:
+            firmware = read_firmware(elf)
+        else:
+            firmware = build_firmware(found, sources, folders, define or (), export and export.resolve())
     report: dict[str, object] = {"board": found.name, "build_id": firmware.build_id}
     if images:
         outputs = [(images / f"{found.name}{suffix}", FIRMWARE) for suffix in FIRMWARE.suffixes]
@@ -61,6 +79,12 @@ def flash(
         paths = [str(path) for path in written]
         report["images"] = paths
         summary = f"Wrote {', '.join(paths)}."
+    elif application and "agent_poll" not in addresses(firmware.elf):
+        if sim:
+            raise InputError("This firmware has no agent for --sim to reach. Use --images, and then `nnrig simulate`.")
+        with err.status("Flashing"):
+            program_board(found, firmware, flasher, probe, port, unlock, erase)
+        summary = f"{found.name} is programmed with build {firmware.build_id[:8]}, which has no agent to answer."
     else:
         with err.status("Flashing"):
             if sim:

@@ -60,7 +60,8 @@ def finish(result: Result, json: bool, html: Path | None, junit: Path | None) ->
         print_json(as_json(result))
     else:
         table = result.table().shortened()
-        print_table(table.headings, table.rows)
+        if table.rows or result.kind != "simulate":
+            print_table(table.headings, table.rows)
         out.print(printable(f"\n{result.summary()}"))
     if not result.passed:
         raise Exit(1)

@@ -15,6 +15,7 @@ from nnrig.files.access import is_stream, write_file
 from nnrig.files.outputs import JUNIT, PAGE, Kind, holds_only
 
 _MODELS = (".tflite", ".onnx", ".nnm", ".toml", ".repro")
+_SUBJECTS = (*_MODELS, ".elf")
 _UNFINISHED = "nnrig has not finished this check: it is still running, or it was killed."
 
 
@@ -46,14 +47,14 @@ class _Reports:
 
     def __init__(self, arguments: Sequence[str]) -> None:
         parser = ArgumentParser(add_help=False, allow_abbrev=False)
-        for names in (["--junit"], ["--html"], ["--target", "-t"], ["--help", "-h"], ["--version"]):
+        for names in (["--junit"], ["--html"], ["--target", "-t", "--platform"], ["--help", "-h"], ["--version"]):
             parser.add_argument(*names, nargs="?", const="")
         given, others = parser.parse_known_args(arguments)
         wanted = {"junit": (given.junit, JUNIT), "html": (given.html, PAGE)}
         if given.help is not None or given.version is not None:
             wanted = {}
         self._paths = {key: Path(name) for key, (name, kind) in wanted.items() if name and _is_free(Path(name), kind)}
-        self._model = next((Path(word).name for word in others if word.lower().endswith(_MODELS)), "nnrig")
+        self._model = next((Path(word).name for word in others if word.lower().endswith(_SUBJECTS)), "nnrig")
         self._target = given.target or "native"
         self._written: dict[Path, bytes] = {}
 

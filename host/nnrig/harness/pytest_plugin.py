@@ -1,19 +1,22 @@
-"""The pytest plugin: the fixture `rig`, once for each `--nnrig-target`.
+"""The pytest plugin: the fixture `rig`, once for each `--nnrig-target`, and the fixture `simulate`.
 
 pytest loads this in every project on the machine, so it imports the rest of nnrig only when a test asks for a rig.
 """
 
 import os
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
+    from nnrig.checks.result import Result
     from nnrig.harness.rig import Rig
+    from nnrig.harness.simulation import Simulation
 
+_SIMULATIONS = pytest.StashKey[list["Simulation"]]()
 _WAIT_SECONDS = 600
 
 
@@ -66,7 +69,7 @@ def _nnrig_rigs() -> Iterator[dict[str, "Rig"]]:
 @pytest.fixture
 def rig(nnrig_target: str, _nnrig_rigs: dict[str, "Rig"], pytestconfig: pytest.Config) -> Iterator["Rig"]:
     """A target with no model on it. A simulator is reused from test to test; a real board is locked for one."""
-    from nnrig.harness.rig import REPRODUCERS, Rig
+    from nnrig.harness.rig import Rig
 
     option, here = pytestconfig.getoption, pytestconfig.invocation_params.dir
     if nnrig_target not in _nnrig_rigs:
@@ -74,10 +77,33 @@ def rig(nnrig_target: str, _nnrig_rigs: dict[str, "Rig"], pytestconfig: pytest.C
         elf = here / option("nnrig_elf") if has_firmware else None
         _nnrig_rigs[nnrig_target] = Rig(nnrig_target, elf=elf, wait=option("nnrig_wait"))
     shared = _nnrig_rigs[nnrig_target]
-    shared.reproducers = here / (option("nnrig_reproducers") or REPRODUCERS)
+    shared.reproducers = _folder(pytestconfig)
     shared.release()  # its simulator may have died since the last test
     yield shared
     shared.release()
+
+
+@pytest.fixture
+def simulate(request: pytest.FixtureRequest) -> Callable[..., "Simulation"]:
+    """Starts a `nnrig.Simulation`. When the test ends, that is checked and closed."""
+    from nnrig.harness.simulation import Simulation
+
+    def start(*arguments: Any, **options: Any) -> Simulation:
+        request.addfinalizer((simulation := Simulation(*arguments, **options)).close)
+        request.node.stash.setdefault(_SIMULATIONS, []).append(simulation)
+        return simulation
+
+    return start
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    """Checks here and not in the fixture, so that a failure is the test's own."""
+    __tracebackhide__ = True
+    yield
+    for simulation in item.stash.get(_SIMULATIONS, []):
+        if simulation.needs_check:
+            simulation.check()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -85,22 +111,33 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
     report = yield
     used = getattr(item, "funcargs", {}).get("rig")
     if report.when == "call" and report.failed and "_nnrig_rigs" in getattr(item, "fixturenames", ()) and used:
-        report.sections += _evidence(used, item.nodeid)
+        report.sections += _evidence(used.results, used.reproducers, item.nodeid)
+        report.sections += [("nnrig device log", log)] if (log := used.log()) else []
+    if report.when == "call" and report.failed and (simulations := item.stash.get(_SIMULATIONS, [])):
+        report.sections += [("nnrig console", each.console) for each in simulations if each.console]
+        results = [found for each in simulations if (found := each.evidence())]
+        report.sections += _evidence(results, _folder(item.config), f"{item.nodeid} simulated")
     return report
 
 
-def _evidence(used: "Rig", test: str) -> list[tuple[str, str]]:
+def _folder(config: pytest.Config) -> Path:
+    from nnrig.harness.rig import REPRODUCERS
+
+    return config.invocation_params.dir / Path(config.getoption("nnrig_reproducers") or REPRODUCERS)
+
+
+def _evidence(results: Sequence["Result"], folder: Path | None, test: str) -> list[tuple[str, str]]:
     from nnrig.errors import InputError
     from nnrig.files.access import plain_name
     from nnrig.reports import write_reports
 
-    failed = [each for each in used.results if not each.passed and each.table().rows]
+    failed = [each for each in results if not each.passed and each.table().rows]
     sections = [(f"nnrig {each.kind}", each.table().as_text()) for each in failed]
-    if used.results and used.reproducers:
-        page = used.reproducers / f"{plain_name(test, os.fsencode(test))}.html"
+    if results and folder:
+        page = folder / f"{plain_name(test, os.fsencode(test))}.html"
         try:
-            write_reports(used.results, html=page)
+            write_reports(results, html=page)
             sections.append(("nnrig page", str(page)))
         except InputError as error:
             sections.append(("nnrig page", str(error)))
-    return [*sections, ("nnrig device log", log)] if (log := used.log()) else sections
+    return sections

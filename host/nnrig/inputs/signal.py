@@ -17,7 +17,7 @@ from nnrig.inputs.numerals import SHEET_ERROR, read_numbers
 from nnrig.inputs.signal_json import json_table
 from nnrig.inputs.table import Table, open_table
 from nnrig.inputs.text import MAX_WHOLE, read_text
-from nnrig.inputs.times import in_time_order
+from nnrig.inputs.times import in_time_order, rate_by_times
 from nnrig.wording import count_of, listed, short_name
 
 Column = int | str
@@ -53,6 +53,11 @@ def read_signal(
             f"{file} has {count_of(len(chosen), 'column')}{shown}, and the app takes {channels}. {_NAME_THEM}"
         )
     return in_time_order(table, chosen, values, rate, _AS_THEY_COME) if use_time else values
+
+
+def rate_of_signal(file: Content, columns: Sequence[Column], channels: int | None, key: str) -> float | None:
+    """By its column of times, if it has one with a unit."""
+    return rate_by_times(*_open(file, columns, channels, key))
 
 
 def check_same_columns(files: Iterable[Content], columns: Sequence[Column], channels: int | None, key: str) -> None:

@@ -156,16 +156,28 @@ def _over_midnight(seconds: Array) -> Array:
     return np.asarray(seconds + _DAY * np.cumsum(np.diff(seconds, prepend=seconds[0]) < -_DAY / 2))
 
 
-def _check_rate(table: Table, at: int, times: Array, rate: float, advice: str) -> None:
+def rate_by_times(table: Table, channels: Sequence[int]) -> float | None:
+    """Rows a second, if the table says."""
+    columns = [at for at in range(table.width) if at not in channels and _holds_times(table, at)]
+    lines, texts = _cells_of(table, columns) if columns else ([], {})
+    times = {at: seconds for at in columns if (seconds := _times(table, at, lines, texts[at], "")) is not None}
+    return next((rates[0] for at, seconds in times.items() if (rates := _rates(table, at, seconds))), None)
+
+
+def _rates(table: Table, at: int, times: Array) -> list[float]:
     """Only where the file says what its times count. Gaps or a coarse clock spoil one estimate, and not both."""
     units = [TICKS_A_SECOND[word] for word in words_of("".join(table.headings[at : at + 1])) if word in TICKS_A_SECOND]
     if table.is_numeric[at] and not units:
-        return
+        return []
     steps = np.abs(np.diff(times)) / (units[-1] if table.is_numeric[at] else 1)
     if np.count_nonzero(steps) < _ROWS_FOR_A_RATE - 1:
-        return
-    rates = [1 / step for step in (steps.mean(), np.median(steps)) if step]
-    if not any(1 / _RATE_TOLERANCE < found / rate < _RATE_TOLERANCE for found in rates):
+        return []
+    return [float(1 / step) for step in (steps.mean(), np.median(steps)) if step]
+
+
+def _check_rate(table: Table, at: int, times: Array, rate: float, advice: str) -> None:
+    rates = _rates(table, at, times)
+    if rates and not any(1 / _RATE_TOLERANCE < found / rate < _RATE_TOLERANCE for found in rates):
         raise InputError(
             f"{table.name} has {rates[-1]:.4g} rows a second by its times, and the app's rate is {rate:g}. "
             f"Resample it, or correct 'rate'.{advice}"

@@ -64,6 +64,10 @@ class BoardResetError(TargetError):
         self.fault = fault
 
 
+def causes_in(status: int) -> list[str]:
+    return [cause for bit, cause in _CAUSES.items() if status >> bit & 1]
+
+
 def read_fault(body: bytes, layer_names: list[str]) -> Fault | None:
     raw = wire.unpack("WireFault", body)
     kind = _KINDS.get(wire.name_of("WireFaultKind", raw.kind))
@@ -74,7 +78,7 @@ def read_fault(body: bytes, layer_names: list[str]) -> Fault | None:
     def place(address: int) -> Place:
         return locate(elf, address) if elf else Place(address)
 
-    causes = [cause for bit, cause in _CAUSES.items() if raw.status >> bit & 1 and kind == "hard fault"]
+    causes = causes_in(raw.status) if kind == "hard fault" else []
     if causes and raw.address != wire.NONE:
         causes[0] += f" at 0x{raw.address:08x}"
     if raw.exception >= _FIRST_IRQ:

@@ -40,7 +40,7 @@ class App:
 
     def inputs(self, file: Content, region: Box | None = None, landmarks: Points = ()) -> Iterator[tuple[Item, Array]]:
         """Each sample as the steps left it, and in the shape and the type of the model's input."""
-        return map(self._fed, self.items(file, region, landmarks))
+        return map(self.fed, self.items(file, region, landmarks))
 
     def items(self, file: Content, region: Box | None = None, landmarks: Points = ()) -> Iterator[Item]:
         """At least one."""
@@ -50,7 +50,7 @@ class App:
         with naming(self.source, file.name):
             whole = replace(self.source.read(file, self.model), region=region, landmarks=landmarks)
         count = 0
-        for item in self._through_all(self.preprocess, whole):
+        for item in self.through(self.preprocess, whole):
             count += 1
             yield item
         if not count:
@@ -59,10 +59,10 @@ class App:
     def _advice_on(self, hint: str) -> str:
         return f"Add the step '{'align' if hint == 'landmarks' else hint}'"
 
-    def _fed(self, item: Item) -> tuple[Item, Array]:
+    def fed(self, item: Item) -> tuple[Item, Array]:
         return item, fitted(item, self.model.input)
 
-    def _through_all(self, steps: Sequence[Preprocess], whole: Item) -> Iterable[Item]:
+    def through(self, steps: Sequence[Preprocess], whole: Item) -> Iterable[Item]:
         items: Iterable[Item] = [whole]
         for step in steps:
             items = self._through(step, items)

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nnrig.checks.result import Result, Table
 from nnrig.reports import pictures
+from nnrig.reports.timeline import lanes_of
 from nnrig.wording import cell_text, printable
 
 
@@ -22,6 +23,7 @@ def _environment() -> Environment:
     )
     environment.filters["cell"] = cell_text
     environment.globals["pictures"] = pictures
+    environment.globals["lanes_of"] = lanes_of
     return environment
 
 

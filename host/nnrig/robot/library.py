@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from robot.api import logger
+from robot.api import Failure, logger
 from robot.api.deco import keyword, library
 from robot.libraries.BuiltIn import BuiltIn
 
@@ -13,12 +13,13 @@ from nnrig.harness.rig import Rig
 from nnrig.reports import write_reports
 from nnrig.robot.boards import BoardKeywords
 from nnrig.robot.models import ModelKeywords
+from nnrig.robot.simulation import SimulationKeywords
 
 _WAIT_SECONDS = 600
 
 
 @library(scope="SUITE", listener="SELF")
-class Nnrig(ModelKeywords, BoardKeywords):
+class Nnrig(ModelKeywords, BoardKeywords, SimulationKeywords):
     """Runs and checks neural networks on a target: ``reference``, ``native``, ``renode:BOARD``, ``serial:URL``
     or ``http://HOST:PORT``.
 
@@ -36,6 +37,11 @@ class Nnrig(ModelKeywords, BoardKeywords):
     = Models =
 
     A keyword that is given no ``model`` uses the one of `Load Model`. Its state is reset for each test.
+
+    = Your own firmware =
+
+    `Boot Firmware` starts an ELF file on a simulated board of its own, with no target. Virtual time passes only in
+    `Run Firmware For`, `Press Button` and the keywords that start with ``Run Until``.
 
     = Failures =
 
@@ -55,6 +61,10 @@ class Nnrig(ModelKeywords, BoardKeywords):
         self._release(result)
 
     def _end_test(self, data: Any, result: Any) -> None:
+        try:
+            self._end_simulation(checks=result.status == "PASS")
+        except (Failure, TargetError) as error:
+            result.status, result.message = "FAIL", str(error)
         self._release(result)
         if result.status == "FAIL":
             self._record_failure(result.name, result.message)
@@ -66,6 +76,7 @@ class Nnrig(ModelKeywords, BoardKeywords):
             self._results.append(Unfinished(test, target, message, CheckError.exit_status))
 
     def _close(self) -> None:
+        self._end_simulation(checks=False)
         self.close_target()
 
     def _release(self, result: Any) -> None:
@@ -110,4 +121,6 @@ class Nnrig(ModelKeywords, BoardKeywords):
         variable = BuiltIn().get_variable_value
         if variable("${TEST STATUS}") == "FAIL":  # in the test's teardown
             self._record_failure(variable("${TEST NAME}"), variable("${TEST MESSAGE}"))
-        write_reports(self._results, html=html, junit=junit, json=json)
+        running = self._simulation
+        unchecked = [running.report()] if running and running.needs_check else []
+        write_reports([*self._results, *unchecked], html=html, junit=junit, json=json)

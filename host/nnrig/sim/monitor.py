@@ -9,6 +9,7 @@ import select
 import shutil
 import subprocess
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
@@ -28,10 +29,18 @@ def _shared_models() -> Path:
     return cache_dir() / f"renode-{RENODE_VERSION}-models"
 
 
+class RenodeExitedError(TargetError):
+    def __init__(self, during: str, said: str) -> None:
+        super().__init__(f"Renode exited during {during}. It said:\n{said[-1500:].strip()}")
+        self.said = said
+
+
 class Monitor:
     """Renode works in `folder`, so commands name files there and never hold a user's path."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, side: tuple[int, Callable[[], None]] | None = None) -> None:
+        """`side` is a pipe that Renode writes, and what to call while it can be read."""
+        self._side = side
         renode = find_renode()
         if renode is None:
             raise TargetError(f"Renode {RENODE_VERSION} is not installed. Run `nnrig setup`.")
@@ -48,6 +57,7 @@ class Monitor:
             "DOTNET_EnableDiagnostics": "0",
             "DOTNET_PROCESSOR_COUNT": "1",
             "DOTNET_TieredPGO": "0",
+            "DOTNET_GCgen0size": "400000",  # 4 MB; or its memory grows with the host's cache before it collects any
         }
         self._process = subprocess.Popen(
             [renode.program, "--console", "--disable-gui", "--plain", "--hide-log", "--config", folder / "config"],
@@ -98,10 +108,19 @@ class Monitor:
     def _read_to_prompt(self, during: str) -> str:
         assert self._process.stdout
         received, deadline = b"", time.monotonic() + _TIMEOUT_SECONDS
-        while not _PROMPT.search(text := _COLOUR.sub("", received.decode(errors="replace")).replace("\r", "")):
-            if not select.select([self._process.stdout], [], [], max(deadline - time.monotonic(), 0))[0]:
+        pipes = [self._process.stdout.fileno(), *(self._side or ())[:1]]
+        while True:
+            text = _COLOUR.sub("", received.decode(errors="replace")).replace("\r", "")
+            is_over = _PROMPT.search(text)
+            ready = select.select(pipes, [], [], 0 if is_over else max(deadline - time.monotonic(), 0))[0]
+            if self._side and self._side[0] in ready:
+                self._side[1]()
+                deadline = time.monotonic() + _TIMEOUT_SECONDS
+            elif is_over:
+                return _PROMPT.sub("", text)
+            elif not ready:
                 raise TargetError(f"Renode did not finish {during} within {_TIMEOUT_SECONDS} s.")
-            if not (more := self._process.stdout.read(65536)):
-                raise TargetError(f"Renode exited during {during}. It said:\n{text[-1500:].strip()}")
-            received += more
-        return _PROMPT.sub("", text)
+            elif more := self._process.stdout.read(65536):
+                received += more
+            else:
+                raise RenodeExitedError(during, text)

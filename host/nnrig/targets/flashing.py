@@ -31,6 +31,23 @@ class Flashed:
     """The names of the stored models that called a retired kernel."""
 
 
+def program_board(
+    board: Board,
+    firmware: Firmware,
+    flasher: Flasher | None,
+    probe: str | None,
+    port: str | None,
+    unlock: bool,
+    erase: bool,
+) -> str | None:
+    """Returns the serial number of the probe that it chose."""
+    probe = choose_probe(board, probe, port)
+    if not erase:
+        check_store_is_spared(firmware, port or port_of(board, probe))
+    program(board, firmware, choose_flasher(board, flasher), probe, unlock=unlock)
+    return probe
+
+
 def flash_board(
     board: Board,
     firmware: Firmware,
@@ -41,10 +58,7 @@ def flash_board(
     erase: bool = False,
 ) -> Flashed:
     """`probe` is a serial number. `port` is needed only if the board's is not its probe's own."""
-    probe = choose_probe(board, probe, port)
-    if not erase:
-        check_store_is_spared(firmware, port or port_of(board, probe))
-    program(board, firmware, choose_flasher(board, flasher), probe, unlock=unlock)
+    probe = program_board(board, firmware, flasher, probe, port, unlock, erase)
 
     # Some probes leave the USB bus while they program, and may return under another name.
     deadline = time.monotonic() + _RETURN_SECONDS

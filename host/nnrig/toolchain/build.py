@@ -38,6 +38,8 @@ class Build:
     """Searched after `firmware/include`."""
     link_inputs: Sequence[Path] = ()
     """Files that `link_flags` name, such as linker scripts: a change to one links again."""
+    foreign: Sequence[Path] = ()
+    """Those of the sources that are the user's or a vendor's. They may use GNU's C, and a warning stops none."""
 
 
 def build(recipe: Build) -> Path:
@@ -57,8 +59,9 @@ def build(recipe: Build) -> Path:
         files = [source]
         for path in files:
             files += [header for header in scanned(path)[1] if header not in files]
-        key = digest([_version(recipe.compiler), *flags, source.parent.name, *(scanned(path)[0] for path in files)])
-        return _make(cache_dir() / "objects" / f"{source.stem}-{key}.o", [*command, "-c", str(source)])
+        own = ["-std=gnu11", "-Wno-error"] if source in recipe.foreign else []
+        parts = [_version(recipe.compiler), *flags, *own, source.parent.name, *(scanned(path)[0] for path in files)]
+        return _make(cache_dir() / "objects" / f"{source.stem}-{digest(parts)}.o", [*command, *own, "-c", str(source)])
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         objects = [str(path) for path in pool.map(compiled, recipe.sources)]

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from nnrig.boards.board import Board, builtin_boards, find_board
 from nnrig.checks.result import Cell, Table
@@ -33,6 +33,8 @@ class Estimate:
     megahertz: float
     layers: Mapping[str, LayerEstimate]
     """By the name of the tensor that each computes, in however many layouts."""
+    by_index: Mapping[int, Cost] = field(default_factory=dict)
+    """Of the file's layers."""
 
     @property
     def total(self) -> Cost:
@@ -109,15 +111,17 @@ def estimate(
     inputs = inputs or made_up_samples([layer.tensor for layer in file.inputs], 1)[0]
     working = [(index, layer) for index, layer in enumerate(file.layers) if layer.kernels]
     costs: dict[str, LayerEstimate] = {}
+    by_index = {}
     with closing(EmulatedDevice(board.settings.cpu, timing.flash)) as device:
         device.load(file.blob)
         DeviceSession(device, compiled).write_inputs(inputs)
         for done, (index, layer) in enumerate(working, 1):
             device.step(index)
+            by_index[index] = device.cost
             earlier = costs.get(layer.tensor.name, LayerEstimate(layer.operator, Cost()))
             costs[layer.tensor.name] = LayerEstimate(earlier.operator, earlier.cost + device.cost)
             progress("Estimating", done, len(working))
-    return Estimate(board.name, timing.megahertz, costs)
+    return Estimate(board.name, timing.megahertz, costs, by_index)
 
 
 def estimate_within_limits(

@@ -102,11 +102,11 @@ def compare(
     With `isolate`, a wrong value does not make later layers wrong.
     """
     graph = model.graph
-    reports = _empty_reports(graph)
+    reports = empty_reports(graph)
     session = plain = target.load(model, progress)
     plan, watcher, reads = None, None, None
     if isinstance(plain, DeviceSession):
-        plan, reads = plan_of(plain.compiled), _reads(plain.compiled)
+        plan, reads = plan_of(plain.compiled), reads_of(plain.compiled)
         if watch is not False:
             watched = plan.steps if watch else custom_layers(plain.compiled.file)
             watcher = WatchedDevice(plain.device, plain.compiled, plan, frozenset(watched))
@@ -120,7 +120,7 @@ def compare(
         for report in reports.values():
             report.time = 0
         for trace in traces:
-            _record(reports[trace.tensor.name], index, expected[trace.tensor.name], trace)
+            record(reports[trace.tensor.name], index, expected[trace.tensor.name], trace)
             reports[trace.tensor.name].time += trace.time  # A tensor may exist in two layouts.
         # One whole run shows whether the outputs last. A target that shows no layers needs one for every sample.
         if index == 0 or not traces:
@@ -142,13 +142,13 @@ def compare(
                 right = wanted.get(tensor.name) or Expected(
                     ranges.expected(index, tensor), ranges.around(index, tensor, [values])
                 )
-                _record(report, index, right, LayerTrace(tensor, values, 0))
+                record(report, index, right, LayerTrace(tensor, values, 0))
                 if tensor.name in stepped:
                     report.compared, report.spoilt_later = stepped[tensor.name].compared, bool(report.difference)
     return Comparison(list(reports.values()), trespasses, plan, memory, bool(watcher and watch))
 
 
-def _reads(compiled: Compiled) -> dict[str, set[str]]:
+def reads_of(compiled: Compiled) -> dict[str, set[str]]:
     """For each tensor that exists, the names that its steps read."""
     layers, reads = compiled.file.layers, defaultdict[str, set[str]](set)
     for index, location in compiled.locations.items():
@@ -156,7 +156,7 @@ def _reads(compiled: Compiled) -> dict[str, set[str]]:
     return dict(reads)
 
 
-def _empty_reports(graph: Graph) -> dict[str, LayerReport]:
+def empty_reports(graph: Graph) -> dict[str, LayerReport]:
     names, is_onnx = layer_names(graph), graph.name.lower().endswith(".onnx")
     return {
         tensor.name: LayerReport(
@@ -170,7 +170,7 @@ def _empty_reports(graph: Graph) -> dict[str, LayerReport]:
     }
 
 
-def _record(report: LayerReport, sample: int, right: Expected, trace: LayerTrace) -> None:
+def record(report: LayerReport, sample: int, right: Expected, trace: LayerTrace) -> None:
     view = trace.tensor.view
     expected = np.asarray(view(right.values) if view else right.values)
     report.compared += expected.size

@@ -43,7 +43,7 @@ class Reference:
         self._graph, self._isolate = graph, isolate
         self._noise = Noise(graph, arithmetic or Arithmetic())
         self._bypassed = _bypassed(graph, reads) if reads else set()
-        self._memory: reference.Memory = {}
+        self.memory: reference.Memory = {}
 
     def __call__(self, inputs: Sequence[Array], seen: Sequence[LayerTrace]) -> dict[str, Expected]:
         """For each tensor that was seen, by name."""
@@ -63,7 +63,7 @@ class Reference:
             trials.note(node, operands)
             return tuple(map(settled, node.outputs, map(np.asarray, reference.run_node(node, operands))))
 
-        for _ in reference.trace(self._graph, inputs, self._memory, run=run):
+        for _ in reference.trace(self._graph, inputs, self.memory, run=run):
             pass
         return expected
 

@@ -62,7 +62,7 @@ class DeviceApp(App):
             return f"The device cannot: set host_steps = {later[0]} in [device]"
         return super()._advice_on(hint)
 
-    def _fed(self, item: Item) -> tuple[Item, Array]:
+    def fed(self, item: Item) -> tuple[Item, Array]:
         """A picture is stretched to the camera's size. The host repeats the steps, to tell where findings lie."""
         if self.blank.layout and (item.layout != "hwc" or item.values.dtype != np.uint8):
             raise InputError(
@@ -77,7 +77,7 @@ class DeviceApp(App):
                 f"{describe_shape(self.blank.values.shape)}. Check 'shape' and 'host_steps' in [device], "
                 "and the step 'window'."
             )
-        [seen] = self._through_all(self.steps, replace(self.blank, name=item.name, values=item.values))
+        [seen] = self.through(self.steps, replace(self.blank, name=item.name, values=item.values))
         to_original = item.to_original @ seen.to_original
         return replace(item, values=seen.values, layout=seen.layout, to_original=to_original), fitted(item, self.input)
 

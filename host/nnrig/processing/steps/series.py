@@ -31,15 +31,17 @@ class AudioSource(Source):
 
     def read(self, file: Content, model: ModelInfo) -> Item:
         samples, rate = decode_wav(file, self.full_scale)
-        if self.channel == "mix":
-            samples = samples.mean(axis=1, keepdims=True)
-        elif self.channel != "all":
-            if self.channel > samples.shape[1]:
-                channels = count_of(samples.shape[1], "channel")
-                raise InputError(f"{file} has {channels}, and the app reads number {self.channel}. Mend 'channel'.")
-            samples = samples[:, self.channel - 1, None]
+        samples = self.channels_of(samples, file.name)
         check_length(file, samples.size * self.rate // rate)
         return Item(file.name, resampled(samples, rate, self.rate), rate=self.rate)
+
+    def channels_of(self, samples: Array, file: str) -> Array:
+        if isinstance(self.channel, str):
+            return samples.mean(axis=1, keepdims=True) if self.channel == "mix" else samples
+        if self.channel > samples.shape[1]:
+            channels = count_of(samples.shape[1], "channel")
+            raise InputError(f"{file} has {channels}, and the app reads number {self.channel}. Mend 'channel'.")
+        return samples[:, self.channel - 1, None]
 
 
 class SignalSource(Source):

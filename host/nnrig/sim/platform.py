@@ -1,0 +1,127 @@
+"""A platform for somebody's own firmware: a board, a `.repl` file, or one that Renode ships.
+
+Its files are copied under fixed names, with what they refer to, so that Renode finds them all and downloads nothing.
+"""
+
+import difflib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from nnrig.boards.board import Board, builtin_boards, find_board
+from nnrig.errors import InputError
+from nnrig.files.access import Content, read_bytes
+from nnrig.inputs.text import read_text
+from nnrig.toolchain.install import find_renode
+from nnrig.toolchain.paths import source_root
+from nnrig.wording import listed
+
+MAX_SIZE, MAX_FILES = 1 << 22, 200
+FILES = "files"
+"""The folder, as Renode sees it, of all that it is given."""
+_COMMENT = re.compile(r"""('''.*?'''|"(?:\\.|[^"\\\n])*"|@[^\s;]*)|/\*.*?\*/|//[^\n]*""", re.DOTALL)
+_USING = re.compile(r'^(using\s+)"([^"\n]+)"', re.MULTILINE)
+_SVD_FROM_WEB = re.compile(r'ApplySVD\s+[@"]\w+://[^\s;]+')
+_URL = re.compile(r'[@"](\w+://[^\s";]+)')
+_FILE = re.compile(r'(filename:\s*)"([^"\n]+)"|@([\w$./-]+\.\w+)')
+
+
+@dataclass(frozen=True)
+class Platform:
+    name: str
+    files: dict[str, bytes]
+    """By their fixed names, the platform itself first."""
+    originals: dict[str, Path]
+    board: Board | None
+    """The one that it is or builds on, which has the clock and the flash for an estimate."""
+
+    def in_own_names(self, message: str) -> str:
+        for name, path in self.originals.items():
+            message = re.sub(rf"[\w./-]*{re.escape(name)}", str(path).replace("\\", r"\\"), message)
+        return message
+
+
+def read_platform(name: str) -> Platform:
+    copier = _Copier()
+    copier.add(_platform_file(name))
+    boards = [find_board(str(path.parent)) for path in copier.names if _is_of_board(path)]
+    for source in sorted(boards[0].folder.glob("*.cs")) if boards else ():
+        copier.add(source)
+    files = {fixed: copier.contents[fixed] for fixed in copier.names.values()}
+    originals = {fixed: path for path, fixed in copier.names.items()}
+    return Platform(Path(name).name or name, files, originals, boards[0] if boards else None)
+
+
+def renode_folder() -> Path:
+    """Holds Renode's `platforms` and `scripts`."""
+    renode = find_renode()
+    return renode.program.parents[1] / "share/renode-cli" if renode else Path()
+
+
+def _is_of_board(path: Path) -> bool:
+    return path.name in ("product.repl", "platform.repl") and (path.parent / "board.toml").is_file()
+
+
+def _platform_file(name: str) -> Path:
+    path, boards = Path(name), [board.name for board in builtin_boards()]
+    if name in boards or (name and path.is_dir()):
+        folder = find_board(name).folder
+        if found := [file for file in (folder / "product.repl", folder / "platform.repl") if file.is_file()]:
+            return found[0]
+        raise InputError(f"{folder} has no platform.repl, so it cannot be simulated. See docs/porting.md.")
+    if path.is_file():
+        if path.suffix.lower() != ".repl":
+            raise InputError(f"{name} is no platform. Give a .repl file, or one of the boards {listed(boards)}.")
+        return path
+    shipped = sorted((renode_folder() / "platforms").rglob("*.repl"))
+    tail = "/" + name.removeprefix("@").removesuffix(".repl") + ".repl"
+    if found := [file for file in shipped if file.as_posix().endswith(tail)]:
+        return found[0]
+    near = difflib.get_close_matches(path.stem, [*boards, *(file.stem for file in shipped)], n=1)
+    raise InputError(
+        f"There is no platform '{name}'. {f'Did you mean {near[0]}? ' if near else ''}Name one of {', '.join(boards)}, "
+        "a board's folder, a .repl file, or one of Renode's, such as cpus/nrf52840."
+    )
+
+
+class _Copier:
+    def __init__(self) -> None:
+        self.names: dict[Path, str] = {}
+        self.contents: dict[str, bytes] = {}
+
+    def add(self, path: Path) -> str:
+        if (path := path.resolve()) in self.names:
+            return self.names[path]
+        if len(self.names) == MAX_FILES:
+            raise InputError(f"The platform has over {MAX_FILES} files, with {path}. Join some of them.")
+        suffix = re.sub(r"[^.\w]", "", path.suffix.lower(), flags=re.ASCII)
+        fixed = self.names[path] = f"platform{len(self.names):03}{suffix}"
+        content = read_bytes(path, "platform's", MAX_SIZE if suffix == ".repl" else MAX_SIZE << 6)
+        self.contents[fixed] = self._rewritten(Content(str(path), content)) if suffix == ".repl" else content
+        return fixed
+
+    def _rewritten(self, file: Content) -> bytes:
+        folder = Path(file.name).parent
+
+        def find(name: str) -> Path | None:
+            relative = name.replace("\\", "/").removeprefix("$ORIGIN/")
+            places = (root / relative for root in (folder, Path(), renode_folder(), source_root()))
+            return next((place for place in places if place.is_file()), None)
+
+        def using(match: re.Match[str]) -> str:
+            if not (found := find(match[2])):
+                raise InputError(f"{file} uses {match[2]}, which is neither beside it nor Renode's. Correct the path.")
+            return f'{match[1]}"./{self.add(found)}"'
+
+        def other(match: re.Match[str]) -> str:
+            if not (found := find(match[2] or match[3])):
+                return match[0]
+            return f'{match[1]}"{FILES}/{self.add(found)}"' if match[1] else f"@{FILES}/{self.add(found)}"
+
+        text = "\n".join(read_text(file).splitlines()) + "\n"
+        text = _COMMENT.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
+        # An SVD file only names the registers that have no model. Its line may be all that an `init` has.
+        text = _SVD_FROM_WEB.sub("LogAllPeripheralsAccess false", text)
+        if url := _URL.search(text):
+            raise InputError(f"{file} would download {url[1]}. Save that beside it, and name the file instead.")
+        return _USING.sub(using, _FILE.sub(other, text)).encode()
