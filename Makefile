@@ -30,8 +30,9 @@ test-tools: setup
 	@$(BIN)/python tests/support/system_tools.py
 	@$(BIN)/python tests/support/document_tools.py
 
-demo: setup ## Classify shapes on a simulated board, and verify every layer (BOARD=...)
+demo: setup ## Verify a model on a simulated board, then test a product that hears "yes" (BOARD=...)
 	@$(BIN)/python examples/demo.py renode:$(BOARD)
+	@$(MAKE) --no-print-directory -f examples/keywords/Makefile BOARD=$(BOARD) NNRIG=$(BIN)/nnrig demo
 
 test: setup lint robot pytest ## Run the linters, the Robot suites and pytest
 

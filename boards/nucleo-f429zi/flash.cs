@@ -4,13 +4,18 @@ using Antmicro.Renode.Peripherals.Memory;
 
 namespace Antmicro.Renode.Peripherals.MTD
 {
-    public class StrictF4Flash : StrictFlash
+    public class StrictF4Flash : StrictFlash, Bus.IBytePeripheral
     {
         public StrictF4Flash(IMachine machine, MappedMemory flash) : base(machine, flash, 0x08000000, 4, hasEcc: false)
         {
         }
 
         public override long Size => 0x400;
+
+        // ST's HAL sets the wait states with a byte.
+        public byte ReadByte(long offset) => (byte)(ReadDoubleWord(offset & ~3) >> 8 * (int)(offset & 3));
+
+        public void WriteByte(long offset, byte value) => access = offset == AccessRegister ? access & ~0xFFu | value : access;
 
         protected override bool Unlocked => (control & Lock) == 0;
 

@@ -20,6 +20,7 @@ namespace Antmicro.Renode.Peripherals.MTD
         {
             control[0] = control[1] = Lock;
             status[0] = status[1] = lastKey = 0;
+            access = 0x37;
         }
 
         protected override void OnTornRead(int offset)
@@ -33,6 +34,7 @@ namespace Antmicro.Renode.Peripherals.MTD
 
         protected override uint Read(long offset) => (offset % 0x100) switch
         {
+            AccessRegister => access,
             ControlRegister => control[offset / 0x100],
             StatusRegister => Powered ? status[offset / 0x100] : Busy,
             _ => 0
@@ -44,6 +46,9 @@ namespace Antmicro.Renode.Peripherals.MTD
             var locked = (control[bank] & Lock) != 0;
             switch(offset % 0x100)
             {
+            case AccessRegister:
+                access = value;
+                break;
             case KeyRegister:
                 if(!locked || value != (lastKey == FirstKey ? SecondKey : FirstKey))
                 {
@@ -69,10 +74,10 @@ namespace Antmicro.Renode.Peripherals.MTD
         }
 
         private readonly uint[] control = { Lock, Lock }, status = { 0, 0 };
-        private uint lastKey;
+        private uint access, lastKey;
 
         private const int BankSize = 1024 * 1024, SectorSize = 128 * 1024;
-        private const long KeyRegister = 0x04, ControlRegister = 0x0C, StatusRegister = 0x10, ClearRegister = 0x14;
+        private const long AccessRegister = 0x00, KeyRegister = 0x04, ControlRegister = 0x0C, StatusRegister = 0x10, ClearRegister = 0x14;
         private const uint Lock = 1, Programming = 2, SectorErase = 4, Start = 0x80, Busy = 5, DoubleEccError = 1 << 26;
         private const uint FirstKey = 0x45670123, SecondKey = 0xCDEF89AB;
         private const uint CoreConfiguration = 0xE000ED14, IgnoreBusFaults = 1 << 8;

@@ -15,8 +15,16 @@ else
 SOURCES += $(HERE)main.c
 endif
 
-.PHONY: firmware
+.PHONY: firmware demo
 firmware:
 	$(NNRIG) export $(HERE)keywords.toml --cpu $(CPU) -o $(OUTPUT)/model
 	$(NNRIG) flash --board $(BOARD) --export $(OUTPUT)/model --images $(OUTPUT) \
 	    $(addprefix --application ,$(SOURCES)) $(addprefix --include ,$(INCLUDES))
+
+demo: $(if $(wildcard $(HERE)boards/$(BOARD).c),firmware)
+ifneq ($(wildcard $(HERE)boards/$(BOARD).c),)
+	$(NNRIG) simulate $(OUTPUT)/$(BOARD).elf --platform $(BOARD) --model $(HERE)keywords.toml \
+	    --feed microphone=$(HERE)yes.wav --for 3 --html $(OUTPUT)/timeline.html
+else
+	@echo "The keyword spotter has no driver for $(BOARD). Write one like those in $(HERE)boards."
+endif

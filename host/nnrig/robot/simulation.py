@@ -158,5 +158,5 @@ class SimulationKeywords(ABC):
 
     @keyword
     def check_firmware(self) -> SimulationReport:
-        """Fails on all that ``nnrig simulate`` does. The result has ``load``, ``stack``, ``models`` and ``feeds``."""
+        """Fails on all that ``nnrig simulate`` does. The result has ``load``, ``stack`` and ``inferences``."""
         return self._report(self._booted.check(check=False))

@@ -149,6 +149,7 @@ class State(NamedTuple):
     unchanged_since: float
     """Since when the registers have too."""
     is_asleep: bool
+    """Whether it sleeps in that loop."""
     registers: Registers
 
 

@@ -40,6 +40,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             cpu = machine.SystemBus.GetCPUs().OfType<CortexM>().First();
             cpu.PerformanceInMips = megahertz > 0 ? megahertz : cpu.PerformanceInMips;
             Traps.Open(cpu);
+            Polling.Open(machine, cpu);
             machine.Reset();
             cpu.VectorTableOffset = vectors;
             threads = new Threads(cpu);
@@ -147,6 +148,11 @@ namespace Antmicro.Renode.Peripherals.Nnrig
                 var part = Math.Min(nanoseconds, wakes ? Quantum : 50 * Quantum);
                 emulation.RunFor(TimeInterval.FromTicks(part));
                 nanoseconds -= part;
+                if(!wakes)
+                {
+                    Journal.Write("time"); // so that the host sees it is alive
+                    Journal.Flush();
+                }
             }
             runs.Ending -= note;
             Journal.Write("time");

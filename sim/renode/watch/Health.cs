@@ -38,7 +38,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
         public void Report()
         {
             CountBusyTime();
-            Journal.Write("state", new object[] { busySeconds, Journal.LastActivity, loopBegan, unchangedSince, isAsleep }.Concat(inLoop ?? Registers(cpu, threads)).ToArray());
+            Journal.Write("state", new object[] { busySeconds, Journal.LastActivity, loopBegan, unchangedSince, loopSleeps }.Concat(inLoop ?? Registers(cpu, threads)).ToArray());
             threads.Stacks.ForEach(stack => Journal.Write("stack", stack.Top, stack.Lowest, stack.LowestPc, stack.Entry, stack.IsGuessed));
         }
 
@@ -79,7 +79,6 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             if(threads.Exception >= 3 && threads.Exception <= 6)
             {
                 Stop(threads.Exception, Registers(cpu, interrupted));
-                cpu.IsHalted = true;
             }
         }
 
@@ -89,7 +88,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             {
                 Journal.Write("fault", new object[] { exception, cpu.FaultStatus, cpu.MemoryFaultAddress }.Concat(registers).ToArray());
             }
-            HasFaulted = true;
+            HasFaulted = cpu.IsHalted = true;
         }
 
         private void Sample()
@@ -106,6 +105,9 @@ namespace Antmicro.Renode.Peripherals.Nnrig
                 return;
             }
             threads.SampleStack();
+            // Renode lets the CPU sleep through a branch to itself.
+            var spins = isAsleep && cpu.Bus.ReadWord(cpu.PC) == BranchToItself;
+            busySeconds += spins ? SampleSeconds : 0;
             var isElsewhere = inLoop == null || Math.Abs((long)cpu.PC.RawValue - (long)(ulong)inLoop[0]) > LongestLoop;
             // One sample in a handler is an interrupt of the loop, and not its end.
             if(isElsewhere && threads.Exception != 0 && !wasElsewhere)
@@ -116,7 +118,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             var digest = Enumerable.Range(0, 15).Aggregate(0ul, (sum, index) => sum * 1000003 + cpu.GetRegister(index).RawValue);
             if(isElsewhere)
             {
-                (inLoop, loopBegan) = (Registers(cpu, threads), Journal.Seconds);
+                (inLoop, loopBegan, loopSleeps) = (Registers(cpu, threads), Journal.Seconds, false);
             }
             if(isElsewhere || digests.GetValueOrDefault(cpu.PC, digest) != digest)
             {
@@ -124,6 +126,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
                 unchangedSince = Journal.Seconds;
             }
             (digests[cpu.PC], wasElsewhere) = (digest, false);
+            loopSleeps |= isAsleep && !spins;
         }
 
         private void CountBusyTime()
@@ -137,7 +140,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
         private double busySeconds, loopBegan, unchangedSince;
         private ulong executed, skipped;
         private ulong? vectors;
-        private bool isAsleep, wasElsewhere;
+        private bool isAsleep, loopSleeps, wasElsewhere;
         private readonly CortexM cpu;
         private readonly Threads threads;
         private readonly Alarm sampler;
@@ -146,6 +149,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
         private readonly Dictionary<ulong, ulong> digests = new Dictionary<ulong, ulong>();
 
         private const double SampleSeconds = 0.004999; // out of step with any tick
+        private const ushort BranchToItself = 0xE7FE;
         private const long LongestLoop = 32;
         private const ulong StackShown = 272;
         private const int MostStrayAccesses = 2000;

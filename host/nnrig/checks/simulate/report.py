@@ -30,8 +30,8 @@ class ModelUse:
             return f"{self.model} did not run."
         basis = "by modelled cycles" if self.estimate else "by instructions, since there is no estimate of cycles"
         return (
-            f"{self.model} ran {count_of(self.runs, 'time')}, in {1000 * self.mean_latency:,.2f} ms on average and "
-            f"{1000 * self.latency:,.2f} ms at most ({basis})."
+            f"{self.model} ran {count_of(self.runs, 'time')}, in {1000 * self.mean_latency:,.3f} ms on average and "
+            f"{1000 * self.latency:,.3f} ms at most ({basis})."
         )
 
 

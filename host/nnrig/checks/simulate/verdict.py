@@ -30,8 +30,8 @@ def report_of(session: Session, budget: Budget, is_final: bool) -> SimulationRep
     fed = {each.part: each for event in session.latest if isinstance(event, events.Feeds) for each in event.states}
     stacks = _stacks(session)
     troubles = [
-        session.fault and fault_problem(program, session.fault),
         *(each.problem for each in stacks),
+        session.fault and fault_problem(program, session.fault),
         *(Problem("dma", f"At {x.seconds:.3f} s, {x.part} failed: {x.text}.") for x in session.complaints.values()),
         reset_problem(program, session.resets, budget.resets),
         hang_problem(program, state) if is_final and not session.fault else None,

@@ -140,6 +140,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             {
                 (this[ReceivedByte], hasByte) = (transfer.Read(), true);
             }
+            Polling.WaitForI2c(1);
             Raise(ByteBoundary);
             Raise(direction == StartTx ? ByteSent : ByteReady);
             After(HasShortcut(1) ? Stop : HasShortcut(0) && waiting == null ? Suspend : null);

@@ -1,4 +1,4 @@
-// An STM32F4's I2C as a master with 7-bit addresses. Bytes take no time. Renode's model gets burst reads wrong.
+// An STM32F4's I2C as a master with 7-bit addresses. Renode's model gets burst reads wrong.
 using Antmicro.Renode.Core;
 
 namespace Antmicro.Renode.Peripherals.Nnrig
@@ -41,6 +41,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
 
         public override uint ReadDoubleWord(long offset)
         {
+            WaitIfPolled(offset);
             var value = offset switch
             {
                 Status1 => Flags,
@@ -48,7 +49,9 @@ namespace Antmicro.Renode.Peripherals.Nnrig
                 Data => Receive(),
                 _ => this[offset]
             };
-            if(offset == Status2 && phase == Phase.Addressed)
+            // Only a read of both status registers, in their order, clears ADDR.
+            hasSeenAddress = phase == Phase.Addressed && (hasSeenAddress || offset == Status1);
+            if(offset == Status2 && hasSeenAddress)
             {
                 phase = Phase.Data;
                 // Without ACK or POS, the first byte is the last.
@@ -60,6 +63,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
 
         public override void WriteDoubleWord(long offset, uint value)
         {
+            WaitIfPolled(offset);
             this[offset] = offset == Control1 ? value & ~(Start | Stop) : value;
             if(offset == Control1 && (value & Bit(15)) != 0)
             {
@@ -78,7 +82,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             else if(offset == Data && phase == Phase.Started)
             {
                 TryGetByAddress((int)(value & 0xFF) >> 1, out var device);
-                (isRead, hasSent, wasRefused) = ((value & 1) != 0, false, !transfer.Start(device));
+                (isRead, hasSent, hasSeenAddress, wasRefused) = ((value & 1) != 0, false, false, !transfer.Start(device));
                 phase = wasRefused ? Phase.Refused : Phase.Addressed;
             }
             else if(offset == Data && phase == Phase.Data)
@@ -92,6 +96,9 @@ namespace Antmicro.Renode.Peripherals.Nnrig
         private uint Flags => Bit(0, phase == Phase.Started) | Bit(1, phase == Phase.Addressed) | Bit(6, bytesLeft > 0) | Bit(10, wasRefused)
             | Bit(2, phase == Phase.Data && (isRead ? bytesLeft > 1 && !Flag(Control2, 11) : hasSent))
             | Bit(7, phase is Phase.Data or Phase.Addressed && !isRead);
+
+        // With interrupts or DMA, bytes take no time.
+        private void WaitIfPolled(long offset) => Polling.WaitForI2c(offset == Data && !Flag(Control2, 9) ? 1 : 0);
 
         private void Send(uint value)
         {
@@ -122,7 +129,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
 
         private Phase phase;
         private int bytesLeft;
-        private bool isRead, hasSent, wasRefused;
+        private bool isRead, hasSent, wasRefused, hasSeenAddress;
         private readonly IDmaRouter dma;
         private readonly string receiveRequest, sendRequest;
         private readonly I2cTransfer transfer = new I2cTransfer();

@@ -1,4 +1,4 @@
-// An STM32H7's I2C as a master with 7-bit addresses. Bytes take no time. Renode's model has no DMA and no NACK.
+// An STM32H7's I2C as a master with 7-bit addresses. Renode's model has no DMA and no NACK.
 using Antmicro.Renode.Core;
 
 namespace Antmicro.Renode.Peripherals.Nnrig
@@ -45,6 +45,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
 
         public override uint ReadDoubleWord(long offset)
         {
+            WaitIfPolled(offset);
             var value = offset switch { Status => Flags, ReceivedByte when isBusy && IsRead && bytesLeft > 0 => Receive(), _ => this[offset] };
             ServeDma();
             return value;
@@ -52,6 +53,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
 
         public override void WriteDoubleWord(long offset, uint value)
         {
+            WaitIfPolled(offset);
             switch(offset)
             {
             case Control2: Command(value); break;
@@ -67,6 +69,9 @@ namespace Antmicro.Renode.Peripherals.Nnrig
         private bool IsRead => Flag(Control2, 10);
 
         private uint Flags => this[Status] | Bit(0, !hasByteToSend) | (isBusy ? Bit(15) | Bit(bytesLeft > 0 ? (IsRead ? 2 : 1) : Flag(Control2, 24) ? 7 : 6) : 0);
+
+        // With interrupts or DMA, bytes take no time.
+        private void WaitIfPolled(long offset) => Polling.WaitForI2c(offset is ReceivedByte or ByteToSend && Field(Control1, 1, 7) == 0 ? 1 : 0);
 
         private void Command(uint value)
         {

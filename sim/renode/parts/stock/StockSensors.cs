@@ -81,7 +81,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             foreach(var controller in machine.GetParentPeripherals(part).OfType<SimpleContainerBase<II2CPeripheral>>())
             {
                 var devices = Get<Dictionary<int, II2CPeripheral>>(controller, "ChildCollection");
-                devices.Where(device => device.Value == part).ToList().ForEach(device => devices[device.Key] = other);
+                devices.Where(device => device.Value == part).ToList().ForEach(device => devices[device.Key] = controller is Part ? other : new SlowI2cDevice(other));
             }
             return other.Feed;
         }

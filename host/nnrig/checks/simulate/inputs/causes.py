@@ -8,12 +8,12 @@ import numpy as np
 
 from nnrig.checks.simulate.findings import Problem
 from nnrig.checks.simulate.inputs.jumps import jumps_in
-from nnrig.checks.simulate.inputs.windows import Search, sliding_products, sliding_sums
+from nnrig.checks.simulate.inputs.windows import Search, centred, likeness, sliding_products, sliding_sums
 from nnrig.graph import Array
 
 _ALIKE = 0.95
 """The correlation from which two windows count as the same but for their scale."""
-_MOST_PERMUTED = 4
+_MOST_PERMUTED, _LEAST_CHANGES = 4, 20
 _RATIOS = (2, 1 / 2, 3, 1 / 3, 4, 1 / 4)
 
 
@@ -26,7 +26,7 @@ class Fit:
 
 
 def best_fit(search: Search) -> Fit:
-    given = search.given - search.given.mean(axis=0) * (len(search.given) > 1)
+    given = centred(search.given)
     if search.last < 0 or not given.any():
         return Fit(0, max(search.last, 0))
     if search.windowing.keeps_samples and len(given) > 1:
@@ -38,14 +38,8 @@ def best_fit(search: Search) -> Fit:
         scores = (np.abs(sliding_products(whole, given)) / spreads[:, None]).max(axis=2) @ norms / (norms @ norms)
         place = int(np.flatnonzero(scores >= scores.max() - 1e-6)[-1])
         return Fit(float(scores[place]), place)
-
-    def unlikeness(expected: Array) -> float:
-        expected = expected - expected.mean(axis=0) * (len(given) > 1)
-        return 1 - float((given * expected).sum() / (np.linalg.norm(given) * np.linalg.norm(expected) + 1e-30))
-
-    nearest = min(search.coarse, key=lambda place: unlikeness(search.coarse[place]))
-    place = search.descend(nearest, lambda place: unlikeness(search.expected(place)))
-    return Fit(1 - unlikeness(search.expected(place)), place)
+    place = search.descend(max(search.likenesses())[1], lambda place: -likeness(given, search.expected(place)))
+    return Fit(likeness(given, search.expected(place)), place)
 
 
 def cause_of(
@@ -64,7 +58,19 @@ def cause_of(
     likely = max(_distortions(search, unit), key=lambda each: each[0], default=(0, None))
     if likely[0] > max(fit.likeness, _ALIKE):
         return likely[1]
-    return jumps_in(search) or (likely[1] if likely[0] > max(fit.likeness + 0.1, 0.7) else None)
+    return (
+        _doubled(search)
+        or jumps_in(search, fit.place)
+        or (likely[1] if likely[0] > max(fit.likeness + 0.1, 0.7) else None)
+    )
+
+
+def _doubled(search: Search) -> Problem | None:
+    """Whatever else is wrong."""
+    changes = np.flatnonzero(np.diff(search.given, axis=0).any(axis=1))
+    if search.windowing.keeps_samples and len(changes) > _LEAST_CHANGES and np.diff(changes).min() > 1:
+        return Problem("rate", "the rate is wrong: each sample is repeated, as when both slots of a frame are taken.")
+    return None
 
 
 def _moved_channels(search: Search, fit: Fit, names: Sequence[str]) -> Problem | None:
@@ -134,9 +140,9 @@ def _other_level(search: Search, place: int) -> Problem | None:
             return float(np.abs(search.windowing.expected(changed(amount)) - search.given).mean())
 
         for _ in range(4):
-            amounts = np.linspace(low, high, 33)
+            amounts = np.linspace(low, high, 17)
             amount = min(amounts, key=error)
-            low, high = amount - (high - low) / 32, amount + (high - low) / 32
+            low, high = amount - (high - low) / 16, amount + (high - low) / 16
         return float(amount) if error(amount) < min(0.3 * plain, search.allowance(search.given)) else None
 
     if (octaves := best(lambda amount: window * 2**amount, -24, 24)) is not None:

@@ -1,5 +1,6 @@
 """What an app's steps make of any window of a recording, and the search for the one that the firmware took."""
 
+import heapq
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -15,9 +16,9 @@ from nnrig.processing.item import Item
 from nnrig.processing.steps.series import MAX_WINDOW, Window
 from nnrig.processing.tensor_bytes import dequantized
 
-_COARSE_PLACES = 128
-"""In a window's length. That is several for each frame of a spectrogram."""
-_PLACES_AT_ONCE = 32
+_PLACES_IN_FRAME = 4
+_TRIED = 6
+_LEAST_ROWS_FOR_FFT = 32
 
 
 class Windowing:
@@ -44,6 +45,8 @@ class Windowing:
         self._axis = next((at for at, size in enumerate(longer) if size != self._shape[at]), None)
         self.keeps_samples = self._axis is not None and longer[self._axis] == 2 * self.length + 1
         """Whether each row comes from one sample, so that the steps can run on a whole stretch at once."""
+        steps = (getattr(step, "frame_step", None) for step in self._after)
+        self.frame_step: int | None = next(filter(None, steps), None) if self._axis is not None else None
         limits = np.iinfo(tensor.dtype) if tensor.dtype.kind in "iu" else None
         ends = [dequantized(np.full(tensor.shape, end), tensor) for end in (limits.min, limits.max)] if limits else []
         self.range = (float(ends[0].min()), float(ends[1].max())) if limits else (-np.inf, np.inf)
@@ -133,18 +136,32 @@ class Search:
         """Of a windowing that keeps samples."""
         return self.windowing.expected(self.samples)
 
-    @cached_property
-    def coarse(self) -> dict[int, Array]:
-        """What some evenly spread windows give, the latest first."""
-        return {place: self.expected(place) for place in self._coarse_places}
-
     @property
-    def _stride(self) -> int:
-        return max(self.windowing.length // _COARSE_PLACES, 1)
+    def stride(self) -> int:
+        """Between places that are near enough to each other for a spectrum to change little."""
+        return max((self.windowing.frame_step or self.windowing.length // 8) // _PLACES_IN_FRAME, 1)
 
-    @property
-    def _coarse_places(self) -> range:
-        return range(self.last, -1, -self._stride)
+    def likenesses(self) -> Iterator[tuple[float, int]]:
+        """Of the input and the windows at each stride, whatever their level, and those places.
+
+        A spectrogram of the whole stretch holds many windows' frames, but for their edges and their peak.
+        """
+        given, step = centred(self.given), self.windowing.frame_step
+        if not step:
+            for place in range(self.last, -1, -self.stride):
+                yield likeness(self.given, self.expected(place)), place
+            return
+        for phase in range(0, min(step, self.last + 1), self.stride):
+            first = (self.last - phase) % step
+            whole = self.windowing.expected(self.samples[first:])
+            whole = whole - whole.mean(axis=0)
+            spreads = sliding_sums(np.square(whole), len(given)) - np.square(sliding_sums(whole, len(given))) / len(
+                given
+            )
+            scores = matched_products(whole, given) / (
+                np.sqrt(np.abs(spreads.sum(axis=1))) * np.linalg.norm(given) + 1e-9
+            )
+            yield from zip(scores.tolist(), range(first, self.last + 1, step), strict=False)
 
     @cached_property
     def _rounding(self) -> float:
@@ -168,14 +185,15 @@ class Search:
                 known[place] = float(np.square(self.given - self.expected(place)).sum())
             return known[place]
 
-        for first in range(0, len(self._coarse_places), _PLACES_AT_ONCE):
-            yield self.descend(min(self._coarse_places[first : first + _PLACES_AT_ONCE], key=error), error)
+        # A window that is mostly silence has little shape, and is most likely the latest.
+        for place in (*(place for _, place in heapq.nlargest(_TRIED, self.likenesses())), self.last):
+            yield self.descend(place, error)
         best = min(known, key=error)
-        yield min(range(max(best - self._stride, 0), min(best + self._stride, self.last) + 1), key=error)
+        yield min(range(max(best - self.stride, 0), min(best + self.stride, self.last) + 1), key=error)
 
     def descend(self, place: int, error: Callable[[int], float]) -> int:
         """From a coarse place to the best one nearby."""
-        stride = self._stride
+        stride = self.stride
         while stride > 1:
             stride = -(-stride // 2)
             place = min((at for at in (place, place - stride, place + stride) if 0 <= at <= self.last), key=error)
@@ -189,14 +207,29 @@ def sliding_sums(values: Array, length: int) -> Array:
 
 def sliding_products(whole: Array, part: Array) -> Array:
     """By place, column of `part` and column of `whole`: the sum of their products."""
-    if len(part) < _PLACES_AT_ONCE:
+    if len(part) < _LEAST_ROWS_FOR_FFT:
         return np.asarray(np.einsum("pjr,ri->pij", sliding_window_view(whole, len(part), axis=0), part))
     size = 1 << len(whole).bit_length()
     spectra = np.fft.rfft(whole, size, axis=0)[:, None] * np.fft.rfft(part, size, axis=0).conj()[:, :, None]
     return np.fft.irfft(spectra, size, axis=0)[: len(whole) - len(part) + 1]
 
 
+def matched_products(whole: Array, part: Array) -> Array:
+    """By place: the sum over all columns, each with its own."""
+    return np.asarray(sum(sliding_products(whole[:, [at]], part[:, [at]])[:, 0, 0] for at in range(part.shape[1])))
+
+
 def squared_errors(whole: Array, part: Array) -> Array:
     """By place."""
-    products = sum(sliding_products(whole[:, [at]], part[:, [at]])[:, 0, 0] for at in range(part.shape[1]))
-    return np.asarray(sliding_sums(np.square(whole).sum(axis=1), len(part)) - 2 * products + np.square(part).sum())
+    squares = sliding_sums(np.square(whole).sum(axis=1), len(part)) + np.square(part).sum()
+    return np.asarray(squares - 2 * matched_products(whole, part))
+
+
+def centred(values: Array) -> Array:
+    return np.asarray(values - values.mean(axis=0) if len(values) > 1 else values - values.mean())
+
+
+def likeness(one: Array, other: Array) -> float:
+    """Their correlation."""
+    one, other = centred(one), centred(other)
+    return float((one * other).sum() / (np.linalg.norm(one) * np.linalg.norm(other) + 1e-30))
