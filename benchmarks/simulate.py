@@ -56,9 +56,7 @@ def main(long: str = "600") -> None:
             noise = np.random.default_rng(0).normal(0, 0.002, seconds * rate)
             soundfile.write(folder / f"{seconds}.wav", np.resize(word, len(noise)) + noise, rate)
         times = [min(seconds_to_run(elf, folder / f"{SHORT}.wav", x) for _ in range(ROUNDS)) for x in (False, True)]
-        print(
-            f"{SHORT} s of sound take {times[0]:.2f} s unwatched and {times[1]:.2f} s watched: {times[1] / times[0]:.2f}x"
-        )
+        print(f"{SHORT} s take {times[0]:.2f} s unwatched and {times[1]:.2f} s watched: {times[1] / times[0]:.2f}x")
         for seconds in (SHORT, int(long)):
             print(f"{seconds} s of sound: {peak_mebibytes(elf, folder / f'{seconds}.wav', seconds)}")
 

@@ -21,6 +21,7 @@ WITH_TESTS_OF_THEIR_OWN = {
     "on-device.md",
     "quantizing.md",
     "server.md",
+    "simulating.md",
     "model-client.md",
     "shape-profiles.md",
 }

@@ -12,13 +12,18 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize(
-    ("path", "most"), [("examples/testing/test_shapes.py", 5), ("robot_tests/quick_start.robot", 6)]
+    ("path", "most", "page"),
+    [
+        ("examples/testing/test_shapes.py", 5, "testing"),
+        ("robot_tests/quick_start.robot", 6, "testing"),
+        ("examples/keywords/test_keywords.py", 5, "simulating"),
+    ],
 )
-def test_an_example_is_short_and_stands_in_the_docs_as_it_runs(path, most):
+def test_an_example_is_short_and_stands_in_the_docs_as_it_runs(path, most, page):
     example = (ROOT / path).read_text()
 
     assert len(example.splitlines()) <= most
-    assert example in (ROOT / "docs/testing.md").read_text()
+    assert example in (ROOT / f"docs/{page}.md").read_text()
 
 
 def test_the_workflow_passes_actionlint():

@@ -15,9 +15,9 @@ def words(text):
 
 
 @pytest.mark.renode
-def test_the_failure_on_the_first_screen_is_what_verify_prints(nnrig, tmp_path):
+def test_the_failure_that_it_shows_is_what_verify_prints(nnrig, tmp_path):
     [mutation] = [each for each in MUTATIONS if each.name == "pool misses the last row and column"]
-    command, _, shown = blocks("README.md", "console")[0].partition("\n")
+    command, _, shown = blocks("README.md", "console")[1].partition("\n")
     shutil.copy(ROOT / "examples/shapes.tflite", tmp_path)
 
     result = nnrig(*shlex.split(command)[2:], **planted(mutation, tmp_path / "sources"))

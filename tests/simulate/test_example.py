@@ -13,7 +13,7 @@ import psutil
 import pytest
 from bs4 import BeautifulSoup
 
-from manual import commands
+from manual import blocks, commands
 from simulate import APP, EXAMPLES, KEYWORDS, YES, build_example
 
 pytestmark = pytest.mark.renode
@@ -21,17 +21,26 @@ CAMPAIGN = bool(os.environ.get("NNRIG_CAMPAIGN"))
 BOARDS = ("nrf52840-dk", "nucleo-f429zi", "nucleo-h743zi")
 
 
+def without_times(text):
+    return re.sub(r"\d+\.\d+", "", " ".join(text.split()))
+
+
 def test_the_commands_of_its_page_succeed_and_give_reports(tmp_path):
     shutil.copytree(EXAMPLES, tmp_path / "examples")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     lines = [line for line in commands("simulating.md") if "FREERTOS" not in line]
 
+    said = []
     for line in lines:
         result = subprocess.run(
             line, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False
         )
         assert result.returncode == 0, f"{line}\n{result.stdout}\n{result.stderr}"
+        said += result.stdout.splitlines()
 
+    for page in ("simulating.md", "README.md"):
+        shown = blocks(page, "console")[0].replace("app.elf", "nrf52840-dk.elf").splitlines()
+        assert all(without_times(line) in without_times("\n".join(said)) for line in shown if not line.startswith("$"))
     assert {line.split()[0] for line in lines} == {"make", "nnrig", "pytest", "robot"}
     assert ElementTree.parse(tmp_path / "build/keywords.xml").getroot().attrib.items() >= {
         ("tests", "1"),

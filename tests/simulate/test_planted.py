@@ -25,7 +25,8 @@ LATE = (
     ),
 )
 SPOILER = (
-    "int16_t *volatile spare;\n__attribute__((noinline)) void log_level(void) { for (int i = 0; spare && i < 16000; i += 9) spare[i] = 9999; }\n"
+    "int16_t *volatile spare;\n__attribute__((noinline)) void log_level(void) {"
+    " for (int i = 0; spare && i < 16000; i += 9) spare[i] = 9999; }\n"
     "bool listener_start("
 )
 KEEP_POINTER = ("listener.c", "    nn_tensor_unmap(input);", "nn_tensor_unmap(input), spare = pcm;")

@@ -65,7 +65,7 @@ def test_every_way_of_running_is_caught_and_takes_the_estimated_time(folder, tmp
         assert int(board.monitor("sysbus ReadDoubleWord 0xE000E014"), 16) == 63999
         with pytest.raises(nnrig.CheckError, match=r"did not print 'never' in 0.2 s\. Since .* has slept in reset"):
             board.run_until(console="never", timeout=0.2)
-        with pytest.raises(nnrig.InputError, match="no variable 'statu'. Did you mean 'status'"):
+        with pytest.raises(nnrig.InputError, match=r"no variable 'statu'. Did you mean 'status'"):
             board.read("statu")
         report = board.check()
 

@@ -177,7 +177,8 @@ def test_renodes_own_models_are_fed_in_time_on_a_users_platform(idle, tmp_path):
         "warmth: Sensors.TMP103 @ twi0 0x70",
     ]
     lines += [
-        'flip: Python.PythonPeripheral @ sysbus 0x60000000\n    size: 4\n    initable: true\n    filename: "scripts/pydev/flipflop.py"'
+        "flip: Python.PythonPeripheral @ sysbus 0x60000000\n    size: 4\n    initable: true",
+        '    filename: "scripts/pydev/flipflop.py"',
     ]
     (tmp_path / "mine.repl").write_bytes("\r\n".join(lines).encode("utf-8-sig"))
     save_csv(tmp_path / "warmth.csv", [(100 * row, 20 + row) for row in range(30)], "time_ms,celsius")
@@ -213,7 +214,7 @@ def test_renodes_own_models_are_fed_in_time_on_a_users_platform(idle, tmp_path):
         with pytest.raises(nnrig.InputError, match="does not say how often adc samples"):
             board.feed("adc", tmp_path / "volts.csv")
 
-        with pytest.raises(nnrig.TargetError, match="Renode died in its model STM32_ADC of adc, in .*divide by zero"):
+        with pytest.raises(nnrig.TargetError, match=r"Renode died in its model STM32_ADC of adc, in .*divide by zero"):
             bus.write(0x40012000, 0x08, 1, 0x08, 1 << 30 | 1)
             board.run_for(0.01)
     finally:
