@@ -55,11 +55,13 @@ def test_no_platform_that_renode_ships_downloads_anything():
             "sysbus:\n    init:\n        LoadBinary @https://example.com/rom.bin 0\n",
             "would download https://example.com",
         ),
+        ("sysbus:\n    init:\n        include @rom.resc\n", "rom.resc would download https://example.com"),
         ('using "./gone.repl"\n', "uses ./gone.repl, which is neither"),
     ],
 )
 def test_a_platform_that_cannot_be_used_as_it_is_says_why(tmp_path, text, words):
     (tmp_path / "mine.repl").write_text(text)
+    (tmp_path / "rom.resc").write_text("# from https://example.org\nsysbus LoadELF @https://example.com/rom.elf\n")
 
     with pytest.raises(nnrig.InputError, match=words):
         read_platform(str(tmp_path / "mine.repl"))

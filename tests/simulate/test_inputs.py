@@ -1,5 +1,7 @@
 """The comparison of inputs, with windows that are made here as right and wrong firmware would make them."""
 
+import shutil
+
 import numpy as np
 import pytest
 import soundfile
@@ -15,7 +17,7 @@ from nnrig.inputs.sound import decode_wav, resampled, wav_blocks
 from nnrig.processing.item import Item
 from nnrig.sim.events import FeedState, Part
 from nnrig.targets import Model
-from simulate import APP, dense_model, motion, save_csv
+from simulate import APP, YES, dense_model, motion, save_csv
 
 UNIT = 0.000061
 MOTION = np.rint(motion(600) / (4 * UNIT)) * 4 * UNIT
@@ -169,6 +171,33 @@ def test_a_ring_may_start_with_zeros_and_a_feed_ends_in_silence_or_its_last_valu
     assert not mems(floats(MOTION[-1:].repeat(64, axis=0)), 2000).problem
     assert sound(pcm(np.zeros((16000, 1))), 17000).problem
     assert sound(pcm(SOUND[::-1][:16000]), 15999) is None
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_input_that_stands_still_fails_though_the_window_is_a_recent_one(cases, kind):
+    case, recording, length, made = cases[kind]
+    check = case.check()
+
+    problems = [case(made(recording[:length]), length * (4 + at) // 4, check).problem for at in range(8)]
+
+    assert not any(problems[:5]) and problems[-1].cause == "repeated"
+
+
+def test_a_dead_microphone_is_not_taken_for_the_silence_around_a_word(tmp_path):
+    case, silence = Case(APP, shutil.copy(YES, tmp_path / "yes.wav"), "sound", 16000), np.zeros(16000, np.int16)
+
+    assert "the same in every sample" in case(silence, 16000).problem.text
+    assert not case(silence, 40000).problem
+
+
+def test_a_mono_microphone_hears_the_mix_that_the_app_takes(tmp_path):
+    soundfile.write(tmp_path / "stereo.wav", np.column_stack([SOUND, SOUND[::-1]]), 16000)
+    case = Case(APP, tmp_path / "stereo.wav", "sound", 16000)
+
+    heard = case.tape.recordings[0][1].read(0, 16000)
+
+    np.testing.assert_allclose(heard, (SOUND + SOUND[::-1])[:16000] / 2, atol=1 / 32768)
+    assert not case(np.int16(heard * 32768), 16000).problem
 
 
 def test_a_file_with_no_rate_does_not_hide_a_sensor_at_the_wrong_one(cases):

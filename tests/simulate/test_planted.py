@@ -106,6 +106,18 @@ FAULTS = {
         "hang",
         r"start_audio_clock\(\)",
     ),
+    "asserts while the microphone runs": (
+        NRF,
+        [("listener.c", "times_heard++;", "for (;;) continue;")],
+        "hang",
+        r"listener_listen\(\)",
+    ),
+    "microphone dead": (
+        H7,
+        [("listener.c", SAMPLE, "= samples[i * stride] & 0;")],
+        "input",
+        "the same in every sample",
+    ),
     "watchdog not fed": (NRF, [("main.c", "        core_feed_watchdog();\n", "")], "reset", "reset 1 time"),
     "buffer beyond the DMA": (
         H7,
@@ -141,7 +153,7 @@ def test_a_planted_fault_fails_with_its_cause(name, nnrig, tmp_path, request):
         .replace('"keywords.', '"keywords/keywords.')
     )
 
-    seconds = 7 if cause == "reset" else 1.7
+    seconds = {"reset": 7, "hang": 2.5}.get(cause, 1.7)
     result = nnrig("simulate", elf, "-p", board, "-m", app, "--feed", "microphone=yes.wav", "--for", seconds, "--json")
 
     report = json.loads(result.stdout)

@@ -81,7 +81,7 @@ def test_every_way_of_running_is_caught_and_takes_the_estimated_time(folder, tmp
     assert np.array_equal(answers.outputs[0], [report.inferences[at].outputs[0] for at in (1, 3, 5)])
     assert estimate["stack"] / 2 < report.stack < 1000
     assert "The input 'x' of small.tflite clips: up to 100%" in report.summary()
-    assert "The input 'x' of small.tflite never changes, in 2 runs" in report.summary()
+    assert "The input 'x' of small.tflite never changes" in report.summary()
 
 
 def test_each_mistake_is_named(nnrig, folder):
@@ -110,5 +110,6 @@ def test_other_weights_and_a_wild_jump_are_told_on_a_platform_of_renodes(nnrig, 
 
     said = " ".join(result.stdout.split())
     assert result.returncode == 1 and "self-test passed" in said
+    assert "SysTick counts at Renode's 419 MHz" in said
     assert "holds another model than small.tflite" in said and "other weights or layers from layer 0 'y'" in said
     assert re.search(r"jumped to 0x30000000, where there is no memory.* from \w+\(\) at runs.c", said)

@@ -1,6 +1,7 @@
 """Anybody's firmware, as its ELF file shows it: what lies where, and what an address means."""
 
 import io
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,12 +17,13 @@ from nnrig.errors import InputError
 from nnrig.files.access import read_bytes
 
 MAX_SIZE = 1 << 29
+_ADDED = re.compile(r"\.(\d+|lto_priv|constprop|isra|part|cold|localalias|llvm)\b.*")
 
 
 @dataclass(frozen=True)
 class Symbol:
     name: str
-    """Without what compilers add to statics and clones, as in `count.0` or `run.constprop.0`."""
+    """Without what compilers add to statics and clones, as in `count.0`, `main.count` or `run.constprop.0`."""
     address: int
     size: int
     is_function: bool
@@ -77,7 +79,9 @@ class Program:
             kind = symbol["st_info"]["type"]
             if kind in ("STT_FUNC", "STT_OBJECT") and symbol["st_shndx"] != "SHN_UNDEF":
                 address = symbol["st_value"] & ~(kind == "STT_FUNC")  # the Thumb bit
-                yield Symbol(symbol.name.partition(".")[0], address, symbol["st_size"], kind == "STT_FUNC")
+                yield Symbol(
+                    _ADDED.sub("", symbol.name).rpartition(".")[2], address, symbol["st_size"], kind == "STT_FUNC"
+                )
 
     @cached_property
     def vector_table(self) -> Section:

@@ -14,8 +14,8 @@ from nnrig.errors import InputError
 
 _KINDS = {2: "b", 4: "f", 5: "i", 6: "i"}
 """By DWARF's encoding; the others are unsigned."""
-_ADDRESS = 0x03
-"""DW_OP_addr"""
+_ADDRESS, _LISTED_ADDRESS = 0x03, 0xA1
+"""DW_OP_addr and DW_OP_addrx."""
 
 
 def find_symbol(program: Program, name: str, is_function: bool) -> Symbol:
@@ -53,9 +53,19 @@ def _declared_type(program: Program, variable: Symbol) -> np.dtype[Any] | None:
     with suppress(ELFError, DWARFError, LookupError, TypeError, ValueError):
         for unit in program.elf.get_dwarf_info().iter_CUs() if program.elf.has_dwarf_info() else ():
             for entry in unit.iter_DIEs():
-                if (place := entry.attributes.get("DW_AT_location")) and place.value == location:
+                place = entry.attributes.get("DW_AT_location")
+                if place and (place.value == location or _is_listed_as(entry, place.value, variable.name)):
                     return _dtype(_type_of(entry))
     return None
+
+
+def _is_listed_as(entry: DIE, place: object, name: str) -> bool:
+    """Clang keeps addresses in a table. No other variable has the name."""
+    if not (isinstance(place, list) and place[:1] == [_LISTED_ADDRESS]):
+        return False
+    with suppress(LookupError):
+        return bool(attribute_of(entry, "DW_AT_name").attributes["DW_AT_name"].value == name.encode())
+    return False
 
 
 def _type_of(entry: DIE) -> DIE:

@@ -37,6 +37,8 @@ from nnrig.toolchain.install import check_renode_host
 
 MAX_SECONDS = 86_400
 _SLICE = 0.5
+_PROMPT_SECONDS = 0.02
+"""After so long with no end, a line is a prompt."""
 
 
 class Simulation:
@@ -240,7 +242,8 @@ class Simulation:
                 self._progress("Simulating", 1, 1)
                 return result
             self._progress("Simulating", int(1000 * (self.seconds - start)), math.ceil(1000 * seconds))
-            session.machine.run(min(left, round(_SLICE * 1e9)), wakes=bool(found))
+            is_printing = found and self.seconds - session.printed_at < _PROMPT_SECONDS
+            session.machine.run(min(left, round(1e9 * (_PROMPT_SECONDS if is_printing else _SLICE))), wakes=bool(found))
 
     def _fail(self, reason: str | None) -> None:
         __tracebackhide__ = True
@@ -254,7 +257,8 @@ class Simulation:
     def _line_with(self, wanted: str | re.Pattern[str]) -> str | None:
         pattern = re.compile(re.escape(wanted)) if isinstance(wanted, str) else wanted
         for at, line in enumerate(self._session.lines[self._read_lines :], self._read_lines + 1):
-            if pattern.search(text := line.text.rstrip("\r\n")):
+            is_over = line.text.endswith("\n") or self.seconds - self._session.printed_at >= _PROMPT_SECONDS
+            if is_over and pattern.search(text := line.text.rstrip("\r\n")):
                 self._read_lines = at
                 return text
         return None

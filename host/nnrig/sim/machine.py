@@ -55,6 +55,7 @@ class Machine:
         self.memories: list[Memory] = []
         self._program, self._platform, self._listener = program, platform, listener
         self._history: list[str] = []
+        self._booted_by = 0
         self._answers: list[Event] = []
         sources = [*(source_root() / "sim/renode").glob("*.cs"), *(source_root() / "sim/renode").glob("[wp]*/**/*.cs")]
         models = {f"model{index:02}.cs": path.read_bytes() for index, path in enumerate(sorted(sources))}
@@ -65,6 +66,12 @@ class Machine:
 
     def close(self) -> None:
         self._renode.close()
+
+    @property
+    def tick_hertz(self) -> int:
+        """For a platform that sets none, the core's clock as CMSIS has it in the firmware. Otherwise 0."""
+        clocks = [] if self._platform.sets_tick else self._program.named("SystemCoreClock")
+        return self._program.word(clocks[0].address) if clocks else 0
 
     def boot(self, steps: str) -> None:
         """Leaves the core at reset. `steps` lists the models' kernel calls, for Steps.cs."""
@@ -83,7 +90,7 @@ class Machine:
         self._do(
             f"sysbus LoadELF @{FILES}/firmware.elf",
             f"machine WatchBoot {self._program.vector_table.load_address} {main} "
-            f"{max(round(timing.megahertz), 1) if timing else 0}",
+            f"{max(round(timing.megahertz), 1) if timing else 0} {self.tick_hertz}",
             *(f"machine WatchSpare {x.address} {x.address + x.size}" for x in self._program.sections if x.is_code),
             *(f"machine WatchScramble {ram.start} {ram.size}" for ram in self._rams()),
             f'machine WatchModels "{FILES}/steps.txt"',
@@ -111,6 +118,10 @@ class Machine:
 
     def read(self, address: int, size: int) -> bytes:
         return self._ask(Bytes, f"machine WatchMemory {address} {size}")[0].content
+
+    def is_tick_on(self) -> bool:
+        """By its reload value, since a read of its control register would clear a flag."""
+        return bool(int(self._do("sysbus ReadDoubleWord 0xE000E014"), 16))
 
     def report(self) -> None:
         """The listener hears the state of the CPU, its stacks and the feeds."""

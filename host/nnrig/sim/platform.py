@@ -19,7 +19,10 @@ from nnrig.wording import listed
 MAX_SIZE, MAX_FILES = 1 << 22, 200
 FILES = "files"
 """The folder, as Renode sees it, of all that it is given."""
-_COMMENT = re.compile(r"""('''.*?'''|"(?:\\.|[^"\\\n])*"|@[^\s;]*)|/\*.*?\*/|//[^\n]*""", re.DOTALL)
+_SCRIPTS = (".repl", ".resc")
+_COMMENT = re.compile(
+    r"""('''.*?'''|"(?:\\.|[^"\\\n])*"|@[^\s;]*)|/\*.*?\*/|(?://|^[ \t]*#)[^\n]*""", re.DOTALL | re.MULTILINE
+)
 _USING = re.compile(r'^(using\s+)"([^"\n]+)"', re.MULTILINE)
 _SVD_FROM_WEB = re.compile(r'ApplySVD\s+[@"]\w+://[^\s;]+')
 _URL = re.compile(r'[@"](\w+://[^\s";]+)')
@@ -34,6 +37,11 @@ class Platform:
     originals: dict[str, Path]
     board: Board | None
     """The one that it is or builds on, which has the clock and the flash for an estimate."""
+
+    @property
+    def sets_tick(self) -> bool:
+        """If not, Renode's SysTick counts at 419 MHz."""
+        return any(b"systickFrequency" in content for content in self.files.values())
 
     def in_own_names(self, message: str) -> str:
         for name, path in self.originals.items():
@@ -96,8 +104,8 @@ class _Copier:
             raise InputError(f"The platform has over {MAX_FILES} files, with {path}. Join some of them.")
         suffix = re.sub(r"[^.\w]", "", path.suffix.lower(), flags=re.ASCII)
         fixed = self.names[path] = f"platform{len(self.names):03}{suffix}"
-        content = read_bytes(path, "platform's", MAX_SIZE if suffix == ".repl" else MAX_SIZE << 6)
-        self.contents[fixed] = self._rewritten(Content(str(path), content)) if suffix == ".repl" else content
+        content = read_bytes(path, "platform's", MAX_SIZE if suffix in _SCRIPTS else MAX_SIZE << 6)
+        self.contents[fixed] = self._rewritten(Content(str(path), content)) if suffix in _SCRIPTS else content
         return fixed
 
     def _rewritten(self, file: Content) -> bytes:

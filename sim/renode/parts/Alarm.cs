@@ -61,7 +61,8 @@ namespace Antmicro.Renode.Peripherals.Nnrig
         // In hertz; 0 while it stands still.
         public double Rate { get; private set; }
 
-        public void Run(double rate)
+        // `elapsed` is the share of the first period that is over already.
+        public void Run(double rate, double elapsed = 0)
         {
             rate = double.IsFinite(rate) ? rate : 0;
             if(rate == Rate)
@@ -72,7 +73,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             alarm.Stop();
             if(rate > 0)
             {
-                (began, taken, Rate) = (Alarm.Now(machine), 0, rate);
+                (began, taken, Rate) = (Alarm.Now(machine) - elapsed / rate, 0, rate);
                 alarm.SetFromCpu(Plan());
             }
         }

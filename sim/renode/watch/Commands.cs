@@ -31,8 +31,8 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             Journal.Flush();
         }
 
-        // Leaves the CPU at reset. With 0 megahertz, the platform's speed stays.
-        public static void WatchBoot(this IMachine machine, uint vectors, uint main, uint megahertz)
+        // Leaves the CPU at reset. With 0 for the CPU's megahertz or SysTick's hertz, the platform's stay.
+        public static void WatchBoot(this IMachine machine, uint vectors, uint main, uint megahertz, ulong tickHertz)
         {
             var emulation = EmulationManager.Instance.CurrentEmulation;
             emulation.MasterTimeSource.Quantum = TimeInterval.FromTicks(Quantum);
@@ -42,8 +42,11 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             Traps.Open(cpu);
             Polling.Open(machine, cpu);
             machine.Reset();
+            var nvic = machine.GetPeripheralsOfType<IRQControllers.NVIC>().First();
+            var tick = nvic.Frequency = tickHertz > 0 ? tickHertz : nvic.Frequency;
             cpu.VectorTableOffset = vectors;
             threads = new Threads(cpu);
+            Journal.IsInHandler = () => threads.Exception != 0;
             health = new Health(machine, cpu, threads);
             if(main != 0)
             {
@@ -52,6 +55,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             machine.MachineReset += _ =>
             {
                 cpu.VectorTableOffset = vectors;
+                nvic.Frequency = tick;
                 health.NoteReset();
                 threads.Reset();
                 runs?.Reset();
@@ -162,7 +166,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
         private static void Tell(string kind, params object[] fields)
         {
             Journal.Write(kind, fields);
-            Journal.NoteActivity();
+            Journal.NoteActivity(evenInHandler: kind == "console");
             hasNews = true;
         }
 

@@ -21,7 +21,10 @@ namespace Antmicro.Renode.Peripherals.Nnrig
         // When the firmware was last seen to do something: print, set a pin, take a sample or call a kernel.
         public static double LastActivity { get; private set; }
 
-        public static void NoteActivity() => LastActivity = Seconds;
+        // Handlers go on taking samples and blinking while the program hangs, so that does not count.
+        public static void NoteActivity(bool evenInHandler = false) => LastActivity = evenInHandler || !IsInHandler() ? Seconds : LastActivity;
+
+        public static Func<bool> IsInHandler;
 
         // No field holds a space, except for the last.
         public static void Write(string kind, params object[] fields)

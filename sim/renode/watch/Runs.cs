@@ -68,7 +68,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             run.Pace.Enter(step);
             Capture(run, step.Before);
             threads.SampleStack();
-            Journal.NoteActivity();
+            Journal.NoteActivity(evenInHandler: true);
             if(returns.Add(cpu.LR.RawValue & ~1ul))
             {
                 cpu.AddHook(cpu.LR.RawValue & ~1ul, (_, _) => Leave());

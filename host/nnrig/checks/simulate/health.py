@@ -15,10 +15,12 @@ from nnrig.wording import count_of
 START_UP_SECONDS = 0.1
 """Start-up code may reset once so early, as Nordic's does after it has set the chip's pins."""
 _HANG_SECONDS, _LEAST_HANG_SECONDS = 1, 0.05
-_RESTS = re.compile(r"main|_?exit|.*reset.*|_?_?start(up)?|.*idle.*", re.IGNORECASE)
+_RESTS = re.compile(r"main|_?exit|__?start|(\w*cpu_)?idle|\w*idle_?(task|thread|hook|loop)\w*", re.IGNORECASE)
 """Where firmware waits when it has nothing left to do."""
 _FAULTS = {3: "a hard fault", 4: "a memory fault", 5: "a bus fault", 6: "a usage fault"}
 _HAS_ADDRESS = 1 << 7
+_PENDSV = 14
+"""ThreadX waits in its handler."""
 _LONGEST_LOOP = 32
 
 
@@ -69,7 +71,9 @@ def hang_problem(program: Program, state: State) -> Problem | None:
     is_frozen = _idle_since(state._replace(loop_began=state.unchanged_since)) is not None
     if not (is_frozen or _is_endless(program, registers.pc)):
         return None
-    if not registers.exception and _RESTS.fullmatch(program.place(registers.pc).function or ""):
+    name, entry = program.place(registers.pc).function or "", program.symbol_at(program.elf["e_entry"] & ~1)
+    rests = _RESTS.fullmatch(name) or (entry and entry.name == name)
+    if registers.exception == _PENDSV or (rests and not registers.exception):
         return None
     return Problem("hang", f"The firmware hangs: since {since:.3f} s it has been in {where(program, registers)}.")
 

@@ -16,6 +16,7 @@ from nnrig.graph import Tensor
 from nnrig.nnm.extras import Extras, with_extras
 from nnrig.nnm.format import layout
 from nnrig.nnm.reader import ModelFile, parse
+from nnrig.processing.device.chain import PREFIX
 from nnrig.samples.made_up import made_up_samples
 from nnrig.targets import Model, open_target
 from nnrig.targets.compiled import DeviceSession, DeviceTarget
@@ -49,7 +50,9 @@ def match_models(program: Program, given: dict[str, Model]) -> tuple[list[Held],
         for at, compiled in found.items():
             held[at] = Held(compiled, model, name) if isinstance(compiled, Compiled) else held[at]
         if not any(isinstance(each, Compiled) for each in found.values()):
-            missing[name] = _lacks(program, name, [each for each in found.values() if isinstance(each, str)])
+            missing[name] = _lacks(
+                program, name, [f"its {held[at].compiled.file.name} {how}" for at, how in found.items()]
+            )
     return held, missing
 
 
@@ -58,7 +61,7 @@ def _lacks(program: Program, name: str, others: Sequence[str]) -> str:
         return f"{program.path.name} does not hold {name}. Export it, call its init function, and rebuild."
     return (
         f"{program.path.name} holds another model than {name}: {'; '.join(others)}. "
-        f"Export {name} again and rebuild the firmware, or name the file that was exported."
+        f"Name the file that was exported, or export {name} and rebuild the firmware."
     )
 
 
@@ -66,18 +69,20 @@ def _as_model(file: ModelFile, model: Model) -> Compiled | str:
     """Or else how the file differs. It may come from any options, and from an earlier nnrig."""
     for role, theirs, ours in (("takes", file.inputs, model.inputs), ("gives", file.outputs, model.outputs)):
         tensors = [layer.tensor for layer in theirs]
+        if any(tensor.name.startswith(PREFIX) for tensor in tensors) and not model.device_app:
+            return "comes from an app file with a [device] table, which is the file to name"
         if [each.describe() for each in tensors] != [each.describe() for each in ours]:
-            return f"{file.name} {role} {_forms(tensors)}, not {_forms(ours)}"
+            return f"{role} {_forms(tensors)}, not {_forms(ours)}"
     if len(file.tables) != len(model.at_each()):
-        return f"{file.name} has other shape profiles, which --input-shape and --dynamic-dims must repeat"
+        return "has other shape profiles, which --input-shape and --dynamic-dims must repeat"
     for compiled in _compilations(model, file.cpu):
         if with_extras(compiled.file.blob, Extras()) == with_extras(file.blob, Extras()):
             return replace(compiled, file=file)
     names = {tensor.name for tensor in model.graph.flowing}
     if not all(layer.tensor.name in names for layer in (*file.inputs, *file.outputs) if layer.offset is not None):
-        return f"{file.name} has other names for its layers"
+        return "has other names for its layers"
     if wrong := _first_wrong_layer(file, model):
-        return f"{file.name} has the same inputs and outputs, but other weights or layers from {wrong} on"
+        return f"has the same inputs and outputs, but other weights or layers from {wrong} on"
     return _comparable(file, model)
 
 

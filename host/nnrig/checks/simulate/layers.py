@@ -1,6 +1,7 @@
 """Compares what one model computed inside the firmware with the reference, run after run."""
 
 import hashlib
+from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,8 @@ from nnrig.checks.verify.difference import errors_of, tolerance_for
 from nnrig.checks.verify.expected import Reference
 from nnrig.graph import Array, Graph
 from nnrig.targets import LayerTrace
+
+_RESTORABLE_RUNS = 10_000
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,9 @@ class LayerCheck:
         names = {location.tensor.name: at for at, location in sorted(table.compiled.locations.items(), reverse=True)}
         self._inputs = [names[tensor.name] for tensor in graph.inputs]
         self._states = {state: names[state.before.name] for state in graph.states if state.before.name in names}
-        self._known = {(at, _digest(np.asarray(state.initial))) for state, at in self._states.items()}
-        """What each state may be as a run begins. Firmware may reset it, or save and restore it."""
+        self._initial = {(at, _digest(np.asarray(state.initial))) for state, at in self._states.items()}
+        self._earlier = deque[tuple[int, bytes]](maxlen=_RESTORABLE_RUNS * len(self._states))
+        """Firmware may reset a state, or save and restore it."""
         self._last: tuple[bytes, Wrong | None] = b"", None
         self._left: dict[int, Array] = {}
 
@@ -49,13 +53,16 @@ class LayerCheck:
     def __call__(self, seen: Seen) -> Wrong | None:
         if (digest := _digest(*seen.first.values(), *seen.last.values())) != self._last[0]:
             self._last = digest, self._compare(seen)
-        changed = [state for state, at in self._states.items() if (at, _digest(seen.first[at])) not in self._known]
+        changed = [state for state, at in self._states.items() if not self._is_known(at, seen.first[at])]
         self._left = {at: seen.last[at] for at in self._states.values()}
-        self._known |= {(at, _digest(values)) for at, values in self._left.items()}
+        self._earlier.extendleft((at, _digest(values)) for at, values in self._left.items())
         if changed:
             text = f"its state '{changed[0].before.name}' has changed since the run before, and not by a reset."
             return Wrong(Problem("state", text), 0)
         return self._last[1]
+
+    def _is_known(self, layer: int, state: Array) -> bool:
+        return (key := (layer, _digest(state))) in self._initial or key in self._earlier
 
     def _compare(self, seen: Seen) -> Wrong | None:
         reports, locations = empty_reports(self._graph), self._compiled.locations

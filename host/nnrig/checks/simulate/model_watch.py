@@ -43,6 +43,8 @@ class InputUse:
     """The largest share of its values that lay at an end of its type, in any run."""
     first: bytes | None = None
     has_changed: bool = False
+    has_varied: bool = False
+    """Whether any two of its values have differed, in one run or in two."""
 
 
 @dataclass
@@ -116,6 +118,7 @@ class ModelWatch:
         for use, tensor, values in zip(self.uses, tensors, inputs, strict=True):
             use.first = use.first or values.tobytes()
             use.has_changed |= values.tobytes() != use.first
+            use.has_varied |= use.has_changed or bool((values != values.flat[0]).any())
             use.clipped = max(use.clipped, _clipped_share(tensor, values))
         if self.saves_inputs:
             self.saved.append([each.copy() for each in inputs])

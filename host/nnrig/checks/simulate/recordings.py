@@ -92,6 +92,8 @@ def _write(blocks: Iterable[Array], file: Path) -> tuple[int, int]:
 
 def _sound(given: Path, source: AudioSource | None, file: Path) -> Recording:
     rate, blocks = wav_blocks(given, source.rate, source.full_scale) if source else wav_blocks(given, None, None)
+    if source and source.channel == "mix":
+        blocks = (source.channels_of(block, given.name) for block in blocks)
     rounded = (np.clip(np.rint(block * _PCM), -_PCM, _PCM - 1) / np.float32(_PCM) for block in blocks)
     return Recording(given, file, AudioSource, *_write(rounded, file), rate)
 
@@ -143,8 +145,9 @@ def _pictures(given: Path, source: ImageSource, file: Path) -> Recording:
 class Tape:
     """All that one sensor has been fed, by the rows that Feed.cs counts."""
 
-    def __init__(self, part: str) -> None:
-        self.part = part
+    def __init__(self, part: str, is_late: bool = False) -> None:
+        """If it `is_late`, the sensor may have given samples before it."""
+        self.part, self.is_late = part, is_late
         self.recordings: list[tuple[int, Recording]] = []
         """With the row at which each starts."""
 

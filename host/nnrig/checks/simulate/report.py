@@ -120,9 +120,14 @@ class SimulationReport:
     def table(self) -> Table:
         """A model's inferences share a row for as long as their answer stays."""
 
+        compared = {each.model for each in self.inferences if each.is_compared}
+
         def verdict(each: Inference) -> tuple[str, str]:
             answer = "(self-test)" if each.is_self_test else each.label or ""
-            return answer, each.problem.cause if each.problem else "equal"
+            if each.problem:
+                return answer, each.problem.cause
+            is_left_out = each.model in compared and not (each.is_compared or each.is_self_test)
+            return answer, "equal, input not compared" if is_left_out else "equal"
 
         rows: list[tuple[float, list[Cell]]] = []
         for model in self.models:

@@ -24,7 +24,7 @@ from nnrig.sim.platform import Platform
 from nnrig.targets import Model
 from nnrig.wording import listed
 
-_MOST_PIN_CHANGES = 10_000
+MOST_PIN_CHANGES = 10_000
 _LONGEST_LINE = 1 << 12
 
 
@@ -41,6 +41,7 @@ class Session:
         self.own_seconds: defaultdict[str, float] = defaultdict(float)
         self.lines: list[Line] = []
         """With their ends. The last of each UART may be unfinished."""
+        self.printed_at = 0.0
         self.pins: list[events.Pin] = []
         self.levels: dict[str, bool] = {}
         self.losses: defaultdict[str, list[events.Lost]] = defaultdict(list)
@@ -90,7 +91,7 @@ class Session:
         recording = prepare(file, part, sources, self.machine.files / f"feed{count}.raw")
         shape = recording.rows, recording.channels, recording.rate
         first = self.machine.feed(part.name, recording.file, *shape, recording.kind is AudioSource)
-        tape = self.tapes.setdefault(part.name, Tape(part.name))
+        tape = self.tapes.setdefault(part.name, Tape(part.name, is_late=self.seconds > 0))
         tape.recordings.append((first, recording))
         for watch in self.watches.values():
             for check in watch.input_checks:
@@ -119,7 +120,7 @@ class Session:
                 self._print(event)
             case events.Pin():
                 self.levels[event.name] = event.is_on
-                self.pins += [event] * (len(self.pins) < _MOST_PIN_CHANGES)
+                self.pins += [event] * (len(self.pins) < MOST_PIN_CHANGES)
             case events.Lost():
                 self.losses[event.part].append(event)
             case events.Reset():
@@ -145,6 +146,7 @@ class Session:
 
     def _print(self, event: events.Console) -> None:
         """Each UART keeps its lines whole."""
+        self.printed_at = event.seconds
         if event.uart not in self._open_lines:
             self._open_lines[event.uart] = len(self.lines)
             self.lines.append(Line(event.seconds, ""))

@@ -59,4 +59,10 @@ def stack_use(program: Program, stack: Stack, floor: int, read: Callable[[int, i
     touched = np.flatnonzero(~is_noise & (words != np.append(words[1:], words[-1:])))
     gaps = np.flatnonzero(np.diff(touched, prepend=-1) > _UNTOUCHED_WORDS)
     deepest = touched[: gaps[0] if len(gaps) else None]
-    return StackUse(name, top - stack.lowest + 4 * (int(deepest[-1]) + 1 if len(deepest) else 0), size)
+    used = top - stack.lowest + 4 * (int(deepest[-1]) + 1 if len(deepest) else 0)
+    if size and used >= size - 4:
+        text = (
+            f"The stack of {name} is written down to the last of its {size:,} bytes, so it overflows. Make it larger."
+        )
+        return StackUse(name, used, size, Problem("stack overflow", text))
+    return StackUse(name, used, size)

@@ -14,7 +14,7 @@ from nnrig.checks.simulate.intruders import blamed
 from nnrig.checks.simulate.model_watch import ModelWatch
 from nnrig.checks.simulate.recordings import Tape
 from nnrig.checks.simulate.report import FeedUse, Gap, ModelUse, SimulationReport
-from nnrig.checks.simulate.session import Session
+from nnrig.checks.simulate.session import MOST_PIN_CHANGES, Session
 from nnrig.checks.simulate.stacks import StackUse, stack_use
 from nnrig.sim import events
 from nnrig.wording import count_of, listed
@@ -41,7 +41,7 @@ def report_of(session: Session, budget: Budget, is_final: bool) -> SimulationRep
     for watch in session.watches.values():
         problems += _wrong_runs(session, watch, inferences)
     if is_final and not session.fault and (omissions := list(_omissions(session, fed))):
-        if not any(each.cause == "hang" for each in problems):
+        if omissions[0].cause != "input" and not any(each.cause == "hang" for each in problems):
             omissions[0] = replace(omissions[0], text=f"{omissions[0].text} {whereabouts(program, state)}")
         problems += omissions
     report = SimulationReport(
@@ -115,11 +115,20 @@ def _omissions(session: Session, fed: dict[str, events.FeedState]) -> Iterator[P
             yield Problem("never ran", f"{name} never ran in {session.seconds:g} s.")
         elif not real and any(check.followers for check in watch.input_checks):
             yield Problem("never ran", f"{name} never ran on the feed, only in its self-test.")
+        elif reasons := _refusals(watch):
+            yield Problem("input", f"No feed suits {name}, so its inputs were not compared. {reasons}")
         elif parts and all(each.passed and not each.is_compared for each in real):
             text = f"{name} ran only before {listed(parts)} had given a whole window, so no input could be compared."
             yield Problem("never ran", f"{text} Simulate for longer.")
     for part in (name for name in session.tapes if not fed[name].samples):
         yield Problem("never sampled", f"The firmware never started {part}, so it took nothing of its feed.")
+
+
+def _refusals(watch: ModelWatch) -> str:
+    if any(check.followers for check in watch.input_checks):
+        return ""
+    refusals = {part: why for check in watch.input_checks for part, why in check.refusals.items()}
+    return " ".join(f"Of {part}: {why.rstrip('.')}." for part, why in refusals.items())
 
 
 def _notes(session: Session, has_failed: bool) -> Iterator[str]:
@@ -134,6 +143,13 @@ def _notes(session: Session, has_failed: bool) -> Iterator[str]:
             )
     if session.unchecked and not session.missing:
         yield f"Not checked: the firmware also holds {listed(session.unchecked)}. Name its file with --model."
+    if len(session.pins) == MOST_PIN_CHANGES:
+        yield f"Only the first {MOST_PIN_CHANGES:,} changes of pins are shown, up to {session.pins[-1].seconds:.3f} s."
+    if not (session.platform.sets_tick or session.machine.tick_hertz) and session.machine.is_tick_on():
+        yield (
+            f"SysTick counts at Renode's 419 MHz, since {session.platform.name} gives it no rate. In a .repl file of "
+            "your own, set the chip's: under `nvic:`, write `systickFrequency: 64000000`, say."
+        )
     strays = {address: (pc, writes) for pc, writes, address in session.machine.stray_accesses()}
     if strays and has_failed:
         address, (pc, writes) = list(strays.items())[-1]
@@ -151,15 +167,19 @@ def _extra_instructions(watch: ModelWatch) -> float:
 
 def _input_notes(name: str, watch: ModelWatch) -> Iterator[str]:
     checks, count = watch.input_checks, sum(not each.is_self_test for each in watch.inferences)
-    if checks and count and not any(check.followers for check in checks):
-        reasons = [f"{part} does not suit it: {why}" for part, why in checks[0].refusals.items()]
-        yield f"The inputs of {name} were not compared, since {'; '.join(reasons) or 'no feed is of its kind'}."
+    if checks and count and not any(check.followers or check.refusals for check in checks):
+        yield f"The inputs of {name} were not compared, since no feed is of its kind."
     if any(check.mismatches == MOST_MISMATCHES for check in checks):
         yield f"After {MOST_MISMATCHES} wrong inputs, those of {name} were no longer compared."
     for use, tensor in zip(watch.uses, watch.model.inputs, strict=True):
         if use.clipped >= _NOTED_CLIPPING:
             yield f"The input '{tensor.name}' of {name} clips: up to {use.clipped:.0%} of its values are at a limit."
-        if count > 1 and not use.has_changed and not any(each.is_compared for each in watch.inferences):
+        if count and tensor.volume > 1 and not use.has_varied and tensor.quantization:
+            yield (
+                f"The input '{tensor.name}' of {name} never changes: all its values are alike. Unless the feed is "
+                f"flat, check its unit, since the input has steps of {tensor.scale:.3g}."
+            )
+        elif count > 1 and not use.has_changed:
             yield f"The input '{tensor.name}' of {name} never changes, in {count:,} runs."
 
 

@@ -66,7 +66,6 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             {
                 Send(new byte[-word.Count & 3]);
                 this[Control] &= ~Bit(0, Flag(Control, 1));
-                camera.Feed.NoteRead();
                 Raise(Bit(0));
             }
             slice = (slice + 1) % Slices;

@@ -21,12 +21,20 @@ namespace Antmicro.Renode.Peripherals.Nnrig
                 ADXL345 => (0x32, new[] { 0x30 }, 0x80, 0x39),
                 _ => (0x2D, new[] { 0x1A }, 0x01, -1)
             };
-            written[0x2C] = 0x0A; // the ADXL345 starts at 100 Hz
+            machine.MachineReset += _ => Reset();
+            Reset();
         }
 
         public Feed Feed { get; }
 
-        public void Reset() => chip.Reset();
+        // The machine resets the chip itself.
+        public void Reset()
+        {
+            sampler.Run(0);
+            unread.Clear();
+            Array.Clear(written);
+            (written[0x2C], isAsked, hasPointer) = (0x0A, false, false); // the ADXL345 starts at 100 Hz
+        }
 
         public void Write(byte[] bytes)
         {
@@ -105,8 +113,9 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             if(!isAsked && (pointer == data || pointer == fifoCount || status.Contains(pointer)))
             {
                 isAsked = true;
-                sampler.Run(Rate);
-                Sample(Journal.Seconds);
+                // Firmware that reads at the sensor's rate then comes halfway between two samples, and not on an edge.
+                sampler.Run(Rate, elapsed: 0.5);
+                Sample(Journal.Seconds - (Rate > 0 ? 0.5 / Rate : 0));
             }
             if(pointer != data || isShown)
             {

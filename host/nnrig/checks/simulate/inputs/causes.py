@@ -15,6 +15,7 @@ _ALIKE = 0.95
 """The correlation from which two windows count as the same but for their scale."""
 _MOST_PERMUTED, _LEAST_CHANGES = 4, 20
 _RATIOS = (2, 1 / 2, 3, 1 / 3, 4, 1 / 4)
+FLAT = Problem("input", "it is the same in every sample. Check that the sensor is read, and the input written.")
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def cause_of(
     """`given` is the input as the model got it. `others` are channels of the recording that the app does not take."""
     fit = best_fit(search)
     if np.ptp(search.given, axis=0).max() == 0 and len(search.given) > 1:
-        return Problem("input", "it is the same in every sample. Check that the sensor is read, and the input written.")
+        return FLAT
     for name, samples in others.items():
         if replace(search, samples=samples).find() is not None:
             return Problem("channels", f"it is the recording's {name}, which is the wrong channel.")

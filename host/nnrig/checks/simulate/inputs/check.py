@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from nnrig.checks.simulate.findings import Problem
 from nnrig.checks.simulate.inputs.pictures import PictureFollower
 from nnrig.checks.simulate.inputs.series import Match, SeriesFollower
@@ -30,7 +28,6 @@ class InputCheck:
         self.mismatches = 0
         self.problem: Problem | None = None
         """The best explanation so far. A quiet window may not show what a later one does."""
-        self._previous: Array | None = None
 
     def offer(self, tape: Tape) -> None:
         source = self._app.source
@@ -48,7 +45,6 @@ class InputCheck:
     ) -> Match | None:
         """None if there is nothing to compare it with: no feed, or too little of one."""
         fed = [(self.followers[state.part], state) for state in states if state.part in self.followers]
-        is_stale, self._previous = self._previous is not None and np.array_equal(given, self._previous), given
         if self.mismatches == MOST_MISMATCHES:
             return None
         for follower, state in fed:
@@ -65,8 +61,6 @@ class InputCheck:
                     x.samples for x in losses.get(state.part, ()) if x.position > state.position - follower.reach(state)
                 )
                 problem = follower.explain(given, state, sum(recent))
-                if is_stale and problem.cause == "input" and np.ptp(given) and self.mismatches == 1:
-                    problem = Problem("repeated", "it is repeated from the run before. Write the input anew each time.")
                 problems.append(_about(follower, state, problem))
             best = min(problems, key=lambda problem: problem.cause == "input")
             self.problem = self.problem if self.problem and best.cause == "input" else best

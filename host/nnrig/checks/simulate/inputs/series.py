@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnrig.checks.simulate.findings import Problem
-from nnrig.checks.simulate.inputs.causes import best_fit, cause_of
+from nnrig.checks.simulate.inputs.causes import FLAT, best_fit, cause_of
 from nnrig.checks.simulate.inputs.windows import Search, Windowing
 from nnrig.checks.simulate.recordings import Recording, Tape
 from nnrig.errors import InputError
@@ -44,10 +44,15 @@ class SeriesFollower:
         """Of the last two windows that were found, on the tape."""
         self._lag = 0
         self._is_certain = False
+        self._previous: tuple[Array, int] | None = None
+        """The last input, and the tape's position then."""
+        self._overdue_from: int | None = None
+        """The position at which that input first was not the newest window."""
 
     def is_full(self, state: FeedState) -> bool:
         """Whether the sensor has given a whole window yet."""
-        return state.samples >= self._windowing.length
+        has_other_rest = self.tape.is_late and isinstance(self._source, SignalSource)
+        return state.samples >= self._windowing.length * (2 if has_other_rest else 1)
 
     def match(self, given: Array, state: FeedState, goes_on: bool) -> Match | None:
         """With `goes_on`, the model has state, so its windows must follow each other. None if no window gives it."""
@@ -59,7 +64,8 @@ class SeriesFollower:
         was_certain, self._is_certain = self._is_certain, False
         if place is None:
             return None
-        start, problem = first + place, self._wrong_rate(state, exactly=True)
+        start = first + place
+        problem = self._wrong_rate(state, exactly=True) or self._standstill(search, start, state)
         if goes_on and was_certain and (gap := start - earlier[-1] - hop):
             kind = "lost" if gap > 0 else "repeated"
             problem = Problem(kind, f"{abs(gap):,} samples are {kind} since its last run, and the model has state.")  # type: ignore[arg-type]
@@ -99,6 +105,30 @@ class SeriesFollower:
         """How many rows back a window may start."""
         length = self._windowing.length
         return length + max(2 * length, int(_OLDEST_SECONDS * (self._source.rate or state.rate)))
+
+    def _standstill(self, search: Search, start: int, state: FeedState) -> Problem | None:
+        """An old window, or an old silence, is found for a while after the firmware has stopped taking new samples."""
+        length, previous, self._previous = self._windowing.length, self._previous, (search.given, state.position)
+        is_flat, lag = not np.ptp(search.given, axis=0).any(), state.position - start - length
+        is_same = previous and np.array_equal(previous[0], search.given)
+        if not (
+            previous
+            and is_same
+            and (state.position - previous[1] <= length if is_flat else [start] == self._starts[-1:])
+        ):
+            self._overdue_from = None
+        if self._overdue_from is None and not search.holds(search.expected(search.last)):
+            self._overdue_from = state.position
+        is_overdue = self._overdue_from is not None and state.position - self._overdue_from > 1.1 * max(
+            length, self._windowing.hop
+        )
+        if is_flat and length > 1 and (is_overdue or (start < 0 and self.is_full(state) and lag > length / 4)):
+            return FLAT
+        return (
+            Problem("repeated", "it is repeated from earlier runs. Write the input anew each time.")
+            if is_overdue
+            else None
+        )
 
     def _wrong_rate(self, state: FeedState, exactly: bool) -> Problem | None:
         """A file with no rate plays at the sensor's, so its windows are right at any."""
