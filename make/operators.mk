@@ -1,4 +1,7 @@
-.PHONY: operators conformance weighted-layers corpus compile-time
+.PHONY: board-kernels operators conformance weighted-layers corpus compile-time
+
+board-kernels: setup ## Run more random layers in Renode than CI has time for, on both STM32 boards
+	NNRIG_CAMPAIGN=1 $(BIN)/pytest -q -n auto -m renode tests/kernels/test_random_layers.py tests/ops/test_weighted_layers.py
 
 operators: setup ## Write docs/operators.md from the registry
 	$(BIN)/python tests/ops/operators_page.py

@@ -6,7 +6,7 @@ import pytest
 from compatibility.python_surface import MODULES, PAGE
 from compatibility.surfaces import ROOT, SURFACES, promised
 
-FOR_CONTRIBUTORS = {"adding-an-operator.md", "train_shapes.py", "train_digits.py", "Probes.py"}
+FOR_CONTRIBUTORS = {"adding-an-operator.md", "train_shapes.py", "train_digits.py", "train_keywords.py", "Probes.py"}
 """They extend nnrig, make its own models or test its insides."""
 
 

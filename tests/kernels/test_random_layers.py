@@ -1,5 +1,7 @@
 """Random layers agree between TFLite Micro, the reference, the portable kernels and the DSP kernels."""
 
+import os
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -39,7 +41,7 @@ def test_the_portable_kernels_equal_the_reference_and_stay_in_their_buffers(targ
 
 
 @pytest.mark.renode
-@pytest.mark.parametrize("board", ["nucleo-f429zi", "nucleo-h743zi"])
+@pytest.mark.parametrize("board", ["nucleo-f429zi", "nucleo-h743zi"][: 2 if os.environ.get("NNRIG_CAMPAIGN") else 1])
 @families
 @given(data=st.data(), optimize=goals)
 def test_the_dsp_kernels_equal_the_reference(targets, board, family, data, optimize):

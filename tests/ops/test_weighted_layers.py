@@ -1,5 +1,7 @@
 """Random layers with weights or a window, in every type, agree with TFLite's interpreters on every target."""
 
+import os
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -35,7 +37,7 @@ def test_the_reference_and_the_portable_kernels_equal_the_interpreter(targets, f
 
 @pytest.mark.renode
 @families
-@settings(max_examples=settings.default.max_examples // 12)
+@settings(max_examples=settings.default.max_examples // (12 if os.environ.get("NNRIG_CAMPAIGN") else 20))
 @given(data=st.data(), optimize=goals)
 def test_the_cortex_m_kernels_equal_the_interpreter(targets, family, data, optimize):
     assert_equals_the_interpreter(data.draw(FAMILIES[family]), optimize, targets("renode:nucleo-h743zi"))

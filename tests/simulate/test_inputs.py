@@ -15,7 +15,7 @@ from nnrig.checks.simulate.recordings import Tape, prepare
 from nnrig.files.access import Content
 from nnrig.inputs.sound import decode_wav, resampled, wav_blocks
 from nnrig.processing.item import Item
-from nnrig.sim.events import FeedState, Part
+from nnrig.sim.events import FeedState, Lost, Part
 from nnrig.targets import Model
 from simulate import APP, YES, dense_model, motion, save_csv
 
@@ -37,9 +37,9 @@ class Case:
         check.offer(self.tape)
         return check
 
-    def __call__(self, values, position, check=None, rate=None, goes_on=False):
+    def __call__(self, values, position, check=None, rate=None, goes_on=False, losses=()):
         state = FeedState("sensor", position, position, 0, rate or self.state[0], *self.state[1:], 0)
-        return (check or self.check())(values.reshape(self.model.inputs[0].shape), [state], goes_on, {})
+        return (check or self.check())(values.reshape(self.model.inputs[0].shape), [state], goes_on, {"sensor": losses})
 
 
 def write_app(folder, name, shape, scale, text):
@@ -188,6 +188,17 @@ def test_a_dead_microphone_is_not_taken_for_the_silence_around_a_word(tmp_path):
 
     assert "the same in every sample" in case(silence, 16000).problem.text
     assert not case(silence, 40000).problem
+
+
+@pytest.mark.parametrize(("hop", "cause"), [(4000, "lost"), (16000, None)])
+def test_silence_that_is_lost_fails_if_it_should_have_been_in_a_window(cases, hop, cause):
+    case, silence = cases["pcm"][0], np.zeros(16000, np.int16)
+    check = case.check()
+    case(silence, 60000, check)
+
+    problem = case(silence, 60500 + hop, check, losses=[Lost(0, "sensor", 0, 500, 61000)]).problem
+
+    assert (problem and problem.cause) == cause
 
 
 def test_a_mono_microphone_hears_the_mix_that_the_app_takes(tmp_path):

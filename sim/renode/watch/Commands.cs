@@ -42,6 +42,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             Traps.Open(cpu);
             Polling.Open(machine, cpu);
             machine.Reset();
+            ReleaseLeds();
             var nvic = machine.GetPeripheralsOfType<IRQControllers.NVIC>().First();
             var tick = nvic.Frequency = tickHertz > 0 ? tickHertz : nvic.Frequency;
             cpu.VectorTableOffset = vectors;
@@ -56,6 +57,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             {
                 cpu.VectorTableOffset = vectors;
                 nvic.Frequency = tick;
+                ReleaseLeds();
                 health.NoteReset();
                 threads.Reset();
                 runs?.Reset();
@@ -161,6 +163,16 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             runs.Ending -= note;
             Journal.Write("time");
             Journal.Flush();
+        }
+
+        // Renode holds a pin low until it is driven, which lights an LED that is wired to the supply. That LED pulls it high.
+        private static void ReleaseLeds()
+        {
+            var pins = parts.Values.OfType<BaseGPIOPort>().SelectMany(port => port.Connections.Values);
+            foreach(var pin in pins.Where(pin => pin.Endpoints.Any(end => end.Receiver is ILed led && led.State)))
+            {
+                pin.Set(true);
+            }
         }
 
         private static void Tell(string kind, params object[] fields)

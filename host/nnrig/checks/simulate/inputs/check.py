@@ -48,7 +48,7 @@ class InputCheck:
         if self.mismatches == MOST_MISMATCHES:
             return None
         for follower, state in fed:
-            if state.samples and (found := follower.match(given, state, goes_on)):
+            if state.samples and (found := follower.match(given, state, goes_on, losses.get(state.part, ()))):
                 self.problem = self.problem or (found.problem and _about(follower, state, found.problem))
                 return replace(found, problem=found.problem and _about(follower, state, found.problem))
         if not (full := [(follower, state) for follower, state in fed if follower.is_full(state)]):

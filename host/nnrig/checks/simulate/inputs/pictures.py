@@ -3,7 +3,7 @@
 Firmware scales with its own filter, from pixels of 16 bits, so pictures are compared blurred and on average.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import permutations
 
@@ -21,7 +21,7 @@ from nnrig.processing.item import Item
 from nnrig.processing.steps.image import ImageSource
 from nnrig.processing.tensor_bytes import dequantized
 from nnrig.samples.media import content_of
-from nnrig.sim.events import FeedState
+from nnrig.sim.events import FeedState, Lost
 
 _OLDEST_SECONDS = 2
 _BLOCKS = 12
@@ -49,7 +49,7 @@ class PictureFollower:
     def reach(self, state: FeedState) -> int:
         return max(int(_OLDEST_SECONDS * state.rate), 2)
 
-    def match(self, given: Array, state: FeedState, goes_on: bool) -> Match | None:
+    def match(self, given: Array, state: FeedState, goes_on: bool, losses: Sequence[Lost]) -> Match | None:
         frames = self._frames(state)
         self._views = {frame: self._views[frame] for frame in frames if frame in self._views}
         for frame in frames:

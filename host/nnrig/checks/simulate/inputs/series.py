@@ -1,5 +1,6 @@
 """Follows a model's inputs through the tape of a microphone, an accelerometer or an ADC."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,11 +15,12 @@ from nnrig.processing.app import App
 from nnrig.processing.item import Item
 from nnrig.processing.steps.series import AudioSource, SignalSource
 from nnrig.samples.media import content_of
-from nnrig.sim.events import FeedState
+from nnrig.sim.events import FeedState, Lost
 
 SAME_RATE = 0.0200001
 _OLDEST_SECONDS = 2
 """A window may have ended so long before its run, or two of its lengths."""
+_OVERLAPPING = 0.75
 _RUN_IN = 1 << 14
 """Samples for a filter to settle."""
 
@@ -29,6 +31,10 @@ class Match:
     """In the recording."""
     item: Item | None = None
     problem: Problem | None = None
+
+
+def _counted_as_lost(count: int) -> Problem:
+    return Problem("lost", f"{count:,} samples were lost. Take them in an interrupt, or give them more buffers.")
 
 
 class SeriesFollower:
@@ -54,7 +60,7 @@ class SeriesFollower:
         has_other_rest = self.tape.is_late and isinstance(self._source, SignalSource)
         return state.samples >= self._windowing.length * (2 if has_other_rest else 1)
 
-    def match(self, given: Array, state: FeedState, goes_on: bool) -> Match | None:
+    def match(self, given: Array, state: FeedState, goes_on: bool, losses: Sequence[Lost]) -> Match | None:
         """With `goes_on`, the model has state, so its windows must follow each other. None if no window gives it."""
         first, search = self._search(given, state)
         length, hop, earlier = self._windowing.length, self._windowing.hop, self._starts
@@ -65,7 +71,8 @@ class SeriesFollower:
         if place is None:
             return None
         start = first + place
-        problem = self._wrong_rate(state, exactly=True) or self._standstill(search, start, state)
+        problem = self._wrong_rate(state, exactly=True) or self._lost_unseen(state, losses)
+        problem = self._standstill(search, start, state) or problem
         if goes_on and was_certain and (gap := start - earlier[-1] - hop):
             kind = "lost" if gap > 0 else "repeated"
             problem = Problem(kind, f"{abs(gap):,} samples are {kind} since its last run, and the model has state.")  # type: ignore[arg-type]
@@ -87,7 +94,7 @@ class SeriesFollower:
         if found := cause_of(search, given, state.unit, names, others):
             return found
         if lost:
-            return Problem("lost", f"{lost:,} samples were lost. Take them in an interrupt, or give them more buffers.")
+            return _counted_as_lost(lost)
         if state.clipped:
             return Problem("range", f"{state.clipped:,} values were beyond the sensor's range. Set a wider one.")
         expected = search.expected(best_fit(search).place)
@@ -105,6 +112,17 @@ class SeriesFollower:
         """How many rows back a window may start."""
         length = self._windowing.length
         return length + max(2 * length, int(_OLDEST_SECONDS * (self._source.rate or state.rate)))
+
+    def _lost_unseen(self, state: FeedState, losses: Sequence[Lost]) -> Problem | None:
+        """Silence that is lost leaves no trace. But where windows overlap, each sample should have been in one."""
+        since = self._previous[1] if self._previous else state.position
+        gaps = [each for each in losses if since < each.position <= state.position]
+        lost = sum(each.samples for each in gaps)
+        if not gaps or state.position - since - lost > _OVERLAPPING * self._windowing.length:
+            return None
+        if any(np.ptp(self._rows(each.position - each.samples, each.position), axis=0).any() for each in gaps):
+            return None
+        return _counted_as_lost(lost)
 
     def _standstill(self, search: Search, start: int, state: FeedState) -> Problem | None:
         """An old window, or an old silence, is found for a while after the firmware has stopped taking new samples."""
