@@ -154,6 +154,11 @@ namespace Antmicro.Renode.Peripherals.Nnrig
                 var part = Math.Min(nanoseconds, wakes ? Quantum : 50 * Quantum);
                 emulation.RunFor(TimeInterval.FromTicks(part));
                 nanoseconds -= part;
+                if((uncollected += part) >= CollectEvery)
+                {
+                    GC.Collect(); // left to itself, .NET lets old garbage grow for minutes
+                    uncollected = 0;
+                }
                 if(!wakes)
                 {
                     Journal.Write("time"); // so that the host sees it is alive
@@ -217,10 +222,10 @@ namespace Antmicro.Renode.Peripherals.Nnrig
         private static Runs runs;
         private static Intruders intruders;
         private static List<StepTable> tables;
-        private static ulong lastPc;
+        private static ulong lastPc, uncollected;
         private static bool hasNews;
         private static readonly SortedDictionary<string, IPeripheral> parts = new SortedDictionary<string, IPeripheral>();
 
-        private const ulong Quantum = 1000000;
+        private const ulong Quantum = 1000000, CollectEvery = 10000 * Quantum;
     }
 }
