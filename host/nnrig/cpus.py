@@ -8,7 +8,7 @@ from nnrig.errors import InputError
 Feature = Literal["vectors", "dual_issue", "dwt_lock", "v7_mpu", "cycle_model"]
 """
 vectors: a PC's vector instructions, and memory to spare.
-dual_issue: it can start two instructions in one cycle.
+dual_issue: it can start two instructions in one cycle, and the kernels are ordered for that.
 dwt_lock: its cycle counter must be unlocked.
 v7_mpu: it has the MPU that `firmware/startup` programs, so a board with it can run the agent.
 cycle_model: `sim/emulator` knows its timing.
@@ -26,7 +26,9 @@ class Cpu:
 
     @property
     def firmware_flags(self) -> list[str]:
-        return [*self.flags, f"-DCPU_NUMBER={self.number}", *(f"-DCPU_HAS_{each.upper()}" for each in self.features)]
+        features = [f"-DCPU_HAS_{each.upper()}" for each in self.features]
+        tuning = f"-DNN_DUAL_ISSUE={int('dual_issue' in self.features)}"
+        return [*self.flags, f"-DCPU_NUMBER={self.number}", *features, tuning]
 
 
 def _arm(core: str, fpu: str) -> tuple[str, ...]:

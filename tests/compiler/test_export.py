@@ -23,10 +23,10 @@ def link(folder, compiler, *flags):
     return folder.parent / "program"
 
 
-def one_dense_layer():
+def one_dense_layer(cpu="cortex-m4"):
     builder = Builder()
     builder.dense(builder.input(1, 9), 3)
-    return builder.model().compile("cortex-m4").file
+    return builder.model().compile(cpu).file
 
 
 @pytest.mark.parametrize("optimize", ["speed", "flash"])
@@ -50,6 +50,25 @@ def test_an_export_links_for_its_cpu(tmp_path, cpu, level):
     program = link(tmp_path / "out", ARM_COMPILER, *cpu_named(cpu).flags, level, "--specs=rdimon.specs")
 
     assert b"nn_conv_s8_tiles" in program.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("cpus", "flags", "expected"),
+    [
+        (["cortex-m4"], [], "0"),
+        (["cortex-m7"], [], "1"),
+        (["cortex-m7", "cortex-m4"], [], "1"),
+        (["cortex-m7"], ["-DNN_DUAL_ISSUE=0"], "0"),
+    ],
+)
+def test_an_export_tells_its_kernels_whether_the_cpu_issues_two_instructions(tmp_path, cpus, flags, expected):
+    for index, cpu in enumerate(cpus):
+        export(one_dense_layer(cpu), tmp_path, name=f"model{index}")
+    (source,) = tmp_path.rglob("*dense_s8*.S")
+
+    macros = subprocess.run([host_compiler(), "-E", "-dM", *flags, source], capture_output=True, text=True, check=True)
+
+    assert f"#define NN_DUAL_ISSUE {expected}\n" in macros.stdout
 
 
 def test_no_two_sources_of_an_export_make_objects_of_one_name(tmp_path):

@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nnrig.compiler.export_folder import Entry, read_manifest, update_folder
 from nnrig.compiler.migration import read_compiled
+from nnrig.cpus import cpu_named
 from nnrig.errors import InputError
 from nnrig.graph import Array
 from nnrig.inputs.text import read_text
@@ -20,6 +21,7 @@ DEFAULT_NAME = "model"
 _BYTES_PER_LINE = 24
 _OPTIONAL_FOLDERS = ("operators", "image", "print")
 """Of the runtime. They need libm and stdio, so an export has them only on request."""
+_TUNING = "runtime/kernels/arch/dsp/tuning.h"
 _TAKEN_NAMES = (
     r"nn(_.*)?|nnrig|deepview_(rt|ops)|std(arg|bool|def|int|io|lib|align|atomic|noreturn)|alloca|assert|complex|ctype"
     r"|endian|errno|features|fenv|float|inttypes|limits|locale|math|memory|newlib|setjmp|signal|strings?|threads|time"
@@ -103,6 +105,8 @@ def _shared_files(entries: Mapping[str, Entry]) -> dict[str, bytes]:
     root = firmware_dir()
     copied = sorted([*(root / "include").glob("*.h"), *_runtime_files(kernels, folders)])
     files = {_exported_path(path.relative_to(root)): path.read_bytes() for path in copied}
+    if _TUNING in files and any(entry.dual_issue for entry in entries.values()):
+        files[_TUNING] = files[_TUNING].replace(b"#define NN_DUAL_ISSUE 0", b"#define NN_DUAL_ISSUE 1")
     table = {number: kernel for kernel, number in kernel_numbers().items() if kernel in kernels}
     files["runtime/nn_kernel_table.c"] = _render("kernel_table.c", kernels=table)
     own = [path for entry in entries.values() for path in entry.files if "/" not in path]
@@ -128,13 +132,14 @@ def export(
     entries = {other: entry for other, entry in earlier.models.items() if other != name}
     files = _model_files(model, name, inner_tensors, self_test) | dict(firmware or {})
     _check_name(name, files, entries)
-    entries[name] = Entry(sorted(files), sorted(map(kernel_name, model.kernels)), full_api)
+    dual_issue = "dual_issue" in cpu_named(model.cpu).features
+    entries[name] = Entry(sorted(files), sorted(map(kernel_name, model.kernels)), full_api, dual_issue)
     for other in [other for other, entry in entries.items() if retired_kernel_numbers().keys() & entry.kernels]:
         entries[other], renewed = _migrated(folder, other, entries[other])
         files |= renewed
     files |= _shared_files(entries)
     with_firmware = [other for other, entry in entries.items() if other != name and "Makefile" in entry.files]
-    if with_firmware and earlier.has_another_runtime_than(files):
+    if with_firmware and earlier.has_another_runtime_than({path: files[path] for path in files.keys() - {_TUNING}}):
         raise InputError(
             f"{folder} holds firmware that another nnrig wrote for '{with_firmware[0]}', and its new runtime would not "
             "build with that. Run `nnrig export --mlperf` on that model again first, or export into a new folder."

@@ -28,6 +28,8 @@ class Entry:
     files: list[str]
     kernels: list[str]
     full_api: bool
+    dual_issue: bool = False
+    """It was compiled for a CPU with that feature."""
 
 
 @dataclass(frozen=True)

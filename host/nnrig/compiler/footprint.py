@@ -34,7 +34,7 @@ def flash_size(file: ModelFile) -> int:
 
 @cache
 def code_size(kernels: frozenset[int], cpu: str) -> int:
-    flags = cpu_named(cpu).flags or DEFAULT_CPU.flags
+    flags = (cpu_named(cpu) if cpu_named(cpu).flags else DEFAULT_CPU).firmware_flags
     symbols = {number: f"nn_kernel_{kernel_name(number)}" for number in sorted(kernels)}
     entries = "".join(f", [{number}] = &{symbol}" for number, symbol in symbols.items())
     lines = [

@@ -2,6 +2,8 @@
 #ifndef NN_DSP_SELECT_H
 #define NN_DSP_SELECT_H
 
+#include "tuning.h"
+
 /* Cores that have the ARM instruction set are no microcontrollers, and the assembly is not tested on them. */
 #if defined(__ARM_FEATURE_DSP) && !defined(__ARM_ARCH_ISA_ARM) && defined(__GNUC__) && !defined(NN_PORTABLE)
 #define NN_DSP 1
