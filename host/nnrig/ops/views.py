@@ -19,5 +19,11 @@ def spread_to(shape: Shape) -> View:
     return lambda values: np.broadcast_to(values, shape)
 
 
+def view_after(tensor: Tensor, change: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """The view of a tensor that holds `change` of this one's values."""
+    earlier = tensor.view
+    return (lambda values: change(earlier(values))) if earlier else change
+
+
 def require_one_type(*tensors: Tensor) -> None:
     require(len({tensor.dtype for tensor in tensors}) == 1, "its tensors differ in type")

@@ -10,11 +10,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnrig.compiler.passes.rewriting import readers_of, view_after
+from nnrig.compiler.passes.rewriting import readers_of
 from nnrig.graph import Array, Graph, Node, Tensor
 from nnrig.ops.convolution.channels import Channels
 from nnrig.ops.convolution.definition import as_filters, channel_axis, window_of
 from nnrig.ops.fixed_point import wrap_int32
+from nnrig.ops.views import view_after
 
 _VARIES = 1000
 """In place of a channel's constant value; no int8."""

@@ -6,12 +6,12 @@ TensorFlow writes a dilated convolution so, and its converter often leaves it, a
 from collections.abc import Mapping
 from dataclasses import replace
 
-from nnrig.compiler.passes.rewriting import RESHAPES, pinned_tensors, readers_of, reshaped
+from nnrig.compiler.passes.rewriting import pinned_tensors, readers_of, reshaped
 from nnrig.graph import Graph, Node, Shape, Tensor, same_quantization
 from nnrig.ops.convolution.definition import window_of
+from nnrig.ops.locality import CONVOLUTIONS, RESHAPES
 from nnrig.ops.movement.rearranging import blocks_of
 
-_CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D")
 _LONGEST_CHAIN = 8
 
 
@@ -44,7 +44,7 @@ def _as_image(shape: Shape, spare_axis: int) -> Shape:
 def _dilated(chain: list[Node]) -> list[Node]:
     first, last = chain[0], chain[-1]
     working = [node for node in chain[1:-1] if node.operator not in RESHAPES]
-    if last.operator != "BATCH_TO_SPACE_ND" or len(working) != 1 or working[0].operator not in _CONVOLUTIONS:
+    if last.operator != "BATCH_TO_SPACE_ND" or len(working) != 1 or working[0].operator not in CONVOLUTIONS:
         return []
     [convolution], source, output = working, first.input(), last.output
     (*block, pads), (*same_block, crops) = blocks_of(first), blocks_of(last)

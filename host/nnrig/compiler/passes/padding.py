@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnrig.compiler.passes.rewriting import RESHAPES, merge_pairs, reshaped
+from nnrig.compiler.passes.rewriting import merge_pairs, reshaped
 from nnrig.graph import Graph, Node, same_quantization
 from nnrig.ops.convolution.definition import window_of
+from nnrig.ops.locality import RESHAPES
 from nnrig.ops.window import Axis, Pair
 
 

@@ -8,9 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from nnrig.compiler.passes.activations import CLAMPS
-from nnrig.compiler.passes.rewriting import RESHAPES, merge_pairs, reshaped
+from nnrig.compiler.passes.rewriting import merge_pairs, reshaped
 from nnrig.compiler.passes.scaling import ARITHMETIC, WEIGHTED
 from nnrig.graph import Graph, Node, Tensor, same_quantization
+from nnrig.ops.locality import RESHAPES
 
 
 def defer_reshapes(graph: Graph, kept: frozenset[str]) -> Graph:

@@ -4,18 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from nnrig.graph import Array, Graph, Node, Shape, Tensor
+from nnrig.graph import Graph, Node, Shape, Tensor
 from nnrig.ops.registry import OPERATORS
-
-RESHAPES = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
-_ELEMENTWISE = """
-    ABS ADD CAST CEIL CLIP COS DEQUANTIZE DIV ELU EQUAL ERF EXP FLOOR FLOOR_DIV FLOOR_MOD GELU GREATER GREATER_EQUAL
-    HARD_SIGMOID HARD_SWISH LEAKY_RELU LESS LESS_EQUAL LOG LOGICAL_AND LOGICAL_NOT LOGICAL_OR LOGISTIC MAXIMUM MINIMUM
-    MUL NEG NOT_EQUAL POW PRELU QUANTIZE RECIPROCAL RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SELECT_V2 SIGN SIN
-    SOFTPLUS SQRT SQUARE SQUARED_DIFFERENCE SUB TANH
-"""
-ELEMENTWISE = frozenset(_ELEMENTWISE.split())
-"""Each output element depends only on the input elements that broadcast to its place."""
+from nnrig.ops.views import view_after
 
 
 def has_channel_scales(node: Node) -> bool:
@@ -45,12 +36,6 @@ def source_names(graph: Graph) -> set[str]:
 
 def substituted(nodes: Iterable[Node], substitutes: Mapping[Tensor, Tensor]) -> tuple[Node, ...]:
     return tuple(node.with_tensors(substitutes) for node in nodes)
-
-
-def view_after(tensor: Tensor, change: Callable[[Array], Array]) -> Callable[[Array], Array]:
-    """The view of a tensor that holds `change` of this one's values."""
-    earlier = tensor.view
-    return (lambda values: change(earlier(values))) if earlier else change
 
 
 def reshaped(tensor: Tensor, shape: Shape) -> Tensor:

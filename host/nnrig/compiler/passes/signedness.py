@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from nnrig.compiler.passes.rewriting import source_names, substituted, view_after
+from nnrig.compiler.passes.rewriting import source_names, substituted
 from nnrig.graph import Graph, Node, Tensor
+from nnrig.ops.views import view_after
 
 
 def keep_signed(graph: Graph, kept: frozenset[str]) -> Graph:

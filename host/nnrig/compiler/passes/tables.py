@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnrig.compiler.passes.rewriting import ELEMENTWISE, has_channel_scales
+from nnrig.compiler.passes.rewriting import has_channel_scales
 from nnrig.graph import Array, Graph, Node, Tensor
+from nnrig.ops.locality import ELEMENTWISE
 from nnrig.ops.reference import run_node
 
 

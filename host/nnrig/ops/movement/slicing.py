@@ -1,14 +1,14 @@
 """Operators that take parts of a tensor: SLICE, STRIDED_SLICE, REVERSE_V2, SPLIT, SPLIT_V and UNPACK."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import EllipsisType
 from typing import Any
 
 import numpy as np
 
-from nnrig.graph import Array, Node, Shape
+from nnrig.graph import Array, Node, Origin, Shape, Tensor
 from nnrig.ops.axes import axis_of, integers
 from nnrig.ops.operator import ANY_TYPE, MalformedError, Operator, TfliteOptions, no_limits, require
 from nnrig.ops.views import View, part, require_one_type
@@ -121,6 +121,29 @@ def _unpack(node: Node) -> list[View]:
     axis = axis_of(node.options.axis, len(shape))
     require(shape[axis] == len(node.outputs), f"it has {len(node.outputs)} outputs for {shape[axis]} parts")
     return [_indexed(*[slice(None)] * axis, index) for index in range(shape[axis])]
+
+
+def picked_ranges(node: Node) -> tuple[range, ...] | None:
+    """The positions that a SLICE or STRIDED_SLICE takes along each axis of its input, unless it reverses any."""
+    if node.operator not in ("SLICE", "STRIDED_SLICE"):
+        return None
+    [view], shape = VIEWS[node.operator](node), node.input().shape
+    ranges = []
+    for grid in np.indices(shape, sparse=True):
+        picked = view(np.broadcast_to(grid, shape))
+        positions = picked[tuple(slice(None) if stride else 0 for stride in picked.strides)].ravel().tolist()
+        ranges.append(range(positions[0], positions[-1] + 1, positions[1] - positions[0] if positions[1:] else 1))
+    return tuple(ranges) if all(each.step > 0 for each in ranges) else None
+
+
+def sliced(source: Tensor, ranges: Sequence[range], output: Tensor, origin: Origin | None = None) -> Node:
+    """The layer that takes these positions along each axis."""
+    bounds = np.array([(each.start, each[-1] + 1, each.step) for each in ranges], np.int32).T
+    constants = (
+        Tensor(f"{output.name}/{name}", values.shape, values.dtype, data=values)
+        for name, values in zip(("begin", "end", "strides"), bounds, strict=True)
+    )
+    return Node("STRIDED_SLICE", (source, *constants), (output,), StridedSliceOptions(), origin)
 
 
 VIEWS = {

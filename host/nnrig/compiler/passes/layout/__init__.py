@@ -9,8 +9,9 @@ from dataclasses import replace
 
 from nnrig.compiler.passes.layout.following import follow
 from nnrig.compiler.passes.layout.memory import Memory
-from nnrig.compiler.passes.rewriting import RESHAPES, has_channel_scales, pinned_tensors, source_names
+from nnrig.compiler.passes.rewriting import has_channel_scales, pinned_tensors, source_names
 from nnrig.graph import Graph, Node, same_quantization
+from nnrig.ops.locality import RESHAPES
 
 
 def remove_transposes(graph: Graph, kept: frozenset[str]) -> Graph:

@@ -8,8 +8,8 @@ import numpy as np
 from nnrig.compiler.passes.layout import runs as walk
 from nnrig.compiler.passes.layout.memory import Memory, own_order
 from nnrig.compiler.passes.layout.runs import Order
-from nnrig.compiler.passes.rewriting import ELEMENTWISE
 from nnrig.graph import Array, Node, Shape, Tensor
+from nnrig.ops.locality import ELEMENTWISE
 from nnrig.ops.normalization import group_sizes
 from nnrig.ops.reduction import ReduceOptions
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from nnrig.compiler.passes.layout import runs as walk
 from nnrig.compiler.passes.layout.runs import Order, Runs
-from nnrig.compiler.passes.rewriting import reshaped, substituted, view_after
+from nnrig.compiler.passes.rewriting import reshaped, substituted
 from nnrig.graph import Node, Shape, Tensor
+from nnrig.ops.views import view_after
 
 _MOST_RUNS = 6
 """The rank of a transpose that the kernels can do."""

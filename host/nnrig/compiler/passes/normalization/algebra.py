@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnrig.compiler.passes.rewriting import RESHAPES
 from nnrig.graph import Array, Node, Shape, Tensor
+from nnrig.ops.locality import RESHAPES
 
 MOVES = (*RESHAPES, "TRANSPOSE")
 AVERAGES = ("MEAN", "AVERAGE_POOL_2D")

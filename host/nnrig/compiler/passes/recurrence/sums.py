@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnrig.compiler.passes.rewriting import RESHAPES
 from nnrig.graph import Array, Graph, Node, Tensor
+from nnrig.ops.locality import RESHAPES
 from nnrig.ops.reference import run_node
 from nnrig.ops.weights import weight_rows
 
