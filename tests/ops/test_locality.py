@@ -1,5 +1,7 @@
 """A layer that is restricted to some of its outputs gives what the whole layer gives there."""
 
+import itertools
+
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -8,11 +10,10 @@ from nnrig.graph import Node, Tensor
 from nnrig.ops import reference
 from nnrig.ops.locality import reach, restricted
 from nnrig.ops.pool import PoolOptions, pool_window
-from nnrig.ops.registry import OPERATORS, obstacles_of
+from nnrig.ops.registry import obstacles_of
 from support.generated.builder import small_cnn
 from support.generated.every_family import FAMILIES
-from support.generated.families.case import FAMILIES as OPERATOR_FAMILIES
-from support.generated.families.case import Case
+from support.generated.families import CLAIMS, make_case
 
 FLOAT = np.dtype(np.float32)
 _FAMILIES = [family for family, _ in FAMILIES.values()]
@@ -46,12 +47,9 @@ def test_parts_of_random_layers_equal_the_whole(case, seed):
         assert_parts_agree(node, values, np.random.default_rng(seed))
 
 
-@pytest.mark.parametrize("operator", sorted(OPERATOR_FAMILIES))
-def test_parts_of_each_operator_equal_the_whole(operator):
-    for seed in range(12):
-        types = OPERATORS[operator].types
-        case = Case(operator, types[seed % len(types)], seed)
-        OPERATOR_FAMILIES[operator](case)
+def test_parts_of_each_operator_in_each_type_equal_the_whole():
+    for (operator, dtype), seed in itertools.product(CLAIMS, range(3)):
+        case = make_case(operator, dtype, seed)
         graph = case.model().graph
         assert_parts_agree(graph.nodes[0], dict(reference.trace(graph, case.sample())), case.rng)
 

@@ -60,8 +60,8 @@ def restricted(
     """The layer that computes only the positions `outputs`, and the positions of each input that it takes.
 
     Its tensors are the `part_of` the node's, and its padding is explicit. The inputs' positions are next to each
-    other, unless it is `skipping` those between that it does not read. None if the layer is not local, or if these
-    outputs read only padding.
+    other, unless `outputs` has a step or it is `skipping` those that it does not read. None if the layer is not
+    local, or if these outputs read only padding.
     """
     if not (reaches := reach(node, axis)):
         return None
@@ -69,7 +69,7 @@ def restricted(
     parts: dict[tuple[Tensor, int, range], Tensor] = {}
     for index, each in enumerate(reaches):
         if each:
-            positions, along = _narrowed(each.along, outputs, skipping)
+            positions, along = _narrowed(each.along, outputs, skipping or outputs.step > 1)
             if not positions:
                 return None
             key = (node.input(index), each.axis, positions)
