@@ -12,10 +12,12 @@ from nnrig.cpus import DEFAULT_CPU
 from nnrig.errors import UnsupportedError
 from nnrig.ops.registry import Obstacle, ObstaclesError
 from nnrig.targets import Model
+from nnrig.wording import count_of, short_name
 
 if TYPE_CHECKING:
     from nnrig.checks.fit import Fit, Room
     from nnrig.checks.profile.estimate import Estimate
+    from nnrig.checks.slow_layers import SlowLayer
 
 
 def _room(what: str, room: "Room") -> str:
@@ -35,6 +37,19 @@ def _describe(fit: "Fit", estimate: "Estimate | None") -> list[str]:
         lines.append("  Use a smaller model or a larger board.")
     if estimate:
         lines += ["", estimate.table().as_text(), estimate.summary(), ""]
+    return lines
+
+
+def _describe_slow(layers: "list[SlowLayer]") -> list[str]:
+    lines = [f"No fast kernel takes {count_of(len(layers), 'layer')}:"]
+    for reason, advice in dict.fromkeys((layer.reason, layer.advice) for layer in layers):
+        lines += [
+            f"  '{short_name(layer.name)}' ({layer.operator}) is about {layer.cycles / layer.fast_cycles:.0f} times "
+            f"slower for it, which costs {layer.share:.0%} of the model's time."
+            for layer in layers
+            if layer.reason == reason
+        ]
+        lines += [f"    Why: {reason}.", f"    {advice}"]
     return lines
 
 
@@ -62,15 +77,18 @@ def check(
     from nnrig.boards.board import find_board
     from nnrig.checks.fit import fit_on
     from nnrig.checks.profile.estimate import can_estimate, estimate_within_limits
+    from nnrig.checks.slow_layers import slow_layers
 
     wanted = [find_board(name) for name in boards or ()]
+    cpu = wanted[0].settings.cpu if wanted else DEFAULT_CPU.name
+    slow: list[SlowLayer] | None = None
     obstacles: list[Obstacle] = []
     fits: list[Fit] = []
     estimates: list[Estimate | None] = []
     sizes: dict[str, int | None] = {"file_bytes": None, "memory_bytes": None}
     try:
         source = Model.read(model, options).at_largest()
-        file = source.compile(wanted[0].settings.cpu if wanted else DEFAULT_CPU.name).file
+        file = source.compile(cpu).file
     except UnsupportedError as error:
         lines = [str(error)]
         obstacles = error.obstacles if isinstance(error, ObstaclesError) else [Obstacle(str(error), "", ())]
@@ -86,11 +104,14 @@ def check(
         if source.profile_inputs:
             estimated = f" Estimates are for the largest, {source.profile_label}." if any(estimates) else ""
             lines.append(f"That holds all {len(source.profile_inputs)} shape profiles.{estimated}")
+        if slow := slow_layers(source, cpu):
+            lines += _describe_slow(slow)
         lines += [line for described in map(_describe, fits, estimates) for line in described]
 
     if as_json:
         findings = {"obstacles": list(map(asdict, obstacles)), "boards": list(map(_fit_fields, fits, estimates))}
-        print_json({"model": model.name, "supported": not obstacles, **sizes, **findings})
+        listed = None if slow is None else list(map(asdict, slow))
+        print_json({"model": model.name, "supported": not obstacles, **sizes, **findings, "slow_layers": listed})
     else:
         out.print(printable("\n".join(lines).rstrip()))
     if obstacles or not all(fit.fits for fit in fits):
