@@ -15,18 +15,35 @@ enum { INPUT, WEIGHTS, OUTPUT, BUFFER_COUNT };
 enum { GROUP = NN_DENSE_GROUP, RESCALE_WORDS = sizeof(NNRescale) / 4 };
 enum { CHUNK_WORDS = 127 }; /* 4 * 127 products of at most 2^14 stay below 2^23 */
 
-/* Sets sums[0] and sums[2] to the low channels' sums, and the other two to the shared ones. */
-void nn_dense_s8_dot(const uint32_t *input, const uint32_t *weights, uint32_t words, uint32_t sums[GROUP]);
+/* There is at least one channel. */
+void nn_dense_s8_row(const uint32_t *input, const uint32_t *weights, uint32_t words, int8_t *output, uint32_t channels);
 
 #if !NN_DSP
-void nn_dense_s8_dot(const uint32_t *input, const uint32_t *weights, uint32_t words, uint32_t sums[GROUP]) {
-    memset(sums, 0, GROUP * sizeof *sums);
+static void add_chunk(const uint32_t *input, const uint32_t *weights, uint32_t words, uint32_t sums[GROUP]) {
+    uint32_t low[2] = {0}, shared[2] = {0};
     for (; words; words--, input++) {
         uint32_t word = nn_load_word(input), pairs[2] = {nn_even_bytes(word), nn_odd_bytes(word)};
         for (int i = 0; i < GROUP; i++, weights++) {
-            sums[i & 2] = nn_dot_pairs(sums[i & 2], pairs[i & 1], nn_even_bytes(*weights));
-            sums[i | 1] = nn_dot_pairs(sums[i | 1], pairs[i & 1], *weights);
+            low[i / 2] = nn_dot_pairs(low[i / 2], pairs[i % 2], nn_even_bytes(*weights));
+            shared[i / 2] = nn_dot_pairs(shared[i / 2], pairs[i % 2], *weights);
         }
+    }
+    for (int i = 0; i < 2; i++) {
+        sums[2 * i] += low[i];
+        sums[2 * i + 1] += (uint32_t)((int32_t)(shared[i] - low[i]) >> 8);
+    }
+}
+
+void nn_dense_s8_row(const uint32_t *input, const uint32_t *weights, uint32_t words, int8_t *output,
+                     uint32_t channels) {
+    for (uint32_t first = 0; first < channels; first += GROUP, weights += GROUP * (words + RESCALE_WORDS)) {
+        uint32_t sums[GROUP] = {0};
+        for (uint32_t done = 0; done < words; done += CHUNK_WORDS)
+            add_chunk(input + done, weights + GROUP * done, words - done < CHUNK_WORDS ? words - done : CHUNK_WORDS,
+                      sums);
+        const NNRescale *rescales = (const NNRescale *)(weights + GROUP * words);
+        for (uint32_t i = 0; i < GROUP && first + i < channels; i++)
+            *output++ = nn_saturate_s8(nn_rescale(sums[i], rescales[i]));
     }
 }
 #endif
@@ -38,29 +55,10 @@ static bool check(const void *params, const uint32_t sizes[]) {
     return nn_product(groups, GROUP * (p->input_words + RESCALE_WORDS)) <= sizes[WEIGHTS] / 4;
 }
 
-static uint32_t high_sum(uint32_t shared, uint32_t low) { return (uint32_t)((int32_t)(shared - low) >> 8); }
-
 static void run(const void *params, void *const buffers[]) {
     const NNDenseS8 *p = params;
-    const uint32_t *input = buffers[INPUT], *weights = buffers[WEIGHTS];
-    int8_t *output = buffers[OUTPUT];
-    for (int32_t left = (int32_t)p->output_channels; left > 0; left -= GROUP) {
-        uint32_t sums[GROUP] = {0};
-        for (uint32_t done = 0; done < p->input_words; done += CHUNK_WORDS) {
-            uint32_t words = p->input_words - done < CHUNK_WORDS ? p->input_words - done : CHUNK_WORDS;
-            uint32_t chunk[GROUP];
-            nn_dense_s8_dot(input + done, weights, words, chunk);
-            sums[0] += chunk[0], sums[1] += high_sum(chunk[1], chunk[0]);
-            sums[2] += chunk[2], sums[3] += high_sum(chunk[3], chunk[2]);
-            weights += GROUP * words;
-        }
-        const NNRescale *rescales = (const NNRescale *)weights;
-        *output++ = nn_saturate_s8(nn_rescale(sums[0], rescales[0]));
-        if (left > 1) *output++ = nn_saturate_s8(nn_rescale(sums[1], rescales[1]));
-        if (left > 2) *output++ = nn_saturate_s8(nn_rescale(sums[2], rescales[2]));
-        if (left > 3) *output++ = nn_saturate_s8(nn_rescale(sums[3], rescales[3]));
-        weights += GROUP * RESCALE_WORDS;
-    }
+    if (p->output_channels)
+        nn_dense_s8_row(buffers[INPUT], buffers[WEIGHTS], p->input_words, buffers[OUTPUT], p->output_channels);
 }
 
 const NNKernel nn_kernel_dense_s8 = {check, run, sizeof(NNDenseS8), BUFFER_COUNT, OUTPUT};
