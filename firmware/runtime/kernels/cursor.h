@@ -31,6 +31,11 @@ static inline int32_t nn_end_tap(int32_t start, int32_t gap, int32_t count, int3
     return start + (count - 1) * gap < end ? count : (end - start + gap - 1) / gap;
 }
 
+/* The first output whose last tap falls after the image, or the number of outputs. Not above 0 if all do. */
+static inline int32_t nn_inner_end(const NNAxis *axis) {
+    return nn_end_tap((axis->filter - 1) * axis->dilation - axis->padding, axis->stride, axis->output, axis->input);
+}
+
 /* A row of taps: the number of the first, where it falls, and how many there are. */
 typedef struct {
     int32_t first, position, count;

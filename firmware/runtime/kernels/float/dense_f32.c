@@ -20,11 +20,10 @@ static void run(const void *params, void *const buffers[]) {
     const float *input = buffers[INPUT];
     float *output = buffers[OUTPUT];
     uint32_t columns = p->weights.columns;
-    NNBounds bounds = p->bounds;
     for (uint32_t left = p->batches; left; left--, input += p->weights.rows, output += columns) {
         memmove(output, buffers[BIAS], columns * sizeof *output);
         nn_matrix_accumulate(&p->weights, buffers[WEIGHTS], input, output);
-        for (uint32_t c = 0; c < columns; c++) output[c] = nn_clamp_f32(output[c], bounds);
+        nn_clamp_floats(output, output, columns, p->bounds);
     }
 }
 

@@ -52,4 +52,4 @@ def _lower(node: Node) -> Lowered:
     return layer.with_clamp(node, step)
 
 
-KERNELS = (Kernel("dense_s8", CONVOLUTIONS, _lower, per_mac(1.8, 32), 1050, takes=_takes, refusal=_refusal),)
+KERNELS = (Kernel("dense_s8", CONVOLUTIONS, _lower, per_mac(1.8, 22), 950, takes=_takes, refusal=_refusal),)

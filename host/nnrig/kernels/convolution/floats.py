@@ -48,7 +48,7 @@ def _lower_conv(longest_band: int, node: Node) -> Lowered:
 def _conv_cycles(band: int, node: Node) -> float:
     """It computes whole tiles of four pixels."""
     pixels = window_of(node).pixels
-    return per_mac(3.2 * round_up(pixels, 4) / pixels + 9 / min(band, pixels), 40)(node)
+    return per_mac(2.9 * round_up(pixels, 4) / pixels + 9 / min(band, pixels), 20)(node)
 
 
 def _lower_depthwise(node: Node) -> Lowered:
@@ -88,7 +88,7 @@ KERNELS = (
             CONVOLUTIONS,
             partial(_lower_conv, band),
             partial(_conv_cycles, band),
-            3700,
+            4200,
             takes=_takes_conv,
             form=f"in bands of {band}",
         )
@@ -98,8 +98,8 @@ KERNELS = (
         "depthwise_f32",
         CONVOLUTIONS,
         _lower_depthwise,
-        per_mac(10),
-        1800,
+        per_mac(5.5, 5),
+        2400,
         takes=lambda node: is_float(node) and _is_by_tap(node),
     ),
     Kernel("dense_f32", CONVOLUTIONS, _lower_dense, per_mac(6.3, 20), 2400, takes=_takes_dense),
