@@ -68,6 +68,9 @@ NN_KERNEL(79, lanes_f32)
 NN_KERNEL(80, lstm_s8)
 NN_KERNEL(81, standardize_f32)
 
+/* From 100: for layers that run by rows. */
+NN_KERNEL(100, running_sums_s8)
+
 /* From 120: for the C API. */
 NN_KERNEL(120, user_operator)
 

@@ -2,15 +2,15 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import get_args
 
-from nnrig.compiler.candidates import Group
 from nnrig.compiler.footprint import code_size, flash_size, ram_size
 from nnrig.compiler.options import Optimize
-from nnrig.compiler.select import Selection, select
+from nnrig.compiler.peak import Peak
+from nnrig.compiler.select import Choice, Selection, select
 from nnrig.errors import UnsupportedError
 from nnrig.nnm.format import kernel_numbers, round_up
 from nnrig.nnm.reader import ModelFile
@@ -30,27 +30,15 @@ class Budget:
         return self.flash is None or flash_size(file) <= self.flash
 
 
-@dataclass(frozen=True, eq=False)
-class Choice:
-    """All that is settled before the arena is planned."""
-
-    optimize: Optimize
-    profiles: Sequence[Sequence[Group]]
-    selection: Selection
-    arena_size: int | None = None
-    """What scratch may fill the arena up to; 0 for no more than it must."""
-    copy_weights: bool = False
-
-
 Write = Callable[[Choice], ModelFile]
 """Only planning the arena tells a choice's RAM."""
 
 
-def within(budget: Budget, optimize: Optimize, choose: Callable[[Optimize], Choice], write: Write) -> Choice:
+def within(budget: Budget, optimize: Optimize, choose: Callable[[Optimize], Peak], write: Write) -> Choice:
     """Raises UnsupportedError, with the least that would do, if nothing fits."""
     ladders, files = [], []
     for goal in dict.fromkeys((optimize, *get_args(Optimize))):
-        ladders.append(ladder := _Ladder(replace(choose(goal), arena_size=0), write))
+        ladders.append(ladder := _within_ram(budget, choose(goal), optimize, write))
         choice, file = ladder.first_within(budget.flash)
         if budget.fits_flash(file) and budget.fits_ram(file):
             return _spend_ram(choice, file, budget, write) if optimize == "speed" else choice
@@ -69,6 +57,15 @@ def within(budget: Budget, optimize: Optimize, choose: Callable[[Optimize], Choi
         f"{name} needs at least {flash:,} bytes of flash{with_ram}, code included, and the budget is "
         f"{budget.flash:,}. Raise the budget, or use a smaller model."
     )
+
+
+def _within_ram(budget: Budget, peak: Peak, optimize: Optimize, write: Write) -> "_Ladder":
+    """Its lowest rung is the fastest choice that fits the RAM, or else the smallest."""
+    ladder = _Ladder(replace(peak.for_goal(optimize), arena_size=0), write)
+    if budget.ram is None or budget.fits_ram(file := ladder.file(0)):
+        return ladder
+    size = (budget.ram - ram_size(file) + file.arena_size) // _ARENA_ALIGNMENT * _ARENA_ALIGNMENT
+    return _Ladder(replace(peak.within(size), arena_size=0), write)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The ways in which a CPU can run a layer or a group of layers, and what each costs."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -61,7 +61,11 @@ class Candidate:
     def entries_size(self) -> int:
         """What its calls take of the file."""
         call, buffer = layout().size("NnmStep"), layout().size("NnmBuffer")
-        return sum(len(step.params) + step.rows * (call + buffer * len(step.buffers)) for step in self.steps)
+        size = 0
+        for calls in (step.calls for step in self.steps):
+            size += call * len(calls) + sum(map(len, {each.params for each in calls}))
+            size += buffer * sum(map(len, {each.parts for each in calls}))
+        return size
 
     @property
     def stored(self) -> int:
@@ -75,11 +79,15 @@ class Candidate:
     @cached_property
     def ram(self) -> int:
         """The most that one of its steps needs, if its input may be overwritten."""
-        return max(map(_least_ram, self.steps), default=0)
+        return self.ram_beside(frozenset())
+
+    def ram_beside(self, surviving: Set[Tensor]) -> int:
+        """Likewise, but not counting these inputs, which must stay as they are."""
+        return max((_least_ram(step, surviving) for step in self.steps), default=0)
 
 
-def _least_ram(step: Step) -> int:
-    tensors = {each for each in step.buffers if isinstance(each, Tensor) and each.data is None}
+def _least_ram(step: Step, surviving: Set[Tensor]) -> int:
+    tensors = {each for each in step.buffers if isinstance(each, Tensor) and each.data is None} - surviving
     shared = (min(each.source.size, each.output.size - each.lead) for each in step.overlaps if each.source in tensors)
     return step.scratch_size + sum(each.size for each in tensors) - max([0, *shared])
 

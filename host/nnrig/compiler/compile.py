@@ -5,15 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from nnrig.compiler.arena import lay_out
-from nnrig.compiler.budget import Budget, Choice, within
+from nnrig.compiler.budget import Budget, within
 from nnrig.compiler.candidates import Candidate
 from nnrig.compiler.compiled import Compiled, Location
 from nnrig.compiler.layers import Placer, place_layers, writable_spans
 from nnrig.compiler.options import CompileOptions, Optimize
 from nnrig.compiler.parameters import layer_parameters
 from nnrig.compiler.passes import run_passes
+from nnrig.compiler.peak import Peak
 from nnrig.compiler.resident import with_weights_in_ram
-from nnrig.compiler.select import group_layers, select
+from nnrig.compiler.rows.search import Search
+from nnrig.compiler.select import Choice, group_layers, select
 from nnrig.compiler.sharing import passed_alike
 from nnrig.compiler.state import states_as_ends, store_step, tie_states, update_states
 from nnrig.cpus import DEFAULT_CPU, HOST, cpu_named
@@ -60,19 +62,35 @@ class Compilation:
         # On a PC, whatever asks for less memory is a rehearsal for a microcontroller.
         cpu = DEFAULT_CPU if self._cpu is HOST and (has_budget or optimize != "speed") else self._cpu
 
-        def for_goal(goal: Optimize) -> Choice:
+        def peak_for(goal: Optimize) -> Peak:
             profiles = [group_layers(each, _read_after_run(each, self._options), cpu, goal) for each in self._graphs]
-            return Choice(goal, profiles, select([group for groups in profiles for group in groups], goal))
+            selection = select([group for groups in profiles for group in groups], goal)
+
+            def searches() -> list[Search]:
+                same_weights = goal == "flash" or len(profiles) > 1
+                lasting = (self._lasting(graph) for graph in self._graphs)
+                return [Search(*each, selection, cpu, same_weights) for each in zip(profiles, lasting, strict=True)]
+
+            return Peak(Choice(goal, profiles, selection), searches, self._arena_size)
 
         if not has_budget:
-            return for_goal(optimize)
-        return within(budget, optimize, for_goal, lambda choice: self.write(choice).file)
+            return peak_for(optimize).for_goal(optimize)
+        return within(budget, optimize, peak_for, lambda choice: self.write(choice).file)
 
-    def write(self, choice: Choice) -> Compiled:
-        planned = [
+    def _lasting(self, graph: Graph) -> set[Tensor]:
+        return _read_after_run(graph, self._options) | {state.before for state in graph.states}
+
+    def _arena_size(self, choice: Choice) -> int:
+        return max(each.contents.arena_size for each in self._planned(choice))
+
+    def _planned(self, choice: Choice) -> list[_Planned]:
+        return [
             _plan(source, {group.layer: choice.selection[group] for group in groups}, self._options, choice)
             for source, groups in zip(self._sources, choice.profiles, strict=True)
         ]
+
+    def write(self, choice: Choice) -> Compiled:
+        planned = self._planned(choice)
         blob = writer.write(self._sources[0].name, self._cpu.name, [each.contents for each in planned])
         parameters = tuple(of_layer for each in planned for of_layer in each.parameters)
         blob = with_extras(blob, Extras(parameters=parameters if any(parameters) else ()))
@@ -100,7 +118,7 @@ def _plan(source: Graph, chosen: Mapping[Node, Candidate], options: CompileOptio
     arena = lay_out(graph, _in_order(steps), owners, _kept(graph, options), allowance, preset, choice.arena_size)
 
     placer = Placer(owners, arena)
-    layers = place_layers(source, graph, steps, placer)
+    layers, bands = place_layers(source, graph, steps, placer, options.show_bands)
     setup = [placer.step(store_step(data, tensor)) for tensor, data in preset.items()]
     index = {layer.tensor: at for at, layer in enumerate(layers)}
     inputs, outputs = ([index[tensor] for tensor in ends] for ends in (graph.inputs, graph.outputs))
@@ -112,7 +130,8 @@ def _plan(source: Graph, chosen: Mapping[Node, Candidate], options: CompileOptio
     # A lowering may pass values between its steps in tensors of its own, which are no layers.
     writable = writable_spans(graph, steps, placer)
     locations = {index[t]: Location(t, at, writable.get(t)) for t, at in arena.tensors.items() if t in index}
-    return _Planned(contents, layer_parameters(graph, layers, everything=choice.optimize != "flash"), locations)
+    parameters = layer_parameters(graph, layers, everything=choice.optimize != "flash")
+    return _Planned(contents, parameters, locations | bands)
 
 
 def _steps(

@@ -1,12 +1,14 @@
 """Lists a compiled graph as the layers of a `.nnm` file, with every buffer in its place."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import zip_longest
 
 from nnrig.compiler.arena import Arena
+from nnrig.compiler.compiled import Location
 from nnrig.graph import Graph, Node, Tensor
 from nnrig.kernels.custom import USER_KERNEL
-from nnrig.kernels.step import Buffer, Scratch, Step
+from nnrig.kernels.step import Buffer, Part, Scratch, Step
 from nnrig.nnm.format import round_up
 from nnrig.nnm.reader import Span
 from nnrig.nnm.writer import InArena, Place, PlacedLayer, PlacedStep
@@ -41,23 +43,24 @@ class Placer:
 
 
 def step_calls(step: Step, whole: PlacedStep) -> list[PlacedStep]:
-    """One for each of its rows."""
-    if step.rows == 1:
+    """`whole` has the places of its buffers."""
+    if step.rows == 1 and not step.schedule:
         return [whole]
 
-    def part(buffer: Buffer, place: Place, row: int) -> Place:
-        if not isinstance(buffer, Tensor):
-            return place
-        size = buffer.size // step.rows
-        return place[row * size :][:size] if isinstance(place, bytes) else InArena(place.offset + row * size, size)
+    def place(part: Part) -> Place:
+        buffer = whole.buffers[part.buffer]
+        if isinstance(buffer, bytes):
+            return buffer[part.offset : part.offset + part.size]
+        return InArena(buffer.offset + part.offset, part.size)
 
-    pairs = list(zip(step.buffers, whole.buffers, strict=True))
-    return [replace(whole, buffers=[part(*pair, row) for pair in pairs]) for row in range(step.rows)]
+    return [PlacedStep(call.kernel, call.params, list(map(place, call.parts))) for call in step.calls]
 
 
-def place_layers(source: Graph, graph: Graph, steps: Mapping[Node, list[Step]], placer: Placer) -> list[PlacedLayer]:
-    """`graph` is what the passes made of `source`."""
-    absorbed = _absorbed(source, graph)
+def place_layers(
+    source: Graph, graph: Graph, steps: Mapping[Node, list[Step]], placer: Placer, show_bands: bool
+) -> tuple[list[PlacedLayer], dict[int, Location]]:
+    """`graph` is what the passes made of `source`. With `show_bands` each band is a layer, and has a location."""
+    absorbed, bands = _absorbed(source, graph), {}
     read = [buffer for own in steps.values() for step in own for buffer in step.buffers if isinstance(buffer, Tensor)]
     constants = dict.fromkeys(tensor for tensor in (*read, *graph.outputs) if tensor.data is not None)
     layers = [PlacedLayer("INPUT", tensor, placer.layer(tensor)) for tensor in graph.inputs]
@@ -67,15 +70,22 @@ def place_layers(source: Graph, graph: Graph, steps: Mapping[Node, list[Step]], 
     for node in graph.nodes:
         inputs = [index[tensor] for tensor in node.given_inputs if tensor in index]
         for tensor in node.outputs:
-            own_steps = (
-                [call for step in steps[node] for call in step_calls(step, placer.step(step))]
-                if tensor is node.output
-                else []
-            )
             layers += absorbed.pop(tensor.name, ())
+            own_steps = list[PlacedStep]()
+            for step in steps[node] if tensor is node.output else ():
+                fitted, whole = placer.fitted(step), placer.step(step)
+                for call, placed in zip_longest(fitted.schedule, step_calls(fitted, whole)):
+                    own_steps.append(placed)
+                    if show_bands and call and call.made:
+                        band, part = call.made
+                        workspace = whole.buffers[part.buffer]
+                        assert isinstance(workspace, InArena)
+                        bands[len(layers)] = Location(band, workspace.offset + part.offset)
+                        layers.append(PlacedLayer(node.operator, band, None, inputs, own_steps))
+                        own_steps = []
             index[tensor] = len(layers)
             layers.append(PlacedLayer(node.operator, tensor, placer.layer(tensor), inputs, own_steps))
-    return layers + absorbed[None]
+    return layers + absorbed[None], bands
 
 
 def writable_spans(graph: Graph, steps: Mapping[Node, list[Step]], placer: Placer) -> dict[Tensor, tuple[Span, ...]]:

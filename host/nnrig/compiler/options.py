@@ -32,6 +32,8 @@ class CompileOptions:
     """Bytes for the context's memory and the stack. When optimising for speed, what makes it faster is spent."""
     flash_budget: int | None = None
     """Bytes for the model and the runtime's code."""
+    show_bands: bool = False
+    """For `verify`: each band of the layers that run by rows is a layer of the file. Calls and addresses stay."""
 
 
 def compile_options(**given: Any) -> CompileOptions:

@@ -19,6 +19,18 @@ _LEAST_GAIN, _LEAST_SPEEDUP = 0.02, 2
 """A kernel is worth its code if it saves this share of the model's cycles, or runs a layer so many times as fast."""
 
 
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """All that is settled before the arena is planned."""
+
+    optimize: Optimize
+    profiles: Sequence[Sequence[Group]]
+    selection: Selection
+    arena_size: int | None = None
+    """What scratch may fill the arena up to; 0 for no more than it must."""
+    copy_weights: bool = False
+
+
 @dataclass(frozen=True)
 class _Goal:
     optimize: Optimize

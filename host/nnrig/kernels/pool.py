@@ -23,7 +23,7 @@ def _step(kernel: str, block: bytes, node: Node) -> Step:
     return Step(kernel, block, (node.input(), node.output), (band_overlap(node, pool_window(node), 1),))
 
 
-def _refusal_s8(node: Node) -> str | None:
+def refusal_s8(node: Node) -> str | None:
     window = pool_window(node)
     if window.y.dilation > 1 or window.x.dilation > 1 or np.any(margins_of(node)):
         return "it is dilated, or counts its padding"
@@ -67,7 +67,7 @@ def _int8_record(name: str, operator: str, cycles: Callable[[Node], float], code
     def takes(node: Node) -> bool:
         return bool(node.output.dtype == np.int8)
 
-    return Kernel(name, (operator,), partial(_lower_s8, name), cycles, code, takes=takes, refusal=_refusal_s8)
+    return Kernel(name, (operator,), partial(_lower_s8, name), cycles, code, takes=takes, refusal=refusal_s8)
 
 
 KERNELS = (

@@ -43,10 +43,15 @@ def _reduce(kernel: str, struct: str, node: Node, **fields: Any) -> Lowered:
     return [*steps, Step(kernel, block, (source, output), (Overlap(source, output),))]
 
 
-def _lower_sum(node: Node) -> Lowered:
+def sum_fields(node: Node) -> dict[str, Any]:
+    """What turns a sum of quantised inputs into the output."""
     bias, limits = -reduced_count(node) * node.input().zero_point % 2**32, np.iinfo(node.output.dtype)
     output = {"zero": node.output.zero_point, "low": limits.min, "high": limits.max}
-    return _reduce("sum_quantized", "NNSumQuantized", node, bias=bias, factor=sum_factor(node), output=output)
+    return {"bias": bias, "factor": sum_factor(node), "output": output}
+
+
+def _lower_sum(node: Node) -> Lowered:
+    return _reduce("sum_quantized", "NNSumQuantized", node, **sum_fields(node))
 
 
 def _lower_plain(kernel: str, node: Node) -> Lowered:

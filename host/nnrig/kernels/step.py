@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nnrig.graph import Tensor
+from nnrig.nnm.format import round_up
 from nnrig.toolchain.headers import kernel_header
 
 
@@ -33,6 +34,27 @@ class Overlap:
     """Or it may start this many bytes or more after the source, if the step then runs `backwards`."""
 
 
+@dataclass(frozen=True)
+class Part:
+    """Bytes of one of a step's buffers."""
+
+    buffer: int
+    """Its index."""
+    offset: int
+    size: int
+
+
+@dataclass(frozen=True)
+class Call:
+    """Of a kernel."""
+
+    kernel: str
+    params: bytes
+    parts: tuple[Part, ...]
+    made: tuple[Tensor, Part] | None = None
+    """A band of a tensor that never exists whole, and where it lies just after this call."""
+
+
 @dataclass(frozen=True, eq=False)
 class Step:
     kernel: str
@@ -46,6 +68,21 @@ class Step:
     """The same step from its last output to its first."""
     rows: int = 1
     """The kernel is called this often, each time on the next of as many equal parts of every tensor."""
+    schedule: tuple[Call, ...] = ()
+    """For layers that run by rows: the calls to make instead, of any kernels."""
+
+    @property
+    def calls(self) -> tuple[Call, ...]:
+        def part(at: int, buffer: Buffer, row: int) -> Part:
+            if not isinstance(buffer, Tensor):
+                return Part(at, 0, len(buffer) if isinstance(buffer, bytes) else buffer.size)
+            size = buffer.size // self.rows
+            return Part(at, row * size, size if self.rows > 1 else round_up(size))
+
+        return self.schedule or tuple(
+            Call(self.kernel, self.params, tuple(part(*each, row) for each in enumerate(self.buffers)))
+            for row in range(self.rows)
+        )
 
     @property
     def scratch_size(self) -> int:

@@ -2,15 +2,9 @@
 #include "../../kernel.h"
 #include "../arch/dsp/instructions.h"
 #include "../window.h"
+#include "cells_s8.h"
 
 enum { INPUT, OUTPUT, BUFFER_COUNT };
-enum { MAX_CELLS = 1 << 23 }; /* so that a sum fits in an int32 */
-
-/* The part of one window that lies inside the image. */
-typedef struct {
-    const int8_t *corner;
-    int32_t height, width, channels, line;
-} Cells;
 
 static bool always_meets_image(const NNAxis *axis) {
     return axis->padding < axis->filter && (axis->output - 1) * axis->stride - axis->padding < axis->input;
@@ -19,7 +13,7 @@ static bool always_meets_image(const NNAxis *axis) {
 static bool check(const void *params, const uint32_t sizes[]) {
     const NNWindow *w = params;
     return nn_window_fits(w, sizes[INPUT], sizes[OUTPUT]) && w->input_channels == w->output_channels &&
-           always_meets_image(&w->y) && always_meets_image(&w->x) && nn_product(w->y.filter, w->x.filter) <= MAX_CELLS;
+           always_meets_image(&w->y) && always_meets_image(&w->x) && nn_product(w->y.filter, w->x.filter) <= NN_MOST_CELLS;
 }
 
 /* Returns the first input inside the image, and sets `count` to how many there are. With no dilation, this is
@@ -30,8 +24,8 @@ static int32_t clip(const NNAxis *axis, int32_t output, int32_t *count) {
     return first;
 }
 
-static void pool(const NNWindow *w, void *const buffers[], void (*reduce)(Cells, int8_t *)) {
-    Cells cells = {.channels = w->input_channels, .line = w->x.input * w->input_channels};
+static void pool(const NNWindow *w, void *const buffers[], void (*reduce)(const NNCellsS8 *, int8_t *)) {
+    NNCellsS8 cells = {.channels = w->input_channels, .line = w->x.input * w->input_channels};
     const int8_t *image = buffers[INPUT];
     int8_t *output = buffers[OUTPUT];
     for (int32_t batch = 0; batch < w->batches; batch++, image += w->y.input * cells.line) {
@@ -39,45 +33,43 @@ static void pool(const NNWindow *w, void *const buffers[], void (*reduce)(Cells,
             const int8_t *row = image + clip(&w->y, y, &cells.height) * cells.line;
             for (int32_t x = 0; x < w->x.output; x++, output += cells.channels) {
                 cells.corner = row + clip(&w->x, x, &cells.width) * cells.channels;
-                reduce(cells, output);
+                reduce(&cells, output);
             }
         }
     }
 }
 
-static int8_t rounded_mean(int32_t sum, int32_t count) {
-    return (int8_t)((sum > 0 ? sum + count / 2 : sum - count / 2) / count);
+static void average(const NNCellsS8 *cells, int8_t *output) {
+    const int32_t count = cells->height * cells->width, channels = cells->channels;
+    for (int32_t c = 0, sums[NN_SUMS_AT_ONCE]; c < channels;)
+        for (int32_t i = 0, done = nn_sum_cells(cells, c, sums); i < done; i++)
+            output[c++] = nn_rounded_mean(sums[i], count);
 }
 
-static void average(Cells cells, int8_t *output) {
-    int32_t count = cells.height * cells.width, span = cells.width * cells.channels, c = 0;
-    for (; c + 4 <= cells.channels; c += 4) {
-        int32_t sums[4] = {0};
-        for (int32_t y = 0; y < cells.height; y++) {
-            for (int32_t at = y * cells.line + c, end = at + span; at != end; at += cells.channels) {
-                const int8_t *four = cells.corner + at;
-                sums[0] += four[0], sums[1] += four[1], sums[2] += four[2], sums[3] += four[3];
-            }
+/* Of 4 * `words` channels. */
+NN_INLINE void maximum_of_words(const NNCellsS8 *cells, int32_t channel, int words, int8_t *output) {
+    const int32_t step = cells->channels, span = cells->width * step;
+    uint32_t largest[4] = {0x80808080, 0x80808080, 0x80808080, 0x80808080};
+    for (int32_t left = cells->height, row = channel; left; left--, row += cells->line) {
+        const int8_t *cell = cells->corner + row, *last = cell + (span - step);
+        for (;; cell += step) {
+            uint32_t values[4];
+            NN_UNROLL
+            for (int i = 0; i < words; i++) values[i] = nn_load_word(cell + 4 * i);
+            NN_UNROLL
+            for (int i = 0; i < words; i++) largest[i] = nn_max_bytes(largest[i], values[i]);
+            if (cell == last) break;
         }
-        for (int i = 0; i < 4; i++) output[c + i] = rounded_mean(sums[i], count);
     }
-    for (; c < cells.channels; c++) {
-        int32_t sum = 0;
-        for (int32_t y = 0; y < cells.height; y++)
-            for (int32_t x = 0; x < span; x += cells.channels) sum += cells.corner[y * cells.line + x + c];
-        output[c] = rounded_mean(sum, count);
-    }
+    NN_UNROLL
+    for (int i = 0; i < words; i++) memcpy(output + channel + 4 * i, &(uint32_t){largest[i]}, 4);
 }
 
-static void maximum(Cells cells, int8_t *output) {
+static void maximum(const NNCellsS8 *given, int8_t *output) {
+    const NNCellsS8 cells = *given;
     int32_t span = cells.width * cells.channels, c = 0;
-    for (; c + 4 <= cells.channels; c += 4) {
-        uint32_t largest = 0x80808080;
-        for (int32_t y = 0; y < cells.height; y++)
-            for (int32_t at = y * cells.line + c, end = at + span; at != end; at += cells.channels)
-                largest = nn_max_bytes(largest, nn_load_word(cells.corner + at));
-        memcpy(output + c, &largest, sizeof largest);
-    }
+    for (; c + 16 <= cells.channels; c += 16) maximum_of_words(&cells, c, 4, output);
+    for (; c + 4 <= cells.channels; c += 4) maximum_of_words(&cells, c, 1, output);
     for (; c < cells.channels; c++) {
         int8_t largest = INT8_MIN;
         for (int32_t y = 0; y < cells.height; y++)

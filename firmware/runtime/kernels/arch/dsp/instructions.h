@@ -57,6 +57,16 @@ NN_INLINE uint32_t nn_add_even_bytes(uint32_t pair, uint32_t word) {
 #endif
 }
 
+/* A pair plus bytes 1 and 3. */
+NN_INLINE uint32_t nn_add_odd_bytes(uint32_t pair, uint32_t word) {
+#if NN_DSP
+    __asm__("sxtab16 %0, %1, %2, ror #8" : "=r"(pair) : "r"(pair), "r"(word));
+    return pair;
+#else
+    return nn_add_even_bytes(pair, word >> 8);
+#endif
+}
+
 /* `sum` plus the dot product of two pairs. */
 NN_INLINE uint32_t nn_dot_pairs(uint32_t sum, uint32_t a, uint32_t b) {
 #if NN_DSP

@@ -1,0 +1,220 @@
+"""Chooses which layers run by rows, and in bands of what height, by dynamic programming over the layers' order.
+
+A peak here is the sum of what is alive at once. The planner may need more, where buffers leave gaps.
+"""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from itertools import accumulate
+
+from nnrig.compiler.candidates import Candidate, Group
+from nnrig.compiler.rows.bands import RowLayer, Way, row_layer
+from nnrig.compiler.rows.calls import row_group
+from nnrig.compiler.rows.schedule import Stage, Stretch
+from nnrig.compiler.select import Selection
+from nnrig.cpus import Cpu
+from nnrig.graph import Tensor
+from nnrig.kernels.step import Alias
+from nnrig.nnm.format import round_up
+
+_MOST_LAYERS = 24
+_MOST_BANDS = 64
+"""Of a stretch's output. Each band's calls take flash."""
+_HEIGHTS = (1, 2, 3, 4, 6, 8, 16)
+"""In units of the least that keeps to so many bands."""
+_SLOWEST = 2
+"""To fit, a layer may get a candidate that takes so many times the cycles of its fastest."""
+_MOVE_CYCLES, _CYCLES_PER_BYTE = 300, 1
+
+
+@dataclass(frozen=True)
+class _Fused:
+    """A stretch at its place in the model."""
+
+    first: int
+    stretch: Stretch
+    outside: int
+    """The bytes that are alive beside its workspace."""
+    spent: Tensor | None
+
+    @property
+    def base(self) -> int:
+        return self.outside + self.stretch.held
+
+    def rooms(self, limit: float) -> Iterator[tuple[Stage, float]]:
+        """What each stage has left for its kernels."""
+        pairs = zip(self.stretch.stages, self.stretch.passing, strict=True)
+        return ((stage, limit - self.base - passing - stage.staging) for stage, passing in pairs)
+
+
+@dataclass(frozen=True)
+class _Tail:
+    """The last layer or stretch of the fastest way through the layers so far."""
+
+    cycles: float
+    """Of all of them."""
+    first: int
+    pick: Candidate | tuple[_Fused, Sequence[Way]] | None
+
+
+class Search:
+    """For one shape profile.
+
+    `lasting` tensors outlive a run. With `same_weights`, every layer keeps the packing that `selection` gave it.
+    """
+
+    def __init__(
+        self, groups: Sequence[Group], lasting: Collection[Tensor], selection: Selection, cpu: Cpu, same_weights: bool
+    ) -> None:
+        self._groups, self._picks = groups, [selection[group] for group in groups]
+        self._cpu, self._same_weights = cpu, same_weights
+        self._owners = dict[Tensor, Tensor]()
+        self._last_reads = {tensor: at for at, group in enumerate(groups) for tensor in group.layer.given_inputs}
+        self._last_reads |= dict.fromkeys(lasting, len(groups))
+        made = {tensor: at for at, group in enumerate(groups) for tensor in group.layer.outputs}
+        for group, pick in zip(groups, self._picks, strict=True):
+            if isinstance(pick.lowered, Alias):
+                self._owners[group.layer.output] = self._owner(pick.lowered.source)
+        self._ends = dict[Tensor, int]()
+        """The last layer that needs a tensor's bytes, under any shape."""
+        for tensor, at in self._last_reads.items():
+            if (owner := self._owner(tensor)).data is None:
+                self._ends[owner] = max(at, self._ends.get(owner, at))
+        changes = [0] * (len(groups) + 2)
+        for tensor, end in self._ends.items():
+            changes[made.get(tensor, -1) + 1] += round_up(tensor.size)
+            changes[end + 1] -= round_up(tensor.size)
+        self._waiting = list(accumulate(changes))
+        """The bytes that are alive just before each layer."""
+        self._row_layer, self._need = cache(self._cut), cache(self._need_alone)
+
+    @cached_property
+    def selected_peak(self) -> int:
+        return max((self._need(at, pick) for at, pick in enumerate(self._picks)), default=0)
+
+    @cached_property
+    def least_peak(self) -> int:
+        alone = [min(self._need(at, each) for each in self._alone(at)) for at in range(len(self._groups))]
+        peaks = [max([self._waiting[0], *(need for at, need in enumerate(alone) if not self._row_layer(at))])]
+        for last, need in enumerate(alone):
+            best = max(peaks[last], need)
+            for fused in self._stretches(last, _HEIGHTS[:1], best - 1) if best > peaks[0] else ():
+                if max(peaks[fused.first], fused.base + max(fused.stretch.passing)) < best:
+                    needs = (_least_room(stage) - room for stage, room in fused.rooms(0))
+                    best = int(min(best, max(peaks[fused.first], *needs)))
+            peaks.append(best)
+        return peaks[-1]
+
+    def cycles(self, limit: int) -> float:
+        """Of the fastest plan within a limit, which is no less than the least peak."""
+        return self._tails(limit)[-1].cycles
+
+    def within(self, limit: int) -> dict[Group, Candidate]:
+        """That plan's groups, in order."""
+        tails, end, plan = self._tails(limit), len(self._groups), []
+        while end:
+            tail = tails[end]
+            if isinstance(tail.pick, Candidate):
+                plan.append((self._groups[tail.first], tail.pick))
+            elif tail.pick:
+                fused, ways = tail.pick
+                group = row_group(fused.stretch, ways, fused.spent, tail.cycles - tails[tail.first].cycles)
+                plan.append((group, group.candidates[0]))
+            end = tail.first
+        return dict(reversed(plan))
+
+    def _tails(self, limit: int) -> list[_Tail]:
+        tails, too_large = [_Tail(0, 0, None)], -_MOST_LAYERS
+        for last, pick in enumerate(self._picks):
+            fitting = [pick]
+            if self._need(last, pick) > limit:
+                too_large, fitting = last, [each for each in self._alone(last) if self._need(last, each) <= limit]
+            options = [_Tail(math.inf, last, None)]
+            options += [_Tail(tails[last].cycles + max(each.cycles, pick.cycles), last, each) for each in fitting]
+            for fused in self._stretches(last, _HEIGHTS, limit) if last - too_large < _MOST_LAYERS else ():
+                before = tails[fused.first].cycles
+                if fused.first <= too_large and before < math.inf and (ways := _fastest_ways(fused, limit)):
+                    stages = zip(fused.stretch.stages, ways, self._picks[fused.first :], strict=False)
+                    cycles = sum(max(_cycles(stage, way), whole.cycles + 1) for stage, way, whole in stages)
+                    options.append(_Tail(before + cycles, fused.first, (fused, ways)))
+            tails.append(min(options, key=lambda tail: tail.cycles))
+        return tails
+
+    def _stretches(self, last: int, heights: Sequence[int], limit: int) -> Iterator[_Fused]:
+        """Those that end with this layer, and whose buffers are within the limit."""
+        layer = self._row_layer(last)
+        if not layer or layer.output in self._owners:
+            return
+        unit = 1 << ((layer.rows - 1) // _MOST_BANDS).bit_length()
+        for height in (unit * each for each in heights if unit * each < layer.rows):
+            stretch = Stretch.of(layer, height)
+            for first in range(last - 1, max(last - _MOST_LAYERS, -1), -1):
+                earlier = self._row_layer(first)
+                if not stretch or not earlier or self._last_reads.get(earlier.output, last) > last:
+                    break
+                stretch = stretch.longer(earlier)
+                if not stretch or len(stretch.rounds) > 2 * _MOST_BANDS:
+                    break
+                buffers = stretch.held + max(stretch.passing)
+                if buffers + layer.output.size > limit:
+                    break
+                if buffers + self._waiting[first] <= limit:
+                    yield self._placed(first, last, stretch)
+
+    def _placed(self, first: int, last: int, stretch: Stretch) -> _Fused:
+        size, owners = round_up(stretch.output.size), [self._owner(each) for each in (*stretch.inputs, *stretch.whole)]
+        shared = {
+            tensor: min(round_up(tensor.size), size - round_up(stretch.lead(tensor)))
+            for tensor in stretch.inputs
+            if self._ends.get(self._owner(tensor), math.inf) <= last and owners.count(self._owner(tensor)) == 1
+        }
+        spent = max(shared, key=shared.__getitem__, default=None)
+        return _Fused(first, stretch, self._waiting[first] + size - max([0, *shared.values()]), spent)
+
+    def _owner(self, tensor: Tensor) -> Tensor:
+        return self._owners.get(tensor, tensor)
+
+    def _need_alone(self, at: int, candidate: Candidate) -> int:
+        if not candidate.steps:
+            return self._waiting[at]
+        read = {each: self._owner(each) for each in self._groups[at].layer.given_inputs}
+        surviving = {each for each, owner in read.items() if self._ends.get(owner, math.inf) > at}
+        spent = sum(round_up(owner.size) for owner in {read[each] for each in read.keys() - surviving})
+        return self._waiting[at] - spent + round_up(candidate.ram_beside(surviving))
+
+    def _alone(self, at: int) -> list[Candidate]:
+        pick = self._picks[at]
+        return [pick, *self._offer(pick, self._groups[at].candidates)] if pick.steps else [pick]
+
+    def _cut(self, at: int) -> RowLayer | None:
+        return row_layer(self._groups[at], self._cpu, partial(self._offer, self._picks[at]))
+
+    def _offer(self, pick: Candidate, candidates: Sequence[Candidate]) -> list[Candidate]:
+        if self._same_weights:
+            alike = [each for each in candidates if each.names == pick.names and each.blocks == pick.blocks]
+            candidates = alike or candidates
+        fastest = min((each.cycles for each in candidates), default=0)
+        return [each for each in candidates if each.cycles <= _SLOWEST * fastest]
+
+
+def _least_room(stage: Stage) -> float:
+    return min((way.room for way in stage.layer.usual_ways(stage.demand.pace)), default=math.inf)
+
+
+def _fastest_ways(fused: _Fused, limit: int) -> list[Way] | None:
+    rooms, ways = list(fused.rooms(limit)), []
+    if any(room < 0 for _, room in rooms):
+        return None
+    for stage, room in rooms:
+        if not (way := next((x for x in stage.layer.usual_ways(stage.demand.pace) if x.room <= room), None)):
+            return None
+        ways.append(way)
+    return ways
+
+
+def _cycles(stage: Stage, way: Way) -> float:
+    moved = stage.staging + (stage.size * (1 - stage.demand.pace / stage.capacity) if stage.keeps_rows else 0)
+    moving = _MOVE_CYCLES + _CYCLES_PER_BYTE * moved if moved > 0 else 0
+    return max(stage.layer.rows / stage.demand.pace, 1) * (way.cycles + moving)
