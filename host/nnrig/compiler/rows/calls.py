@@ -85,11 +85,14 @@ class _Lowering:
         self._offsets = {tensor: offsets[block] for tensor, block in self._blocks.items()}
         self.least_size = extent(offsets)
 
-    def _buffer_blocks(self) -> dict[Tensor, Block]:
-        count, blocks = len(self._stages), {}
+    def _buffer_blocks(self) -> dict[Tensor | Stage, Block]:
+        """A stage's block is where it parks rows."""
+        count, blocks = len(self._stages), dict[Tensor | Stage, Block]()
         for at, stage in enumerate(self._stages[:-1]):
-            life = (0, count - 1) if stage.keeps_rows else (at, count + stage.demand.last_reader)
+            life = (0, count - 1) if stage.has_own_buffer else (at, count + stage.demand.last_reader)
             blocks[stage.layer.output] = Block(stage.size, *life)
+            if stage.parks and stage.kept_size:
+                blocks[stage] = Block(stage.kept_size, 0, count - 1)
         if sums := self._stages[-1].layer.sums:
             blocks[sums] = Block(sums.size, 0, count - 1)
         return blocks
@@ -103,13 +106,16 @@ class _Lowering:
         calls = list[Call]()
         for round in self._stretch.rounds:
             for at, stage in enumerate(self._stages):
+                if stage.parks and stage.kept(round):
+                    target = self._rows(round, stage.layer.output, stage.kept(round))
+                    calls.append(_move(self._parking(stage, target.size), target))
                 if way := self.ways.get((round, at)):
                     calls += self._band(round, at, way, *gaps[at])
                     if (tensor := stage.layer.output) in self._makers:
                         rows = stage.band(round)
                         calls[-1] = replace(calls[-1], made=(rows_of(tensor, rows), self._rows(round, tensor, rows)))
-            if round != self._stretch.rounds[-1]:
-                calls += (call for stage in self._stages[:-1] for call in self._keep(round, stage))
+                if round != self._stretch.rounds[-1]:
+                    calls += self._keep(round, at)
         used = max(part.offset + part.size for call in calls for part in call.parts if part.buffer == _WORKSPACE)
         buffers = (Scratch(round_up(used)), *self._indices)
         return Step(calls[0].kernel, b"", buffers, self._overlaps, self.step, schedule=tuple(calls))
@@ -166,10 +172,18 @@ class _Lowering:
         offset = self._offsets[tensor] + (rows.start - maker.first_held(round)) * size
         return Part(_WORKSPACE, offset, len(rows) * size)
 
-    def _keep(self, round: int, stage: Stage) -> Iterator[Call]:
-        tensor, kept = stage.layer.output, range(stage.first_held(round + 1), stage.band(round).stop)
-        if stage.keeps_rows and kept and kept.start != stage.first_held(round):
-            yield _move(self._rows(round, tensor, kept), self._rows(round + 1, tensor, kept))
+    def _keep(self, round: int, at: int) -> Iterator[Call]:
+        """Saves for the next round the rows of the tensors that this stage is the last to read."""
+        for stage in self._stages[:at]:
+            tensor, kept = stage.layer.output, stage.kept(round + 1)
+            if kept and len(self._stages) + stage.demand.last_reader == at:
+                source = self._rows(round, tensor, kept)
+                target = self._parking(stage, source.size) if stage.parks else self._rows(round + 1, tensor, kept)
+                if source != target:
+                    yield _move(source, target)
+
+    def _parking(self, stage: Stage, size: int) -> Part:
+        return Part(_WORKSPACE, self._offsets[stage], size)
 
     def _index(self, buffer: Buffer) -> int:
         return self._indices.setdefault(buffer, 1 + len(self._indices))

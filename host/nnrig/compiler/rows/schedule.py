@@ -2,7 +2,8 @@
 
 The stretch runs in rounds. In each, every layer makes its next band: just the rows that the layers after it need for
 theirs. The last layer starts in round 0, and the others earlier if they must be ahead. No row is made twice. Rows that
-a later round reads again are kept, and move to the start of their buffer.
+a later round reads again are kept. Either each such tensor has a buffer of its own, to whose start they move; or they are
+parked in a smaller one, so that the tensors can take turns in the same memory. That pays in long stretches.
 """
 
 from collections.abc import Mapping
@@ -25,11 +26,12 @@ class Demand:
     """Its stage, counted from the end: -1 for the last."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stage:
     layer: RowLayer
     demand: Demand
     """For its output."""
+    parks: bool
 
     def band(self, round: int) -> range:
         end = self.demand.pace * round + self.demand.end
@@ -45,14 +47,25 @@ class Stage:
         return round_up(self.capacity * row_size(self.layer.output))
 
     @property
-    def keeps_rows(self) -> bool:
-        return self.demand.end - self.demand.start > self.demand.pace
+    def kept_size(self) -> int:
+        """Of the rows that go from one round to the next."""
+        rows = min(self.demand.end - self.demand.start - self.demand.pace, self.layer.rows)
+        return round_up(max(rows, 0) * row_size(self.layer.output))
+
+    @property
+    def has_own_buffer(self) -> bool:
+        return bool(self.kept_size) and not self.parks
+
+    def kept(self, round: int) -> range:
+        """The rows that this round takes over from the one before."""
+        return range(self.first_held(round), self.band(round - 1).stop)
 
     def first_held(self, round: int) -> int:
         """The row at the start of its buffer."""
-        if not self.keeps_rows:
+        if not self.kept_size:
             return self.band(round).start
-        return min(max(self.demand.pace * round + self.demand.start, 0), self.layer.rows - self.capacity)
+        first = max(self.demand.pace * round + self.demand.start, 0)
+        return first if self.parks else min(first, self.layer.rows - self.capacity)
 
     @cached_property
     def staging(self) -> int:
@@ -79,22 +92,23 @@ class Stretch:
     """For each stage, those of the other buffers that are in use while it runs."""
 
     @staticmethod
-    def of(last: RowLayer, height: int) -> "Stretch | None":
+    def of(last: RowLayer, height: int, parks: bool) -> "Stretch | None":
         sums = last.sums.size if last.sums else 0
         empty = Stretch((), {}, frozenset(), range(-(-last.rows // height)), sums, ())
-        return empty._after(Stage(last, Demand(height, 0, height, -1)))
+        return empty._after(Stage(last, Demand(height, 0, height, -1), parks))
 
     def longer(self, first: RowLayer) -> "Stretch | None":
         """With this layer in front, if the stretch reads its output band by band."""
         if first.sums or first.output in self.whole or first.output not in self.inputs:
             return None
-        stage = Stage(first, self.inputs[first.output])
+        stage = Stage(first, self.inputs[first.output], self.stages[0].parks)
         if not (stretch := self._after(stage)):
             return None
-        if stage.keeps_rows:
+        if stage.has_own_buffer:
             return replace(stretch, held=self.held + stage.size)
         alive = len(stretch.stages) + stage.demand.last_reader + 1
-        return replace(stretch, passing=(*(x + stage.size for x in stretch.passing[:alive]), *stretch.passing[alive:]))
+        passing = (*(each + stage.size for each in stretch.passing[:alive]), *stretch.passing[alive:])
+        return replace(stretch, held=self.held + stage.kept_size, passing=passing)
 
     def _after(self, stage: Stage) -> "Stretch | None":
         """None if two branches go through one tensor at different paces."""

@@ -7,7 +7,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from itertools import accumulate
+from itertools import accumulate, product
 
 from nnrig.compiler.candidates import Candidate, Group
 from nnrig.compiler.rows.bands import RowLayer, Way, row_layer
@@ -22,11 +22,12 @@ from nnrig.nnm.format import round_up
 _MOST_LAYERS = 24
 _MOST_BANDS = 64
 """Of a stretch's output. Each band's calls take flash."""
-_HEIGHTS = (1, 2, 3, 4, 6, 8, 16)
+_HEIGHTS = (1, 2, 3, 4, 5, 6, 8, 16)
 """In units of the least that keeps to so many bands."""
 _SLOWEST = 2
 """To fit, a layer may get a candidate that takes so many times the cycles of its fastest."""
-_MOVE_CYCLES, _CYCLES_PER_BYTE = 300, 1
+_MOVE_CYCLES = 300
+"""And one more for each byte."""
 
 
 @dataclass(frozen=True)
@@ -148,8 +149,8 @@ class Search:
         if not layer or layer.output in self._owners:
             return
         unit = 1 << ((layer.rows - 1) // _MOST_BANDS).bit_length()
-        for height in (unit * each for each in heights if unit * each < layer.rows):
-            stretch = Stretch.of(layer, height)
+        for height, parks in product((unit * each for each in heights if unit * each < layer.rows), (False, True)):
+            stretch = Stretch.of(layer, height, parks)
             for first in range(last - 1, max(last - _MOST_LAYERS, -1), -1):
                 earlier = self._row_layer(first)
                 if not stretch or not earlier or self._last_reads.get(earlier.output, last) > last:
@@ -215,6 +216,6 @@ def _fastest_ways(fused: _Fused, limit: int) -> list[Way] | None:
 
 
 def _cycles(stage: Stage, way: Way) -> float:
-    moved = stage.staging + (stage.size * (1 - stage.demand.pace / stage.capacity) if stage.keeps_rows else 0)
-    moving = _MOVE_CYCLES + _CYCLES_PER_BYTE * moved if moved > 0 else 0
+    moves = (stage.staging, stage.kept_size, stage.kept_size * stage.parks)
+    moving = sum(_MOVE_CYCLES + size for size in moves if size)
     return max(stage.layer.rows / stage.demand.pace, 1) * (way.cycles + moving)
