@@ -1,6 +1,6 @@
 """The memory plan as a compiled file implies it, worked out apart from the compiler's planner."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -66,6 +66,21 @@ def computing_layers(file: ModelFile) -> list[int]:
     return owners
 
 
+def _workspaces(spans: Sequence[Span], tensors: Collection[Span], known: Sequence[Span]) -> list[Span]:
+    """Several calls may each take a part of a tensor, or of the room that they share. Returns those rooms."""
+
+    def lies_in(span: Span, others: Iterable[Span]) -> bool:
+        return any(offset <= span[0] and sum(span) <= offset + size for offset, size in others)
+
+    joined: list[Span] = []
+    for offset, size in sorted([*known, *(span for span in spans if not lies_in(span, tensors))]):
+        if joined and offset < sum(joined[-1]):
+            start, end = joined[-1][0], max(sum(joined.pop()), offset + size)
+            offset, size = start, end - start
+        joined.append((offset, size))
+    return joined
+
+
 def plan_of(compiled: Compiled) -> Plan:
     file, owners = compiled.file, computing_layers(compiled.file)
     last_reads = {read: owners[index] for index, layer in enumerate(file.layers) for read in layer.inputs}
@@ -86,7 +101,10 @@ def plan_of(compiled: Compiled) -> Plan:
     for index, layer in enumerate(file.layers):
         if layer.arena_spans:
             tensors = {(each.offset, round_up(each.size)) for each in blocks if each.first <= index <= each.last}
-            others = (span for span in layer.arena_spans if span not in tensors)
+            others = [span for span in layer.arena_spans if span not in tensors]
+            if len(layer.kernels) > 1:
+                known = compiled.locations[index].writable if index in compiled.locations else None
+                others = _workspaces(others, tensors, [span for span in known or () if span not in tensors])
             scratch += [Block(layer.tensor.name, "scratch", *span, index, index) for span in others]
     names = tuple(layer.tensor.name for layer in file.layers)
     steps = tuple(index for index, layer in enumerate(file.layers) if layer.kernels)

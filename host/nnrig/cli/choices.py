@@ -1,5 +1,6 @@
 """`nnrig inspect --why`: the kernels that could run each layer, and what the compiler took them to cost."""
 
+from itertools import zip_longest
 from typing import Any
 
 from nnrig.cli.console import out
@@ -51,12 +52,12 @@ def print_choices(choices: list[dict[str, Any]]) -> None:
             for each in choice["candidates"]
         ]
         lines += [(each["kernel"], "", "", "", "", f"cannot: {each['reason']}") for each in choice["refused"]]
-        name = " + ".join(map(short_name, choice["layers"]))
-        rows += [(name * (at == 0), *line) for at, line in enumerate(lines)]
+        names = [f"{'+ ' * (at > 0)}{short_name(name)}" for at, name in enumerate(choice["layers"])]
+        rows += [(name or "", *(line or [""] * 6)) for name, line in zip_longest(names, lines)]
     print_table(("layer", "kernel", "cycles", "RAM", "flash", "code", ""), rows)
     if choices:
         out.print(
-            f"\nEach layer gets {_RULES[choices[0]['goal']]}. It gets another to keep within a budget, to share "
-            "weights between shape profiles, or to spare a kernel that gains little. These cycles are rough: "
-            "`nnrig profile` measures."
+            f"\nEach layer gets {_RULES[choices[0]['goal']]}. It gets another to lower the peak of RAM, to keep within "
+            "a budget, to share weights between shape profiles, or to spare a kernel that gains little. These cycles "
+            "are rough: `nnrig profile` measures."
         )

@@ -62,7 +62,7 @@ def inspect(
                 layer["operator"],
                 describe_shape(layer["shape"]),
                 layer.get("macs") or "",
-                " ".join(layer["kernels"]),
+                _calls(layer["kernels"]),
             )
             for index, layer in enumerate(report["layers"])
         ),
@@ -72,6 +72,13 @@ def inspect(
         print_choices(report["choices"])
     out.print(f"\nFlash: {report['file_bytes']:,} bytes, besides the runtime's code.")
     out.print(f"RAM:   {report['memory_bytes']:,} bytes, besides the stack.")
+
+
+def _calls(kernels: list[str]) -> str:
+    """Layers that run by rows make hundreds."""
+    if len(kernels) == len(counts := Counter(kernels)):
+        return " ".join(kernels)
+    return ", ".join(f"{count} {name}" for name, count in counts.items())
 
 
 def _tensor(tensor: Tensor) -> dict[str, Any]:

@@ -42,7 +42,7 @@ def compile_graph(graph: Graph, cpu: str = HOST.name, options: CompileOptions | 
 
 def compile_profiles(graphs: Sequence[Graph], cpu: str, options: CompileOptions) -> Compiled:
     compilation = Compilation(graphs, cpu, options)
-    return compilation.write(compilation.choose())
+    return compilation.write(compilation.choose(), options.show_bands)
 
 
 class Compilation:
@@ -83,14 +83,15 @@ class Compilation:
     def _arena_size(self, choice: Choice) -> int:
         return max(each.contents.arena_size for each in self._planned(choice))
 
-    def _planned(self, choice: Choice) -> list[_Planned]:
+    def _planned(self, choice: Choice, show_bands: bool = False) -> list[_Planned]:
+        options = replace(self._options, show_bands=show_bands)
         return [
-            _plan(source, {group.layer: choice.selection[group] for group in groups}, self._options, choice)
+            _plan(source, {group.layer: choice.selection[group] for group in groups}, options, choice)
             for source, groups in zip(self._sources, choice.profiles, strict=True)
         ]
 
-    def write(self, choice: Choice) -> Compiled:
-        planned = self._planned(choice)
+    def write(self, choice: Choice, show_bands: bool = False) -> Compiled:
+        planned = self._planned(choice, show_bands)
         blob = writer.write(self._sources[0].name, self._cpu.name, [each.contents for each in planned])
         parameters = tuple(of_layer for each in planned for of_layer in each.parameters)
         blob = with_extras(blob, Extras(parameters=parameters if any(parameters) else ()))
@@ -129,7 +130,10 @@ def _plan(source: Graph, chosen: Mapping[Node, Candidate], options: CompileOptio
         contents = with_weights_in_ram(contents, choice.arena_size)
     # A lowering may pass values between its steps in tensors of its own, which are no layers.
     writable = writable_spans(graph, steps, placer)
-    locations = {index[t]: Location(t, at, writable.get(t)) for t, at in arena.tensors.items() if t in index}
+    by_rows = {node.output for node, own in steps.items() if any(step.schedule for step in own)}
+    locations = {
+        index[t]: Location(t, at, writable.get(t), t in by_rows) for t, at in arena.tensors.items() if t in index
+    }
     parameters = layer_parameters(graph, layers, everything=choice.optimize != "flash")
     return _Planned(contents, parameters, locations | bands)
 

@@ -16,6 +16,8 @@ class Location:
     offset: int
     writable: tuple[reader.Span, ...] | None = None
     """What that step may change in the arena, if that is known."""
+    by_rows: bool = False
+    """That step runs several layers, a band of rows at a time."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,11 @@ class Compiled:
     def locations(self) -> Mapping[int, Location]:
         """By layer index."""
         return self.all_locations[self.file.profile]
+
+    @property
+    def by_rows(self) -> set[str]:
+        """The names of the tensors that end a stretch of layers which run by rows."""
+        return {each.tensor.name for each in self.locations.values() if each.by_rows}
 
     def at(self, profile: int) -> "Compiled":
         return replace(self, file=self.file.at(profile))

@@ -13,7 +13,8 @@ static bool always_meets_image(const NNAxis *axis) {
 static bool check(const void *params, const uint32_t sizes[]) {
     const NNWindow *w = params;
     return nn_window_fits(w, sizes[INPUT], sizes[OUTPUT]) && w->input_channels == w->output_channels &&
-           always_meets_image(&w->y) && always_meets_image(&w->x) && nn_product(w->y.filter, w->x.filter) <= NN_MOST_CELLS;
+           always_meets_image(&w->y) && always_meets_image(&w->x) &&
+           nn_product(w->y.filter, w->x.filter) <= NN_MOST_CELLS;
 }
 
 /* Returns the first input inside the image, and sets `count` to how many there are. With no dilation, this is

@@ -47,6 +47,8 @@ class LayerCost:
     flash: int
     """Its weights, tables and parameters, unless an earlier layer has the same."""
     estimated_cycles: int | None = None
+    by_rows_from: int | None = None
+    """The index of the first layer, if those up to this one run by rows."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,12 @@ class Profile:
             f"{self.ram:,} bytes of RAM, {self.flash:,} bytes of flash for {self.cpu}."
         )
         estimate = [self.estimate.summary()] if self.estimate else []
-        return "\n".join([*self.objections, totals, UNIT_NOTES[self.time_unit], *estimate])
+        stretches = (
+            f"Layers {layer.by_rows_from} to {layer.index} run by rows, and line {layer.index} counts them all."
+            for layer in self.layers
+            if layer.by_rows_from is not None
+        )
+        return "\n".join([*self.objections, *stretches, totals, UNIT_NOTES[self.time_unit], *estimate])
 
     def table(self) -> Table:
         columns: dict[str, Callable[[LayerCost], Cell]] = {
@@ -165,6 +172,7 @@ def _costs(
 ) -> tuple[LayerCost, ...]:
     names = layer_names(graph) if graph else {}
     existing = {location.tensor.name for location in compiled.locations.values()}
+    by_rows = compiled.by_rows
     stored: set[Span] = set()
     costs: list[LayerCost] = []
     rows: dict[str, int] = {}
@@ -181,6 +189,7 @@ def _costs(
             ram=plan.bytes_at(index),
             flash=sum(size for _, size in set(layer.file_spans) - stored),
             estimated_cycles=estimate.cycles_of(name) if estimate else None,
+            by_rows_from=names[nodes[0].output.name].index if nodes and name in by_rows else None,
         )
         stored.update(layer.file_spans)
         if name in rows:  # The same tensor in another layout: what goes by its name is counted already.
@@ -195,4 +204,4 @@ def _joined(a: LayerCost, b: LayerCost) -> LayerCost:
     """Of one source layer that its frontend made several nodes of."""
     sums = a.kernels + b.kernels, a.time + b.time, a.macs + b.macs
     cycles = None if a.estimated_cycles is None else a.estimated_cycles + (b.estimated_cycles or 0)
-    return LayerCost(a.index, a.name, a.operator, *sums, max(a.ram, b.ram), a.flash + b.flash, cycles)
+    return LayerCost(a.index, a.name, a.operator, *sums, max(a.ram, b.ram), a.flash + b.flash, cycles, a.by_rows_from)

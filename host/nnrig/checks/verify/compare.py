@@ -1,6 +1,7 @@
 """One pass over the samples, comparing each layer with the reference."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Literal, cast
 
@@ -73,6 +74,8 @@ class Comparison:
     memory: MemoryReport | None
     watched: bool
     """Whether writes inside the arena were looked at, or only its guards."""
+    by_rows: Collection[str] = ()
+    """The tensors that end a stretch of layers which run by rows."""
 
     @property
     def first_difference(self) -> LayerReport | None:
@@ -145,7 +148,8 @@ def compare(
                 record(report, index, right, LayerTrace(tensor, values, 0))
                 if tensor.name in stepped:
                     report.compared, report.spoilt_later = stepped[tensor.name].compared, bool(report.difference)
-    return Comparison(list(reports.values()), trespasses, plan, memory, bool(watcher and watch))
+    by_rows = plain.compiled.by_rows if isinstance(plain, DeviceSession) else ()
+    return Comparison(list(reports.values()), trespasses, plan, memory, bool(watcher and watch), by_rows)
 
 
 def reads_of(compiled: Compiled) -> dict[str, set[str]]:

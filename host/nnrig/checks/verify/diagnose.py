@@ -1,7 +1,7 @@
 """Finds why a comparison failed, by running the model again in other forms."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from nnrig.checks.layers import fused_group, makers, variable_inputs
 from nnrig.checks.verify.case import Case, layer_alone
@@ -10,6 +10,7 @@ from nnrig.checks.verify.watch import Trespass
 from nnrig.cpus import HOST
 from nnrig.device import Progress
 from nnrig.errors import InputError, UnsupportedError
+from nnrig.graph import Node
 from nnrig.graph.layer_names import LayerName, layer_names
 from nnrig.samples.arrays import Samples
 from nnrig.targets import Model, Target, open_target
@@ -64,6 +65,8 @@ def _explain(case: Case, target: Target, seen: Comparison) -> Diagnosis:
     graph = case.model.graph
     existing = {each.tensor for each in seen.layers if each.compared}
     group = fused_group(graph, wrong.tensor, existing)
+    if wrong.tensor in seen.by_rows and (found := _among_bands(case, target, group)):
+        return found
     if len(group) > 1 and (found := _unfused(case, target, wrong, [t.name for node in group for t in node.outputs])):
         return found
 
@@ -95,20 +98,23 @@ def _trespass(case: Case, seen: Comparison, layer: LayerName | None = None) -> D
     return None
 
 
-def _try(case: Case, target: Target) -> Comparison | None:
+def _try(case: Case, target: Target, watch: bool = True) -> Comparison | None:
     """None if this form of the model needs more memory than the target has, or cannot be compiled."""
     try:
-        return compare(case.model, target, case.samples, watch=True)
+        return compare(case.model, target, case.samples, watch=watch)
     except (UnsupportedError, InputError):
         return None
+
+
+def _with_options(case: Case, **changes: Any) -> Case:
+    return replace(case, model=replace(case.model, options=replace(case.model.options, **changes)))
 
 
 def _keeping(case: Case, names: list[str]) -> Case | None:
     options = case.model.options
     if set(names) <= set(options.keep_tensors):
         return None
-    kept = replace(options, keep_inputs=True, keep_tensors=tuple(dict.fromkeys([*options.keep_tensors, *names])))
-    return replace(case, model=replace(case.model, options=kept))
+    return _with_options(case, keep_inputs=True, keep_tensors=tuple(dict.fromkeys([*options.keep_tensors, *names])))
 
 
 def _unfused(case: Case, target: Target, wrong: LayerReport, tensors: list[str]) -> Diagnosis | None:
@@ -126,6 +132,32 @@ def _unfused(case: Case, target: Target, wrong: LayerReport, tensors: list[str])
         "`--keep-tensor` on the inner ones avoids it."
     )
     return Diagnosis("pass", wrong.layer, text, case)
+
+
+def _among_bands(case: Case, target: Target, stretch: list[Node]) -> Diagnosis | None:
+    """Makes the same calls on the same memory, but stops to read each band. So it needs no more RAM than the model."""
+    seen = _try(_with_options(case, show_bands=True), target, watch=False)
+    if not seen or not (wrong := seen.first_difference):
+        return None
+    names, graph = layer_names(case.model.graph), case.model.graph
+    first, last = (names[node.output.name].index for node in (stretch[0], stretch[-1]))
+    known = f"Layers {first} to {last} run by rows, and this is the first with a wrong band: {wrong.describe_errors()}"
+    group = fused_group(graph, wrong.tensor, {each.tensor for each in seen.layers if each.compared})
+    # Layers that run whole would break the budget.
+    roomy = _with_options(case, optimize="ram", ram_budget=None)
+    alone = layer_alone(roomy, group[0]) if len(group) == 1 else None
+    by_itself = _try(alone, target) if alone else None
+    if alone and by_itself and by_itself.failed:
+        found = _trespass(alone, by_itself, wrong.layer) or _kernel_fault(alone, target, wrong)
+        return replace(found, explanation=f"{known} {found.explanation}")
+    # Another layer's overrun may have spoilt the rows that this one keeps, or this step may be several layers.
+    for nodes in (stretch, group) if len(group) > 1 else (stretch,):
+        apart = _unfused(roomy, target, wrong, [tensor.name for node in nodes for tensor in node.outputs])
+        if apart and apart.case is not roomy:
+            return apart
+    text = "It is right when run alone and whole" if by_itself else "It cannot run alone on this target"
+    advice = "Suspect its kernel on so few rows, or the rows that are kept for it. `--optimize speed` runs it whole."
+    return Diagnosis("context", wrong.layer, f"{known} {text}. {advice}", case)
 
 
 def _kernel_fault(alone: Case, target: Target, wrong: LayerReport) -> Diagnosis:

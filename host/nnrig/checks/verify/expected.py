@@ -57,7 +57,10 @@ class Reference:
                 return ours
             allowed = first_holding(trials.ranges(tensor, ours), lambda found: all(_held(found, x).all() for x in own))
             expected[tensor.name] = Expected(ours, allowed)
-            return _adopted(ours, own[0], True if self._isolate else _held(allowed, own[0]))
+            # A tensor may be seen in two layouts, or band by band.
+            for trace in reversed(own):
+                ours = _adopted(ours, trace, True if self._isolate else _held(allowed, trace))
+            return ours
 
         def run(node: Node, operands: Operands) -> tuple[Array, ...]:
             trials.note(node, operands)

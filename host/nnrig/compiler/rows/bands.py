@@ -1,5 +1,6 @@
 """Cuts a layer into bands of rows. A band is an ordinary, smaller layer, which any kernel may take."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -28,7 +29,7 @@ def row_count(tensor: Tensor) -> int:
 
 
 def row_size(tensor: Tensor) -> int:
-    return tensor.size // row_count(tensor)
+    return tensor.dtype.itemsize * math.prod(tensor.shape[row_axis(tensor) + 1 :])
 
 
 def rows_of(tensor: Tensor, rows: range) -> Tensor:

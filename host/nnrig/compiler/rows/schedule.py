@@ -1,9 +1,10 @@
 """Which rows each layer of a stretch makes when, and how much memory that takes.
 
 The stretch runs in rounds. In each, every layer makes its next band: just the rows that the layers after it need for
-theirs. The last layer starts in round 0, and the others earlier if they must be ahead. No row is made twice. Rows that
-a later round reads again are kept. Either each such tensor has a buffer of its own, to whose start they move; or they are
-parked in a smaller one, so that the tensors can take turns in the same memory. That pays in long stretches.
+theirs. The last layer starts in round 0, and the others earlier if they must be ahead. No row is made twice.
+
+Rows that a later round reads again are kept. Either each such tensor has a buffer of its own, to whose start they move;
+or they are parked in a smaller one, so that the tensors can take turns in the same memory. That pays in long stretches.
 """
 
 from collections.abc import Mapping
@@ -42,11 +43,11 @@ class Stage:
         """Of its buffer, in rows."""
         return min(max(self.demand.end - self.demand.start, self.demand.pace), self.layer.rows)
 
-    @property
+    @cached_property
     def size(self) -> int:
         return round_up(self.capacity * row_size(self.layer.output))
 
-    @property
+    @cached_property
     def kept_size(self) -> int:
         """Of the rows that go from one round to the next."""
         rows = min(self.demand.end - self.demand.start - self.demand.pace, self.layer.rows)
@@ -77,7 +78,7 @@ class Stage:
         return sum(round_up(size * rows) for size, rows in odd if size % WORD)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stretch:
     """Layers that run by rows. Only the last one's output exists whole."""
 
@@ -124,6 +125,11 @@ class Stretch:
         rounds = range(min(self.rounds.start, -own.end // own.pace + 1), self.rounds.stop)
         whole = self.whole.union(stage.layer.whole)
         return Stretch((stage, *self.stages), inputs, whole, rounds, self.held, (0, *self.passing))
+
+    @cached_property
+    def buffers(self) -> int:
+        """Their bytes at the fullest stage."""
+        return self.held + max(self.passing)
 
     @property
     def output(self) -> Tensor:

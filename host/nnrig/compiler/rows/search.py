@@ -40,14 +40,10 @@ class _Fused:
     """The bytes that are alive beside its workspace."""
     spent: Tensor | None
 
-    @property
-    def base(self) -> int:
-        return self.outside + self.stretch.held
-
     def rooms(self, limit: float) -> Iterator[tuple[Stage, float]]:
         """What each stage has left for its kernels."""
         pairs = zip(self.stretch.stages, self.stretch.passing, strict=True)
-        return ((stage, limit - self.base - passing - stage.staging) for stage, passing in pairs)
+        return ((stage, limit - self.outside - self.stretch.held - passing - stage.staging) for stage, passing in pairs)
 
 
 @dataclass(frozen=True)
@@ -90,6 +86,7 @@ class Search:
         self._waiting = list(accumulate(changes))
         """The bytes that are alive just before each layer."""
         self._row_layer, self._need = cache(self._cut), cache(self._need_alone)
+        self._stretch, self._fused, self._tails = cache(self._grown), cache(self._placed), cache(self._fastest)
 
     @cached_property
     def selected_peak(self) -> int:
@@ -102,7 +99,7 @@ class Search:
         for last, need in enumerate(alone):
             best = max(peaks[last], need)
             for fused in self._stretches(last, _HEIGHTS[:1], best - 1) if best > peaks[0] else ():
-                if max(peaks[fused.first], fused.base + max(fused.stretch.passing)) < best:
+                if max(peaks[fused.first], fused.outside + fused.stretch.buffers) < best:
                     needs = (_least_room(stage) - room for stage, room in fused.rooms(0))
                     best = int(min(best, max(peaks[fused.first], *needs)))
             peaks.append(best)
@@ -126,15 +123,15 @@ class Search:
             end = tail.first
         return dict(reversed(plan))
 
-    def _tails(self, limit: int) -> list[_Tail]:
-        tails, too_large = [_Tail(0, 0, None)], -_MOST_LAYERS
+    def _fastest(self, limit: int) -> list[_Tail]:
+        tails, too_large = [_Tail(0, 0, None)], -1
         for last, pick in enumerate(self._picks):
             fitting = [pick]
             if self._need(last, pick) > limit:
                 too_large, fitting = last, [each for each in self._alone(last) if self._need(last, each) <= limit]
             options = [_Tail(math.inf, last, None)]
             options += [_Tail(tails[last].cycles + max(each.cycles, pick.cycles), last, each) for each in fitting]
-            for fused in self._stretches(last, _HEIGHTS, limit) if last - too_large < _MOST_LAYERS else ():
+            for fused in self._stretches(last, _HEIGHTS, limit) if self._is_worth_ending(last, too_large) else ():
                 before = tails[fused.first].cycles
                 if fused.first <= too_large and before < math.inf and (ways := _fastest_ways(fused, limit)):
                     stages = zip(fused.stretch.stages, ways, self._picks[fused.first :], strict=False)
@@ -143,6 +140,11 @@ class Search:
             tails.append(min(options, key=lambda tail: tail.cycles))
         return tails
 
+    def _is_worth_ending(self, last: int, too_large: int) -> bool:
+        """A stretch goes on past the last layer that is too large only to end where less is alive."""
+        passed = self._waiting[too_large + 2 : last + 1] if 0 <= too_large > last - _MOST_LAYERS else [0]
+        return all(self._waiting[last + 1] < each for each in passed)
+
     def _stretches(self, last: int, heights: Sequence[int], limit: int) -> Iterator[_Fused]:
         """Those that end with this layer, and whose buffers are within the limit."""
         layer = self._row_layer(last)
@@ -150,21 +152,24 @@ class Search:
             return
         unit = 1 << ((layer.rows - 1) // _MOST_BANDS).bit_length()
         for height, parks in product((unit * each for each in heights if unit * each < layer.rows), (False, True)):
-            stretch = Stretch.of(layer, height, parks)
             for first in range(last - 1, max(last - _MOST_LAYERS, -1), -1):
-                earlier = self._row_layer(first)
-                if not stretch or not earlier or self._last_reads.get(earlier.output, last) > last:
+                stretch = self._stretch(first, last, height, parks)
+                if not stretch or stretch.buffers + self._waiting[last + 1] > limit:
                     break
-                stretch = stretch.longer(earlier)
-                if not stretch or len(stretch.rounds) > 2 * _MOST_BANDS:
-                    break
-                buffers = stretch.held + max(stretch.passing)
-                if buffers + layer.output.size > limit:
-                    break
-                if buffers + self._waiting[first] <= limit:
-                    yield self._placed(first, last, stretch)
+                if stretch.buffers + self._waiting[first] <= limit:
+                    yield self._fused(first, stretch)
 
-    def _placed(self, first: int, last: int, stretch: Stretch) -> _Fused:
+    def _grown(self, first: int, last: int, height: int, parks: bool) -> Stretch | None:
+        if not (layer := self._row_layer(first)):
+            return None
+        if first == last:
+            return Stretch.of(layer, height, parks)
+        rest = self._stretch(first + 1, last, height, parks)
+        stretch = rest.longer(layer) if rest and self._last_reads.get(layer.output, last) <= last else None
+        return stretch if stretch and len(stretch.rounds) <= 2 * _MOST_BANDS else None
+
+    def _placed(self, first: int, stretch: Stretch) -> _Fused:
+        last = first + len(stretch.stages) - 1
         size, owners = round_up(stretch.output.size), [self._owner(each) for each in (*stretch.inputs, *stretch.whole)]
         shared = {
             tensor: min(round_up(tensor.size), size - round_up(stretch.lead(tensor)))
@@ -205,10 +210,10 @@ def _least_room(stage: Stage) -> float:
 
 
 def _fastest_ways(fused: _Fused, limit: int) -> list[Way] | None:
-    rooms, ways = list(fused.rooms(limit)), []
-    if any(room < 0 for _, room in rooms):
+    if fused.outside + fused.stretch.buffers > limit:
         return None
-    for stage, room in rooms:
+    ways = []
+    for stage, room in fused.rooms(limit):
         if not (way := next((x for x in stage.layer.usual_ways(stage.demand.pace) if x.room <= room), None)):
             return None
         ways.append(way)
