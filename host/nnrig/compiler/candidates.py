@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 
 from nnrig.cpus import Cpu
 from nnrig.graph import Graph, Node, Tensor
@@ -83,13 +84,21 @@ class Candidate:
 
     def ram_beside(self, surviving: Set[Tensor]) -> int:
         """Likewise, but not counting these inputs, which must stay as they are."""
-        return max((_least_ram(step, surviving) for step in self.steps), default=0)
+        uses = [(b, at) for at, step in enumerate(self.steps) for b in step.buffers if isinstance(b, Tensor)]
+        last = {tensor: at for tensor, at in uses if tensor.data is None and tensor not in surviving}
+        last |= {tensor: len(self.steps) for tensor in self.nodes[-1].outputs if tensor in last}
+        first = dict(reversed(uses)) | {tensor: -1 for node in self.nodes for tensor in node.given_inputs}
+        changes = [0] * (len(self.steps) + 2)
+        for tensor, end in last.items():
+            changes[max(first[tensor], 0)] += tensor.size
+            changes[end + 1] -= tensor.size
 
+        def saved(at: int, step: Step) -> int:
+            usable = (each for each in step.overlaps if last.get(each.source) == at == first[each.output])
+            return max([0, *(min(each.source.size, each.output.size - each.lead) for each in usable)])
 
-def _least_ram(step: Step, surviving: Set[Tensor]) -> int:
-    tensors = {each for each in step.buffers if isinstance(each, Tensor) and each.data is None} - surviving
-    shared = (min(each.source.size, each.output.size - each.lead) for each in step.overlaps if each.source in tensors)
-    return step.scratch_size + sum(each.size for each in tensors) - max([0, *shared])
+        pairs = enumerate(zip(self.steps, accumulate(changes), strict=False))
+        return max((alive + step.scratch_size - saved(at, step) for at, (step, alive) in pairs), default=0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,9 @@ from nnrig.compiler.select import Choice
 _MOST_TRIES = 6
 _WORTH = 4
 """For the goal `ram`, 1% less RAM is worth so many per cent more cycles."""
-_SLACKS = (0, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32)
+_RAM_PER_CALL = 3
+"""A call takes some 50 bytes of flash, which are worth this many of RAM."""
+_SLACKS = (0, 0.01, 0.02, 0.04, 0.08, 0.16, 0.24, 0.32, 0.48, 0.64)
 """The peaks that it weighs lie so far above the least."""
 
 
@@ -29,12 +31,15 @@ class Peak:
         return self._balanced() if optimize == "ram" else self._choice
 
     def _balanced(self) -> Choice:
-        """The lowest peak, unless its last bytes cost many cycles."""
+        """The lowest peak, unless its last bytes cost many cycles or much flash."""
         if self._least >= self._selected:
             return self._choice
         limits = sorted({min(round(self._least * (1 + slack)), self._selected) for slack in _SLACKS})
-        limit = min(limits, key=lambda limit: limit**_WORTH * sum(each.cycles(limit) for each in self._searches))
-        return self._smaller(self._choice, self._at(limit))
+        return self._smaller(self._choice, self._at(min(limits, key=self._price)))
+
+    def _price(self, limit: int) -> float:
+        ram = limit + _RAM_PER_CALL * sum(each.calls(limit) for each in self._searches)
+        return float(ram) ** _WORTH * sum(each.cycles(limit) for each in self._searches)
 
     def within(self, size: int) -> Choice:
         """The fastest whose arena has at most this size, or else the smallest."""

@@ -51,7 +51,8 @@ class _Tail:
     """The last layer or stretch of the fastest way through the layers so far."""
 
     cycles: float
-    """Of all of them."""
+    calls: int
+    """These two are of all of them. Only the calls for bands count."""
     first: int
     pick: Candidate | tuple[_Fused, Sequence[Way]] | None
 
@@ -109,6 +110,10 @@ class Search:
         """Of the fastest plan within a limit, which is no less than the least peak."""
         return self._tails(limit)[-1].cycles
 
+    def calls(self, limit: int) -> int:
+        """About how many that plan makes for bands."""
+        return self._tails(limit)[-1].calls
+
     def within(self, limit: int) -> dict[Group, Candidate]:
         """That plan's groups, in order."""
         tails, end, plan = self._tails(limit), len(self._groups), []
@@ -124,19 +129,21 @@ class Search:
         return dict(reversed(plan))
 
     def _fastest(self, limit: int) -> list[_Tail]:
-        tails, too_large = [_Tail(0, 0, None)], -1
+        tails, too_large = [_Tail(0, 0, 0, None)], -1
         for last, pick in enumerate(self._picks):
             fitting = [pick]
             if self._need(last, pick) > limit:
                 too_large, fitting = last, [each for each in self._alone(last) if self._need(last, each) <= limit]
-            options = [_Tail(math.inf, last, None)]
-            options += [_Tail(tails[last].cycles + max(each.cycles, pick.cycles), last, each) for each in fitting]
+            options = [_Tail(math.inf, 0, last, None)]
+            before = tails[last]
+            options += [_Tail(before.cycles + max(x.cycles, pick.cycles), before.calls, last, x) for x in fitting]
             for fused in self._stretches(last, _HEIGHTS, limit) if self._is_worth_ending(last, too_large) else ():
-                before = tails[fused.first].cycles
-                if fused.first <= too_large and before < math.inf and (ways := _fastest_ways(fused, limit)):
+                before = tails[fused.first]
+                if fused.first <= too_large and before.cycles < math.inf and (ways := _fastest_ways(fused, limit)):
                     stages = zip(fused.stretch.stages, ways, self._picks[fused.first :], strict=False)
                     cycles = sum(max(_cycles(stage, way), whole.cycles + 1) for stage, way, whole in stages)
-                    options.append(_Tail(before + cycles, fused.first, (fused, ways)))
+                    calls = before.calls + sum(map(_calls, fused.stretch.stages))
+                    options.append(_Tail(before.cycles + cycles, calls, fused.first, (fused, ways)))
             tails.append(min(options, key=lambda tail: tail.cycles))
         return tails
 
@@ -218,6 +225,10 @@ def _fastest_ways(fused: _Fused, limit: int) -> list[Way] | None:
             return None
         ways.append(way)
     return ways
+
+
+def _calls(stage: Stage) -> int:
+    return -(-stage.layer.rows // stage.demand.pace) * (1 + bool(stage.kept_size) * (1 + stage.parks))
 
 
 def _cycles(stage: Stage, way: Way) -> float:
