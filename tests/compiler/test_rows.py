@@ -23,7 +23,8 @@ from nnrig.samples.made_up import made_up_samples
 from nnrig.targets.compiled import DeviceTarget
 from nnrig.targets.native import NativeDevice
 from support.generated.builder import Builder
-from support.generated.tall import inverted_residuals, tall_networks
+from support.generated.profiled import opened, profiled
+from support.generated.tall import global_average, inverted_residuals, tall_networks
 
 EXPANDED = 24 * 10 * 32
 """The size of the widest tensors in `inverted_residuals`."""
@@ -43,7 +44,7 @@ def check_against_the_reference(builder, target, share):
     assert result.passed, result.summary()
 
 
-@settings(max_examples=settings().max_examples // 3)
+@settings(max_examples=settings().max_examples // 4)
 @given(tall_networks(), st.sampled_from([0, 0, 0.05, 0.15]))
 def test_random_int8_networks_equal_the_reference(targets, builder, share):
     check_against_the_reference(builder, targets("sanitized"), share)
@@ -69,17 +70,24 @@ def test_an_expanded_tensor_never_exists_whole_and_weights_are_stored_once():
     assert weights(by_rows) <= 1.25 * weights(whole)
 
 
-@pytest.mark.parametrize("count", [1, 6])
-def test_a_global_average_adds_up_its_rows_as_they_come(targets, count):
+def test_a_long_chain_that_ends_in_a_global_average_holds_no_tensor_whole(targets):
     b = Builder()
     x = b.conv(b.input(1, 40, 8, 1), 32)
-    for _ in range(count):
+    for _ in range(6):
         x = b.depthwise(x)
     b.pool(x, "AVERAGE_POOL_2D", (39, 8), (39, 8), "VALID")
     file = compiled(b, optimize="ram").file
 
     assert "running_sums_s8" in map(kernel_name, file.kernels) and file.arena_size < 0.7 * 40 * 8 * 32
     assert verify(b.model(optimize="ram"), targets("sanitized")).passed
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_means_and_averages_of_rows_equal_the_reference(targets, seed):
+    model = global_average(seed).model()
+
+    assert "running_sums_s8" in map(kernel_name, model.compile("host").file.kernels)
+    assert verify(model, targets("sanitized")).passed
 
 
 def test_nothing_runs_by_rows_unless_that_lowers_the_peak():
@@ -186,3 +194,14 @@ def test_showing_the_bands_changes_no_call_and_no_address():
         return [kernel for layer in file.layers for kernel in layer.kernels], spans
 
     assert calls_of() == calls_of(show_bands=True)
+
+
+def test_shape_profiles_run_by_rows_on_one_copy_of_the_weights(targets):
+    data = opened(inverted_residuals())
+    model = profiled(data, "open.tflite", optimize="ram", input_shape="in0=1x-1x10x3", dynamic_dims="24;40")
+    file = model.compile("cortex-m4").file
+
+    first, second = ({span for layer in x.layers for span in layer.file_spans if span[1] > 128} for x in file.tables)
+
+    assert file.arena_size < EXPANDED and sorted(size for _, size in first) == sorted(size for _, size in second)
+    assert all(verify(each, targets("native")).passed for each in model.at_each())

@@ -10,6 +10,7 @@ from nnrig.targets import Model
 from support.generated import layers, normalizations, stages, stateful_layers, typed_layers
 from support.generated.converter import Converter
 from support.generated.onnx_models import OnnxBuilder, model_of, quantized, sample_for
+from support.generated.tall import global_average
 
 
 class Gru:
@@ -96,6 +97,7 @@ _OTHERS = {
     **stages.FAMILIES,
     **{f"detection-{kind}": family for kind, family in stateful_layers.DETECTIONS.items()},
     "causal-conv1d": st.builds(_causal_conv1d, _seeds, st.sampled_from(["int8", "float32"])),
+    "global-average-by-rows": st.builds(global_average, _seeds),
     "gru": st.builds(Gru, _seeds, st.builds(GruOptions, **_FLAGS)),
     "unrolled-gru": st.builds(_unrolled_gru, _seeds),
     "spelt-out-normalization": normalizations.cases.map(OnnxCase),

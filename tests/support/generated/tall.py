@@ -19,6 +19,23 @@ def inverted_residuals(height=24, b=None):
     return b
 
 
+class _ByRows(Builder):
+    def model(self, *outputs, **options):
+        return super().model(*outputs, **options | {"optimize": "ram", "ram_budget": None})
+
+
+def global_average(seed):
+    """Whatever the options, its pool or its mean takes rows as they come."""
+    b = _ByRows(seed)
+    height, width, channels = b.rng.integers((24, 3, 12), (32, 6, 24)).tolist()
+    x = b.conv(b.input(1, height, width, 1), channels)
+    if seed % 2:
+        _mean(b, x)
+    else:
+        b.pool(x, "AVERAGE_POOL_2D", (height, width), (1, 1), "VALID")
+    return b
+
+
 def _sum(b, x, y):
     return b.layer(
         "ADD",
