@@ -1,7 +1,5 @@
 /* Every kernel, by the number that model files hold. A number is never reused, nor its parameters changed:
  * a better kernel gets a new one, and the old one's moves to retired_kernels.h. */
-NN_KERNEL(2, conv_s8)
-NN_KERNEL(3, depthwise_s8)
 NN_KERNEL(4, dense_s8)
 NN_KERNEL(5, clamp_s8)
 NN_KERNEL(6, add_s8)
@@ -9,7 +7,11 @@ NN_KERNEL(7, average_pool_s8)
 NN_KERNEL(8, max_pool_s8)
 NN_KERNEL(9, softmax_s8)
 NN_KERNEL(10, lanes_s8)
-NN_KERNEL(11, conv_any_s8)
+NN_KERNEL(12, conv_panel_s8)
+NN_KERNEL(13, conv_small_s8)
+NN_KERNEL(14, depthwise_plane_s8)
+NN_KERNEL(15, depthwise_small_s8)
+NN_KERNEL(16, winograd_s8)
 
 /* From 20: operators without weights. */
 NN_KERNEL(20, copy)

@@ -54,10 +54,31 @@ def depthwise_convolutions(draw):
 
 @st.composite
 def mobile_depthwise_convolutions(draw):
-    """The 3×3 filters that have loops of their own, on lines that end at each place in a group of outputs."""
-    b, stride = draw(builders), draw(st.sampled_from([1, 2]))
-    x = b.input(1, *b.rng.integers(3, 20, 2).tolist(), draw(channel_counts))
-    b.depthwise(x, stride=(stride, stride), padding=draw(WINDOW["padding"]), activation=draw(activations))
+    """The filters that have loops of their own, on lines that end at each place in a strip."""
+    b, stride, taps = draw(builders), draw(st.sampled_from([1, 2])), draw(st.sampled_from([3, 3, 5]))
+    x = b.input(1, *b.rng.integers(taps, 20, 2).tolist(), draw(channel_counts))
+    b.depthwise(x, (taps, taps), stride=(stride, stride), padding=draw(WINDOW["padding"]), activation=draw(activations))
+    return b
+
+
+@st.composite
+def long_depthwise_convolutions(draw):
+    """In one dimension, with many taps or wide gaps between them."""
+    b, turned = draw(builders), draw(st.sampled_from([1, -1]))
+    taps, stride, gap = draw(st.integers(2, 15)), *draw(st.sampled_from([(1, 1), (2, 1), (1, 2), (1, 9), (4, 1)]))
+    x = b.input(1, *((taps - 1) * gap + draw(st.integers(1, 40)), 1)[::turned], draw(channel_counts))
+    how = {"filter": (taps, 1)[::turned], "stride": (stride, 1)[::turned], "dilation": (gap, 1)[::turned]}
+    b.depthwise(x, padding=draw(WINDOW["padding"]), activation=draw(activations), **how)
+    return b
+
+
+@st.composite
+def three_tap_convolutions(draw):
+    """Those that Winograd's method takes, with strips that end at each place."""
+    b, height = draw(builders), draw(st.sampled_from([3, 3, 1, 2]))
+    sizes = draw(st.sampled_from([1, 1, 2])), *b.rng.integers(3, 20, 2).tolist()
+    depth, channels = (draw(st.sampled_from([4, 5, 6, 7, 8, 12, 17, 32])) for _ in range(2))
+    b.conv(b.input(*sizes, depth), channels, (height, 3), padding=draw(WINDOW["padding"]), activation=draw(activations))
     return b
 
 
@@ -154,6 +175,8 @@ FAMILIES = {
     "conv": convolutions(),
     "depthwise": depthwise_convolutions(),
     "depthwise-3x3": mobile_depthwise_convolutions(),
+    "depthwise-1d": long_depthwise_convolutions(),
+    "three-taps": three_tap_convolutions(),
     "dense": dense_layers(),
     "add": additions(),
     "pool": pools(),

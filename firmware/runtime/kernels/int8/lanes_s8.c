@@ -10,7 +10,6 @@
 #include "../../kernel.h"
 #include "../arch/dsp/instructions.h"
 #include "../arch/vector.h"
-#include "panel.h"
 
 enum { INPUT, WEIGHTS, OUTPUT, SCRATCH, BUFFER_COUNT };
 
@@ -23,8 +22,9 @@ static bool check(const void *params, const uint32_t sizes[]) {
     const NNWindow *w = &p->window;
     if (!nn_window_fits(w, sizes[INPUT], sizes[OUTPUT])) return false;
     if (p->depthwise && w->input_channels != w->output_channels) return false;
-    uint32_t taps = nn_product(w->y.filter, w->x.filter);
-    uint32_t pairs = p->depthwise ? taps / 2 + taps % 2 : nn_panel_pairs(w, w->input_channels);
+    uint32_t taps = nn_product(w->y.filter, w->x.filter), joined = w->x.dilation == 1 ? (uint32_t)w->x.filter : 1;
+    uint32_t run = p->depthwise ? taps : nn_product(joined, w->input_channels);
+    uint32_t pairs = nn_product(p->depthwise ? 1 : nn_product(w->y.filter, w->x.filter / joined), run / 2 + run % 2);
     uint64_t group = (uint64_t)pairs * 2 * NN_LANES + sizeof(NNLaneRescales);
     uint32_t image =
         nn_product(nn_product(w->batches, nn_axis_span(&w->y)), nn_product(nn_axis_span(&w->x), w->input_channels));

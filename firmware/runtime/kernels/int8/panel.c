@@ -2,112 +2,135 @@
 
 #include "../../kernel.h"
 #include "../arch/dsp/instructions.h"
+#include "../cursor.h"
 
-enum { TILE = NN_PANEL_TILE };
+enum { TILE = NN_PANEL_TILE, MAX_PAIRS = 1 << 24 };
 
-/* The same runs of neighbouring pixels. The assembly reads this too. */
-typedef struct {
-    int32_t bytes, rows;
-    int32_t row_step, pixel_step;  /* in bytes of the input */
-    int32_t row_words, tile_words; /* in the panel */
-    int32_t lane, pixels;          /* the first pixel's place in its tile, and their number */
-} Runs;
+static int32_t depth_of(const NNPanel *p) { return p->window.input_channels / p->groups; }
 
-/* `column` is where the first pixel's first run goes. */
-void nn_panel_put_runs(uint32_t *column, const int8_t *from, const Runs *runs);
+static int32_t runs_in_row(const NNPanel *p) { return p->run == depth_of(p) ? p->window.x.filter : 1; }
 
-static int32_t column_offset(const Runs *r, int32_t pixel) {
-    return (r->lane + pixel) / TILE * r->tile_words + (r->lane + pixel) % TILE - r->lane;
+/* The place of the `index`th byte that is left over from the runs, given where the first goes. */
+static uint8_t *leftover_cell(uint32_t *first, uint32_t index) {
+    return (uint8_t *)(first + index / 2 * TILE) + index % 2 * 2;
 }
 
-#if !NN_DSP
-void nn_panel_put_runs(uint32_t *column, const int8_t *from, const Runs *r) {
-    for (int32_t pixel = 0; pixel < r->pixels; pixel++) {
-        for (int32_t row = 0; row < r->rows; row++) {
-            const int8_t *run = from + pixel * r->pixel_step + row * r->row_step;
-            uint32_t *to = column + column_offset(r, pixel) + row * r->row_words;
-            int32_t at = 0;
-            for (; at + 4 <= r->bytes; at += 4) {
-                to[at / 2 * TILE] = nn_even_bytes(nn_load_word(run + at));
-                to[at / 2 * TILE + TILE] = nn_odd_bytes(nn_load_word(run + at));
+static void put_cell(uint8_t *cell, int16_t value) { memcpy(cell, &value, sizeof value); }
+
+bool nn_panel_fits(const NNPanel *p, uint32_t input_size, uint32_t output_size) {
+    const NNWindow *w = &p->window;
+    if (!nn_window_fits(w, input_size, output_size) || p->groups < 1 || p->pairs > MAX_PAIRS || p->pairs % 2)
+        return false;
+    uint32_t row = nn_product(w->x.filter, depth_of(p));
+    bool rows_are_runs = (uint32_t)p->run == row && w->x.dilation == 1 && p->groups == 1;
+    return w->input_channels % p->groups == 0 && w->output_channels % p->groups == 0 &&
+           (rows_are_runs || p->run == depth_of(p)) && nn_product(w->y.filter, row) <= 2 * p->pairs;
+}
+
+void nn_panel_put_pixel(uint32_t *column, const NNPanel *p, const int8_t *input, int32_t pixel) {
+    const NNWindow *w = &p->window;
+    int32_t run = p->run, runs = runs_in_row(p), line = pixel / w->x.output;
+    int32_t top = nn_axis_start(&w->y, line % w->y.output), left = nn_axis_start(&w->x, pixel % w->x.output);
+    uint32_t *leftovers = column + w->y.filter * runs * (run / 4) * 2 * TILE, leftover = 0;
+    int32_t farthest = runs > 1 ? -1 : -w->x.filter;
+    for (int32_t row = 0; row < w->y.filter; row++) {
+        int32_t y = top + row * w->y.dilation;
+        bool is_inside = (uint32_t)y < (uint32_t)w->y.input;
+        const int8_t *from = input + (is_inside ? nn_input_index(w, line / w->y.output, y, 0) : 0);
+        /* In bytes from the start of the image's row. A run that lies far outside is first moved nearer. */
+        uint32_t size = is_inside ? (uint32_t)(w->x.input * w->input_channels) : 0;
+        for (int32_t tap = 0; tap < runs; tap++) {
+            uint32_t at =
+                (uint32_t)nn_clamp(left + tap * w->x.dilation, farthest, w->x.input) * (uint32_t)w->input_channels;
+            for (uint32_t end = at + (uint32_t)(run & ~3); at != end; at += 4, column += 2 * TILE) {
+                uint32_t word = 0;
+                if (at < size && at + 4 <= size)
+                    word = nn_load_word(from + at);
+                else if (at + 3 >= size + 3)
+                    word = (uint8_t)p->zero * 0x01010101u;
+                else
+                    for (uint32_t i = 4; i--;) word = word << 8 | (uint8_t)(at + i < size ? from[at + i] : p->zero);
+                column[0] = nn_even_bytes(word), column[TILE] = nn_odd_bytes(word);
             }
-            for (; at < r->bytes; at += 2) to[at / 2 * TILE] = nn_pair(run[at], at + 1 < r->bytes ? run[at + 1] : 0);
+            for (int32_t i = run & 3; i; i--, at++)
+                put_cell(leftover_cell(leftovers, leftover++), at < size ? from[at] : (int8_t)p->zero);
+        }
+    }
+}
+
+/* The same run of each filter row, for neighbouring tiles. Steps are in bytes. The assembly reads this too. */
+typedef struct {
+    int32_t tiles, tile_step; /* in the panel */
+    int32_t pixel_step;       /* in the input */
+    int32_t words, rows;
+    int32_t row_step, panel_row_step;
+} Runs;
+
+void nn_panel_put_words(uint32_t *tile, const int8_t *from, const Runs *runs);
+
+#if !NN_DSP
+void nn_panel_put_words(uint32_t *tile, const int8_t *from, const Runs *r) {
+    for (int32_t pixel = 0; pixel < TILE * r->tiles; pixel++) {
+        for (int32_t row = 0; row < r->rows; row++) {
+            uint32_t *to = tile + (pixel / TILE * r->tile_step + row * r->panel_row_step) / 4 + pixel % TILE;
+            for (int32_t i = 0; i < r->words; i++, to += 2 * TILE) {
+                uint32_t word = nn_load_word(from + pixel * r->pixel_step + row * r->row_step + 4 * i);
+                to[0] = nn_even_bytes(word), to[TILE] = nn_odd_bytes(word);
+            }
         }
     }
 }
 #endif
 
-NN_OUT_OF_LINE void pad_columns(uint32_t *column, const Runs *r, uint32_t pair) {
-    for (int32_t pixel = 0; pixel < r->pixels; pixel++) {
-        uint32_t *to = column + column_offset(r, pixel);
-        int32_t left = r->tile_words / TILE;
-        for (; left > 4; left -= 4, to += 4 * TILE) to[0] = to[TILE] = to[2 * TILE] = to[3 * TILE] = pair;
-        while (left--) to[left * TILE] = pair;
+/* One byte of each pixel. */
+NN_OUT_OF_LINE void put_bytes(uint8_t *cell, const int8_t *from, const Runs *r) {
+    int32_t tile_step = r->tile_step, pixel_step = r->pixel_step;
+    for (int32_t tile = 0; tile < r->tiles; tile++) {
+        int8_t first = from[tile * TILE * pixel_step], second = from[(tile * TILE + 1) * pixel_step];
+        put_cell(cell + tile * tile_step, first), put_cell(cell + tile * tile_step + 4, second);
     }
 }
 
-/* One pixel's runs, where the image holds only their bytes from `first` on, and these make no whole words. */
-NN_OUT_OF_LINE void scatter_runs(uint32_t *column, const int8_t *from, const Runs *r, int32_t first, int32_t whole) {
-    int32_t row_step = r->row_step, row_bytes = 4 * r->row_words;
-    for (int32_t at = first; at < first + r->bytes; at++, from++) {
-        int32_t half = at < (whole & ~3) ? (at & ~3) | (at & 1) << 1 | (at & 2) >> 1 : at;
-        uint8_t *to = (uint8_t *)(column + half / 2 * TILE) + half % 2 * 2;
-        for (int32_t row = r->rows; row--;) {
-            int16_t value = from[row * row_step];
-            memcpy(to + row * row_bytes, &value, sizeof value);
+/* Tiles of one row whose filters lie wholly inside the image; `corner` is the first one's first input. */
+static void put_tiles(uint32_t *tile, const NNPanel *p, const int8_t *corner, int32_t tiles) {
+    const NNWindow *w = &p->window;
+    int32_t runs = runs_in_row(p), words = p->run / 4, rows = w->y.filter;
+    int32_t tap_step = runs > 1 ? w->x.dilation * w->input_channels : 0;
+    Runs r = {.tiles = tiles,
+              .tile_step = (int32_t)p->pairs * TILE * 4,
+              .pixel_step = w->x.stride * w->input_channels,
+              .words = words,
+              .rows = rows,
+              .row_step = rows > 1 ? w->y.dilation * w->x.input * w->input_channels : 0,
+              .panel_row_step = runs * words * 2 * TILE * 4};
+    /* The rows' loop is the cheaper one, so with one row it takes the tiles. */
+    Runs inner = rows > 1 ? r : (Runs){1, 0, r.pixel_step, words, tiles, TILE * r.pixel_step, r.tile_step};
+    for (int32_t tap = 0; words && tap < runs; tap++)
+        nn_panel_put_words(tile + tap * words * 2 * TILE, corner + tap * tap_step, &inner);
+    uint32_t *leftovers = tile + rows * r.panel_row_step / 4, leftover = 0;
+    for (int32_t row = 0; p->run & 3 && row < rows; row++)
+        for (int32_t tap = 0; tap < runs; tap++)
+            for (int32_t at = 4 * words; at < p->run; at++)
+                put_bytes(leftover_cell(leftovers, leftover++), corner + row * r.row_step + tap * tap_step + at, &r);
+}
+
+/* The last place at which a filter can start and end inside the image. */
+static int32_t last_start(const NNAxis *axis) { return axis->input - 1 - (axis->filter - 1) * axis->dilation; }
+
+void nn_panel_gather(uint32_t *tiles, const NNPanel *p, const int8_t *input, int32_t first, int32_t count) {
+    const NNWindow *w = &p->window;
+    for (int32_t done = 0; done < count;) {
+        int32_t x = (first + done) % w->x.output, line = (first + done) / w->x.output;
+        int32_t top = nn_axis_start(&w->y, line % w->y.output), left = nn_axis_start(&w->x, x), whole = 0;
+        if (done % TILE == 0 && top >= 0 && top <= last_start(&w->y) && left >= 0 && left <= last_start(&w->x)) {
+            int32_t inside = (last_start(&w->x) - left) / w->x.stride + 1;
+            whole = nn_clamp(nn_clamp(inside, 0, w->x.output - x), 0, count - done) / TILE;
         }
-    }
-}
-
-static bool rows_are_runs(const NNWindow *w, int32_t depth) { return w->x.dilation == 1 && depth == w->input_channels; }
-
-uint32_t nn_panel_pairs(const NNWindow *w, int32_t depth) {
-    int32_t taps = rows_are_runs(w, depth) ? w->x.filter : 1;
-    uint32_t bytes = nn_product(taps, depth);
-    return nn_product(nn_product(w->y.filter, w->x.filter / taps), bytes / 2 + bytes % 2);
-}
-
-/* Pixels whose filters lie alike in the image; `corner` is the first one's first input. */
-static void put_taps(uint32_t *column, const NNWindow *w, int32_t depth, const int8_t *corner, Runs *runs,
-                     NNTaps across) {
-    int32_t channels = w->input_channels;
-    if (!rows_are_runs(w, depth)) {
-        runs->bytes = depth;
-        for (int32_t tap = across.first; tap < across.end; tap++)
-            nn_panel_put_runs(column + tap * ((depth + 1) / 2) * TILE,
-                              corner + (tap - across.first) * w->x.dilation * channels, runs);
-        return;
-    }
-    int32_t first = across.first * channels, end = across.end * channels, whole = w->x.filter * channels;
-    runs->bytes = end - first;
-    if (first % 4 || (end % 4 && end != whole))
-        scatter_runs(column, corner, runs, first, whole);
-    else
-        nn_panel_put_runs(column + first / 2 * TILE, corner, runs);
-}
-
-void nn_panel_gather(uint32_t *panel, const NNWindow *w, int32_t depth, const int8_t *input, int32_t zero,
-                     int32_t first, int32_t count) {
-    int32_t pairs = (int32_t)nn_panel_pairs(w, depth), line = w->x.input * w->input_channels;
-    int32_t last_left = w->x.input - 1 - (w->x.filter - 1) * w->x.dilation;
-    Runs runs = {.row_words = pairs / w->y.filter * TILE, .tile_words = pairs * TILE};
-    for (int32_t done = 0; done < count; done += runs.pixels) {
-        int32_t x = (first + done) % w->x.output, row = (first + done) / w->x.output;
-        int32_t top = row % w->y.output * w->y.stride - w->y.padding, left = x * w->x.stride - w->x.padding;
-        NNTaps down = nn_taps_inside(&w->y, top), across = nn_taps_inside(&w->x, left);
-        bool whole_rows = left >= 0 && left <= last_left;
-        runs.pixels = whole_rows ? (last_left - left) / w->x.stride + 1 : 1;
-        runs.pixels = nn_clamp(nn_clamp(runs.pixels, 1, w->x.output - x), 1, count - done);
-        runs.lane = done % TILE;
-        runs.rows = down.end - down.first;
-
-        uint32_t *column = panel + done / TILE * runs.tile_words + runs.lane;
-        if (!whole_rows || runs.rows < w->y.filter) pad_columns(column, &runs, nn_pair(zero, zero));
-        if (runs.rows <= 0 || across.first >= across.end) continue;
-        runs.row_step = runs.rows > 1 ? w->y.dilation * line : 0;
-        runs.pixel_step = runs.pixels > 1 ? w->x.stride * w->input_channels : 0;
-        int32_t y = row / w->y.output * w->y.input + top + down.first * w->y.dilation;
-        const int8_t *corner = input + y * line + (left + across.first * w->x.dilation) * w->input_channels;
-        put_taps(column + down.first * runs.row_words, w, depth, corner, &runs, across);
+        uint32_t *column = tiles + done / TILE * TILE * (int32_t)p->pairs + done % TILE;
+        if (whole)
+            put_tiles(column, p, input + nn_input_index(w, line / w->y.output, top, left), whole);
+        else
+            nn_panel_put_pixel(column, p, input, first + done);
+        done += whole ? whole * TILE : 1;
     }
 }

@@ -1,20 +1,30 @@
 /* A panel holds the int8 inputs under a filter for many pixels, widened to int16: [tile][pair][pixel of the tile].
  *
- * A pixel's column has `depth` channels of each tap: all, or one group's. It is read in runs of adjacent bytes: a
- * filter row, or one tap if x is dilated or there are groups. Each four bytes of a run give the pairs (0, 2) and
- * (1, 3); the last one to three give pairs in order. */
+ * A pixel's inputs are read in runs of adjacent bytes: a filter row, or one tap if x is dilated or there are groups.
+ * Each four bytes of a run give the pairs (0, 2) and (1, 3). The last one to three bytes of every run come after all
+ * those, in order. The pairs are filled up to an even number, with cells that are never written. */
 #ifndef NN_PANEL_H
 #define NN_PANEL_H
 
 #include "../window.h"
 
-#define NN_PANEL_TILE 4 /* pixels */
+#define NN_PANEL_TILE 2 /* pixels */
 
-/* The pairs in one pixel's column; UINT32_MAX if they overflow. */
-uint32_t nn_panel_pairs(const NNWindow *window, int32_t depth);
+typedef struct {
+    NNWindow window;
+    int32_t groups;
+    int32_t run;    /* in bytes */
+    uint32_t pairs; /* for one pixel */
+    int32_t zero;   /* what padding reads as */
+} NNPanel;
 
-/* Fills a panel with `count` output pixels from `first` on, counted through all batches. Padding reads as `zero`. */
-void nn_panel_gather(uint32_t *panel, const NNWindow *window, int32_t depth, const int8_t *input, int32_t zero,
-                     int32_t first, int32_t count);
+/* Says whether the panel suits its window, and that fits an input and an output of these sizes. */
+bool nn_panel_fits(const NNPanel *panel, uint32_t input_size, uint32_t output_size);
+
+/* Fills the column of one output pixel, counted through all batches. `input` is the group's first channel. */
+void nn_panel_put_pixel(uint32_t *column, const NNPanel *panel, const int8_t *input, int32_t pixel);
+
+/* The same for `count` pixels from `first` on, with more code and in less time. */
+void nn_panel_gather(uint32_t *tiles, const NNPanel *panel, const int8_t *input, int32_t first, int32_t count);
 
 #endif

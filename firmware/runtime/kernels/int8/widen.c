@@ -11,4 +11,6 @@ void nn_widen_words(uint32_t *pairs, const uint32_t *words, uint32_t count, uint
         pairs[2 * i + 1] = add_pairs(nn_odd_bytes(words[i]), offsets);
     }
 }
+
+void nn_copy_quads(uint32_t *to, const uint32_t *from, uint32_t count) { memmove(to, from, 16 * count); }
 #endif

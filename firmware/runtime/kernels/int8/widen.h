@@ -1,5 +1,4 @@
-/* Weights are stored as bytes, and widened into scratch once for many uses: flash is slow, and SMLAD takes
- * int16. */
+/* Weights are brought into scratch once for many uses: flash is slow, and SMLAD takes int16. */
 #ifndef NN_WIDEN_H
 #define NN_WIDEN_H
 
@@ -8,5 +7,8 @@
 /* Turns each of `count` words into two pairs: its even bytes, then its odd bytes. The pair `offsets` is added to
  * both, which takes off the weights' zero point. */
 void nn_widen_words(uint32_t *pairs, const uint32_t *words, uint32_t count, uint32_t offsets);
+
+/* Copies `count` times four words, from the first to the last. `count` is not 0. */
+void nn_copy_quads(uint32_t *to, const uint32_t *from, uint32_t count);
 
 #endif

@@ -1,13 +1,14 @@
 """A convolution as the int8 kernels see it. Whatever is exactly an int8 layer can run as one."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from nnrig.graph import Array, Node, Tensor
 from nnrig.kernels.convolution.geometry import with_taps_along_x
-from nnrig.kernels.convolution.rescales import rescales_of
+from nnrig.kernels.convolution.rescales import INEXACT, rescales_of
 from nnrig.kernels.elementwise.clamp import clamp_steps
 from nnrig.kernels.matrix import fits_int8
 from nnrig.kernels.step import Overlap, Step, params
@@ -16,6 +17,9 @@ from nnrig.ops.convolution.channels import Channels
 from nnrig.ops.convolution.definition import rounding_of, window_of
 from nnrig.ops.weights import BYTE_TYPES, centred
 from nnrig.ops.window import UNIT_AXIS, Window
+
+_WIDEST_SHIFT = 6
+"""Weights that span nine bits still fit int16 after this, and after being doubled."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,25 @@ class Int8Layer:
     @property
     def filters(self) -> Array:
         return self.channels.filters
+
+    @property
+    def is_rectified(self) -> bool:
+        """Whether a kernel may round negative sums as it rounds the others, since they all give the lowest output."""
+        assert self.rescales is not None
+        lowest, highest = map(self.channels.outputs, self.channels.sum_range())
+        steps_by_sign = (self.rescales[:, 1] == 0) & (lowest != highest)
+        return self.channels.output_range[0] >= self.channels.output_zero and not steps_by_sign.any()
+
+    @cached_property
+    def with_wide_weights(self) -> "Int8Layer":
+        """For a kernel that stores int16. Those have room to take over a channel's scale of 1 or more."""
+        old = self.channels
+        if self.rescales is not None or old.shifts.max() > _WIDEST_SHIFT or not old.is_monotonic().all():
+            return self
+        by = np.maximum(old.shifts, 0)
+        filters = (old.filters << by.reshape(-1, 1, 1, 1)).astype(np.int16)
+        channels = replace(old, filters=filters, biases=old.biases << by, shifts=old.shifts - by)
+        return replace(self, channels=channels, rescales=rescales_of(channels))
 
     def turned(self) -> "Int8Layer":
         """With the taps of a 1-D layer along x."""
@@ -64,7 +87,7 @@ def int8_layer(node: Node) -> Int8Layer:
 
 
 def inexact_rescale(node: Node) -> str | None:
-    return "a channel's scale is 0.5 or more, or its sum could overflow" if int8_layer(node).rescales is None else None
+    return INEXACT if int8_layer(node).rescales is None else None
 
 
 def wide_weights(node: Node) -> str | None:

@@ -13,6 +13,17 @@ def padded(values: Array, axis: int, multiple: int) -> Array:
     return np.pad(values, widths)
 
 
+def in_blocks(values: Array, size: int, groups: int = 1) -> Array:
+    """From [channel, ...] to [block, channel of the block, ...].
+
+    A group's last block ends at its last channel. Where the group has less than one block, that channel is repeated.
+    """
+    count = len(values) // groups
+    firsts = np.minimum(np.arange(0, count, size), max(count - size, 0))
+    channels = np.minimum(firsts[:, None] + np.arange(size), count - 1)
+    return np.asarray(values[(np.arange(groups)[:, None, None] * count + channels).reshape(-1, size)])
+
+
 def as_runs(filters: Array, window: Window) -> Array:
     """[channel, run, byte]: a run is a filter row, or one tap if x is dilated or there are groups."""
     depth = filters.shape[3]

@@ -6,6 +6,12 @@ from nnrig.graph import Array
 from nnrig.ops.convolution.channels import Channels
 from nnrig.ops.fixed_point import multiply_q31
 
+INEXACT = "a channel's scale is too large for the short rescaling, or its sum could overflow"
+
+_UNSATURATED = 512
+"""At a scale of a half or more, a larger sum saturates."""
+_LIFTS = np.arange(2 * _UNSATURATED, 1 << 16)
+
 
 def rescales_of(channels: Channels) -> Array | None:
     """An NNRescale of four words per channel, for sums of raw inputs; None unless all are provably exact."""
@@ -16,17 +22,57 @@ def rescales_of(channels: Channels) -> Array | None:
     rounding = (1 << (right - 1)) + (channels.output_zero << right)
     extremes = np.array([least, greatest])
     before_shift = multiply_q31(extremes, channels.multipliers) + rounding
-    usual = (channels.shifts < 0) & (np.abs(extremes) < 2**30).all(0) & (np.abs(before_shift) < 2**31 - 1).all(0)
+    fits = (np.abs(extremes) < 2**30 - _LIFTS[-1]).all(0)
+    usual = (channels.shifts < 0) & fits & (np.abs(before_shift) < 2**31 - 1).all(0)
+    rescales = np.array([2 * channels.raw_biases, channels.multipliers, rounding, right])
 
     # A channel with a tiny scale and a large bias overflows that form, but has at most two outputs.
     # With no multiplier and no shift, the kernel takes one off `rounding` just where the sum is negative.
     highest = channels.outputs(greatest)
-    if not (usual | (highest - channels.outputs(least) <= 1)).all():
-        return None
-    biases = channels.biases - channels.input_zero * channels.filters.sum(axis=(1, 2, 3), dtype=np.int64)
-    nothing = np.zeros_like(biases)
-    stepped = [2 * (biases - (0 if usual.all() else _first_sum_giving(channels, highest))), nothing, highest, nothing]
-    return np.where(usual, [2 * biases, channels.multipliers, rounding, right], stepped).T.astype("<u4")
+    if (stepped := ~usual & (highest - channels.outputs(least) <= 1)).any():
+        nothing, biases = np.zeros_like(highest), channels.raw_biases - _first_sum_giving(channels, highest)
+        rescales = np.where(stepped, [2 * biases, nothing, highest, nothing], rescales)
+
+    for channel in np.flatnonzero(~usual & ~stepped):
+        if channels.shifts[channel] or not fits[channel] or not (found := _lift(int(channels.multipliers[channel]))):
+            return None
+        rescales[0, channel] += 2 * found[0]
+        rescales[2:, channel] = channels.output_zero - found[1], 0
+    return rescales.T.astype("<u4")
+
+
+def _lift(multiplier: int) -> tuple[int, int] | None:
+    """A scale from a half to 1 is rounded only once, so a negative sum must not get the kernel's second rounding.
+
+    This finds what makes every sum that matters positive, and raises all their outputs alike; and by how much.
+    """
+    fractions = (2 * np.arange(-_UNSATURATED, _UNSATURATED + 1) * multiplier + 2**31) % 2**32
+    raised, errors = np.divmod(2 * _LIFTS * multiplier + fractions.min(), 2**32)
+    found = np.flatnonzero(errors < 2**32 - np.ptp(fractions))
+    return (int(_LIFTS[found[0]]), int(raised[found[0]])) if len(found) else None
+
+
+def upward_rescales(channels: Channels, headroom: int) -> Array:
+    """For a kernel whose ties round up, and whose sums are shifted up by `headroom` bits.
+
+    Each channel gets a bias, a multiplier, an addend and a shift; the shift is -1 if none would be exact. The output is
+    `(addend + ((sum + bias) * multiplier >> 32)) >> shift`. With ties going up, the two roundings are one, whose offset
+    is a multiple of 2**30. The addend gives its high word, and a power of two more in the bias gives the rest.
+    """
+    extremes, multipliers = np.array(channels.sum_range()), channels.multipliers
+    right = np.clip(-channels.shifts, 1, 23)
+    quarters = (1 + ((2 * channels.output_zero + 1) << right)) << headroom
+    twos = np.maximum(multipliers & -multipliers, 1)
+    odd = multipliers // twos
+    sign = np.where(quarters % 4 == 0, 0, np.where((quarters - odd) % 4 == 0, 1, -1))
+    addends = (quarters - sign * odd) // 4
+    sums = (extremes << headroom) + sign * (2**30 // twos)
+    totals = addends + (sums.clip(-(2**31), 2**31) * multipliers >> 32)
+    is_exact = (channels.shifts == -right) & (np.abs([*sums, *totals]) < 2**31).all(0)
+    biases = (channels.raw_biases << headroom) + sign * (2**30 // twos)
+    varying = [biases, multipliers, addends, np.where(is_exact, right - 1 + headroom, -1)]
+    lowest, highest = map(channels.outputs, extremes)
+    return np.where(lowest == highest, [0 * lowest, 0 * lowest, lowest, 0 * lowest], varying).T
 
 
 def _first_sum_giving(channels: Channels, wanted: Array) -> Array:

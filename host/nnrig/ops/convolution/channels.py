@@ -37,6 +37,11 @@ class Channels:
     def _total(self, weights: Array) -> Array:
         return np.asarray(weights.sum(axis=(1, 2, 3), dtype=np.int64))
 
+    @property
+    def raw_biases(self) -> Array:
+        """For sums of the inputs as they are stored, with their zero point."""
+        return self.biases - self.input_zero * self._total(self.filters)
+
     def sum_range(self) -> tuple[Array, Array]:
         """The least and the greatest sum that any input can give."""
         positive, negative = (

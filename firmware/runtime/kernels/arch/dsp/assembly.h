@@ -28,13 +28,26 @@
   .endif
 .endm
 
-/* As nn_rescale() and nn_saturate_s8(), with the NNRescale in r2-r5. */
-.macro rescale sum, spare
-    add     \sum, r2, \sum, lsl #1
-    add     \spare, r4, \sum, asr #31
-    smmlar  \sum, \sum, r3, \spare
-    asr     \sum, \sum, r5
-    ssat    \sum, #8, \sum
+/* The middle of nn_rescale() for two doubled sums, with the multiplier in r3 and the rounding in r4. Unless `signed`,
+ * ties round up, and no spare register is used. The second spare may be r4. */
+.macro multiply_two signed, a, b, spare, second_spare
+  .if \signed
+    add     \spare, r4, \a, asr #31
+    smmlar  \a, \a, r3, \spare
+    add     \second_spare, r4, \b, asr #31
+    smmlar  \b, \b, r3, \second_spare
+  .else
+    smmlar  \a, \a, r3, r4
+    smmlar  \b, \b, r3, r4
+  .endif
+.endm
+
+.macro saturate values:vararg
+  .ifnb \values
+    .irp value, \values
+    ssat    \value, #8, \value
+    .endr
+  .endif
 .endm
 #elif defined(__linux__) && defined(__ELF__)
     .section .note.GNU-stack, "", %progbits

@@ -28,4 +28,19 @@ function nn_widen_words
     bne     3b
 4:  pop     {r4-r9, pc}
 end_function nn_widen_words
+
+/* nn_copy_quads(r0 to, r1 from, r2 count) */
+function nn_copy_quads
+    push    {r4-r8, lr}
+    lsrs    r2, r2, #1
+    bcc     1f
+    ldmia   r1!, {r3-r6}
+    stmia   r0!, {r3-r6}
+    cbz     r2, 2f
+1:  ldmia   r1!, {r3-r8, r12, lr}
+    stmia   r0!, {r3-r8, r12, lr}
+    subs    r2, #1
+    bne     1b
+2:  pop     {r4-r8, pc}
+end_function nn_copy_quads
 #endif

@@ -1,0 +1,151 @@
+/* Int8 convolution as a matrix product, two pixels by four channels at a time.
+ *
+ * A whole panel of inputs is gathered before any of its outputs is written, and panels run forwards or backwards,
+ * so with one group the output can overlap the input from either side.
+ *
+ * Weights: for each block of four channels of a group, two words per pair, then four NNRescale. The last block ends at
+ * the group's last channel, and may repeat some. Packed weights are as arch/dsp/tile_loop.h describes them, and are
+ * used as they are: taking the low channel's sum off the shared one leaves 24 bits for the high channel's. In the
+ * widened form the words hold channels 0 and 1, and 2 and 3, in their even and odd bytes.
+ *
+ * The rectified form is packed, and rescales in fewer instructions. Its block starts with what the four sums start
+ * from, and ends with a multiplier, an addend and a shift for each channel. The high channels' sums stay multiplied by
+ * 256, and an output is the addend plus the high word of the product, shifted.
+ *
+ * Scratch: the panel, then two spare words or a block's weights. */
+#include "conv_panel_s8.h"
+
+#include "../../kernel.h"
+#include "rescale.h"
+#include "tile.h"
+#include "widen.h"
+
+enum { INPUT, WEIGHTS, OUTPUT, SCRATCH, BUFFER_COUNT };
+enum { TILE = NN_PANEL_TILE, BLOCK = NN_CONV_BLOCK, RESCALE_WORDS = BLOCK * sizeof(NNRescale) / 4, SPARE_WORDS = 2 };
+
+/* The assembly reads this too. */
+typedef struct {
+    const uint32_t *panel, *panel_end;
+    uint32_t pitch; /* from one pixel's outputs to the next's. A tile's first pixel is stored last */
+    uint32_t pairs;
+} Tiles;
+
+typedef void Multiply(const Tiles *tiles, const uint32_t *weights, int8_t *output);
+
+#if NN_DSP
+extern Multiply nn_conv_panel_s8_rectified, nn_conv_panel_s8_packed, nn_conv_panel_s8_widened;
+static Multiply *const forms[] = {nn_conv_panel_s8_rectified, nn_conv_panel_s8_packed, nn_conv_panel_s8_widened};
+#else
+/* The high channels' sums are multiplied by 256. */
+static NNTileSums packed_sums(const uint32_t *tile, const uint32_t *weights, uint32_t pairs, const uint32_t *starts) {
+    NNTileSums sums;
+    for (uint32_t pixel = 0; pixel < TILE; pixel++) {
+        for (uint32_t c = 0; c < 2; c++) {
+            uint32_t shared = starts ? starts[c] : 0, low = starts ? starts[c + 2] : 0;
+            for (uint32_t i = 0; i < pairs; i++) {
+                shared = nn_dot_pairs(shared, tile[i * TILE + pixel], weights[2 * i + c]);
+                low = nn_dot_pairs(low, tile[i * TILE + pixel], nn_even_bytes(weights[2 * i + c]));
+            }
+            sums.of[pixel][c] = shared - low, sums.of[pixel][c + 2] = low;
+        }
+    }
+    return sums;
+}
+
+static int32_t rescaled(uint32_t sum, const uint32_t *end_of_block, uint32_t channel, NNConvForm form) {
+    if (form == NN_CONV_RECTIFIED) {
+        const uint32_t *by = end_of_block - 3 * (BLOCK - channel);
+        return nn_shift_right((int32_t)(by[1] + (uint32_t)((int64_t)(int32_t)sum * (int32_t)by[0] >> 32)), by[2]);
+    }
+    const uint32_t *by = end_of_block - 4 * (BLOCK - channel);
+    if (form == NN_CONV_PACKED && channel < 2) sum = (uint32_t)((int32_t)sum >> 8);
+    return nn_rescale(sum, (NNRescale){by[0], (int32_t)by[1], by[2], by[3]});
+}
+
+static void multiply_tiles(const Tiles *t, const uint32_t *block, int8_t *output, NNConvForm form) {
+    const uint32_t *end = block + (form == NN_CONV_WIDENED ? BLOCK : 2) * t->pairs + RESCALE_WORDS;
+    for (uint32_t first = 0; t->panel + first * t->pairs != t->panel_end; first += TILE) {
+        const uint32_t *tile = t->panel + first * t->pairs;
+        NNTileSums sums = form == NN_CONV_WIDENED  ? nn_tile_sums(tile, TILE, block, BLOCK, t->pairs)
+                          : form == NN_CONV_PACKED ? packed_sums(tile, block, t->pairs, NULL)
+                                                   : packed_sums(tile, block + BLOCK, t->pairs, block);
+        for (uint32_t pixel = TILE; pixel--;)
+            for (uint32_t c = 0; c < BLOCK; c++)
+                output[(first + pixel) * t->pitch + c] = nn_saturate_s8(rescaled(sums.of[pixel][c], end, c, form));
+    }
+}
+
+static void rectified(const Tiles *t, const uint32_t *b, int8_t *to) { multiply_tiles(t, b, to, NN_CONV_RECTIFIED); }
+static void packed(const Tiles *t, const uint32_t *b, int8_t *to) { multiply_tiles(t, b, to, NN_CONV_PACKED); }
+static void widened(const Tiles *t, const uint32_t *b, int8_t *to) { multiply_tiles(t, b, to, NN_CONV_WIDENED); }
+static Multiply *const forms[] = {rectified, packed, widened};
+#endif
+
+static bool check(const void *params, const uint32_t sizes[]) {
+    const NNConvPanelS8 *p = params;
+    const NNPanel *panel = &p->panel;
+    if (!nn_panel_fits(panel, sizes[INPUT], sizes[OUTPUT]) || !p->tiles || p->form > NN_CONV_WIDENED) return false;
+    uint32_t blocks = (uint32_t)(panel->groups * ((panel->window.output_channels / panel->groups + BLOCK - 1) / BLOCK));
+    uint32_t stored = 2 * panel->pairs + RESCALE_WORDS, scratch = sizes[SCRATCH] / 4;
+    uint32_t after = p->form == NN_CONV_WIDENED ? stored + 2 * panel->pairs : p->copies ? stored : SPARE_WORDS;
+    return nn_product(blocks, stored) <= sizes[WEIGHTS] / 4 && after <= scratch &&
+           nn_product(p->tiles, TILE * panel->pairs) <= scratch - after;
+}
+
+/* A core with dual issue has a data cache, which keeps the weights as well as a copy would. */
+static const uint32_t *ready_weights(const NNConvPanelS8 *p, const uint32_t *weights, uint32_t *room) {
+    uint32_t words = 2 * p->panel.pairs;
+    if (p->form == NN_CONV_WIDENED) {
+        nn_widen_words(room, weights, words, p->weight_offsets);
+        nn_copy_quads(room + 2 * words, weights + words, RESCALE_WORDS / 4);
+    } else if (p->copies && !NN_DUAL_ISSUE) {
+        nn_copy_quads(room, weights, (words + RESCALE_WORDS) / 4);
+    } else {
+        return weights;
+    }
+    return room;
+}
+
+/* One group's channels; returns the end of its weights. */
+NN_OUT_OF_LINE const uint32_t *multiply(const NNConvPanelS8 *p, const uint32_t *weights, uint32_t *panel,
+                                        uint32_t pixels, int8_t *output) {
+    uint32_t pairs = p->panel.pairs, pitch = (uint32_t)p->panel.window.output_channels;
+    uint32_t channels = pitch / (uint32_t)p->panel.groups, even = pixels / TILE * TILE;
+    uint32_t *room = panel + p->tiles * TILE * pairs;
+    Tiles whole = {panel, panel + even * pairs, pitch, pairs};
+    if (channels < BLOCK) {
+        /* The results take the place of the panel, whose tiles are larger, and the wanted ones go on from there. */
+        whole.panel_end = panel + (pixels + pixels % TILE) * pairs, whole.pitch = BLOCK;
+        forms[p->form](&whole, ready_weights(p, weights, room), (int8_t *)panel);
+        for (uint32_t c = 0; c < channels; c++)
+            for (uint32_t i = 0; i < pixels; i++) output[i * pitch + c] = ((int8_t *)panel)[i * BLOCK + c];
+        return weights + 2 * pairs + RESCALE_WORDS;
+    }
+    Tiles odd = {whole.panel_end, whole.panel_end + TILE * pairs, 0, pairs};
+    for (uint32_t c = 0; c < channels; c += BLOCK, weights += 2 * pairs + RESCALE_WORDS) {
+        const uint32_t *ready = ready_weights(p, weights, room);
+        int8_t *to = output + (c + BLOCK > channels ? channels - BLOCK : c);
+        if (even) forms[p->form](&whole, ready, to);
+        if (even != pixels) forms[p->form](&odd, ready, to + even * pitch);
+    }
+    return weights;
+}
+
+static void run(const void *params, void *const buffers[]) {
+    const NNConvPanelS8 *p = params;
+    const NNWindow *w = &p->panel.window;
+    int32_t pixels = w->batches * w->y.output * w->x.output, per_panel = p->tiles * TILE, groups = p->panel.groups;
+    int32_t last = (pixels - 1) / per_panel * per_panel;
+    for (int32_t done = 0; done <= last; done += per_panel) {
+        int32_t first = p->backwards ? last - done : done, count = first == last ? pixels - last : per_panel;
+        const uint32_t *weights = buffers[WEIGHTS];
+        for (int32_t group = 0; group < groups; group++) {
+            const int8_t *input = (const int8_t *)buffers[INPUT] + group * (w->input_channels / groups);
+            int32_t at = first * w->output_channels + group * (w->output_channels / groups);
+            nn_panel_gather(buffers[SCRATCH], &p->panel, input, first, count);
+            weights = multiply(p, weights, buffers[SCRATCH], (uint32_t)count, (int8_t *)buffers[OUTPUT] + at);
+        }
+    }
+}
+
+const NNKernel nn_kernel_conv_panel_s8 = {check, run, sizeof(NNConvPanelS8), BUFFER_COUNT, OUTPUT};

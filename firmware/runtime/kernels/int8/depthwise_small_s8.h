@@ -1,0 +1,13 @@
+#ifndef NN_DEPTHWISE_SMALL_S8_H
+#define NN_DEPTHWISE_SMALL_S8_H
+
+#include "../window.h"
+#include "any_scale.h"
+
+typedef struct {
+    NNWindow window;
+    int32_t input_zero;
+    NNAnyScaleOutput output;
+} NNDepthwiseSmallS8;
+
+#endif

@@ -1,0 +1,120 @@
+"""conv_panel_s8: gathers a panel of pixels, and multiplies it by four channels at a time."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from nnrig.graph import Array, Node
+from nnrig.kernels.convolution.geometry import CONVOLUTIONS, is_depthwise
+from nnrig.kernels.convolution.int8_layer import Int8Layer, inexact_rescale, is_int8
+from nnrig.kernels.convolution.packing import as_bytes, by_group, in_blocks
+from nnrig.kernels.convolution.panel import Panel
+from nnrig.kernels.convolution.rescales import upward_rescales
+from nnrig.kernels.record import Kernel
+from nnrig.kernels.step import Lowered, Scratch, Step, constant, params
+from nnrig.ops.convolution.definition import window_of
+from nnrig.ops.window import UNIT_AXIS, Axis
+
+_MOST_TILES = 32
+"""By now, fetching the weights once per panel costs 2% of multiplying by them."""
+_LEAST_TILES_TO_COPY = 3
+_FLASH_CACHE = 128
+"""The fewest bytes of data that a Cortex-M4's flash keeps at hand. Weights that fit are read where they lie."""
+_SPARE = 8
+
+
+def _packed(blocks: Array) -> Array | None:
+    """From [block, channel, pair, half]. None if two weights do not fit an int16, or a high channel's sum 24 bits."""
+    high, low = blocks[:, :2].astype(np.int32), blocks[:, 2:]
+    shared = 256 * high + low
+    if blocks.dtype != np.int8 or shared.min() < -(2**15) or 128 * np.abs(high).sum(axis=(2, 3)).max() >= 2**23:
+        return None
+    return np.asarray(shared.swapaxes(1, 2).astype("<i2"))
+
+
+def _rectified(layer: Int8Layer, groups: int) -> Array | None:
+    """[block, channel]: what its sum starts from, and its multiplier, addend and shift."""
+    if not layer.is_rectified:
+        return None
+    block = constant("NN_CONV_BLOCK")
+    high, low = (in_blocks(upward_rescales(layer.channels, headroom), block, groups) for headroom in (8, 0))
+    both = np.concatenate([high[:, :2], low[:, 2:]], axis=1)
+    both[:, :2, 0] += both[:, 2:, 0]
+    return both.astype("<u4") if (both[..., 3] >= 0).all() else None
+
+
+def _pack(panel: Panel) -> tuple[bytes, str, int]:
+    """The weights, their NNConvForm, and the offsets that restore them."""
+    layer, block = panel.layer, constant("NN_CONV_BLOCK")
+    assert layer.rescales is not None
+    blocks, rescales = (in_blocks(each, block, panel.groups) for each in (panel.weights(), layer.rescales))
+    if (packed := _packed(blocks)) is not None:
+        if (short := _rectified(layer, panel.groups)) is None:
+            return by_group(len(blocks), packed, rescales), "PACKED", 0
+        return by_group(len(blocks), short[..., 0], packed, short[..., 1:]), "RECTIFIED", 0
+    words, offsets = as_bytes(blocks.reshape(len(blocks), 2, 2, -1, 2).transpose(0, 3, 1, 4, 2))
+    return by_group(len(blocks), words, rescales), "WIDENED", offsets
+
+
+def _lower(turns: bool, node: Node) -> Lowered:
+    panel = Panel.of(node, turns)
+    layer, (weights, form, weight_offsets), overlaps = panel.layer, _pack(panel), panel.overlaps(either_way=True)
+    assert layer.rescales is not None
+    block_size = 8 * panel.pairs + constant("NN_CONV_BLOCK") * layer.rescales[0].nbytes
+    least_room = block_size + 8 * panel.pairs if form == "WIDENED" else _SPARE
+
+    def fitted(backwards: bool, scratch: int) -> Step:
+        beside_copy = min((scratch - block_size) // panel.tile_size, panel.tiles)
+        copies = form != "WIDENED" and block_size > _FLASH_CACHE and beside_copy >= _LEAST_TILES_TO_COPY
+        room = block_size if copies else least_room
+        panels = -(-panel.tiles // min((scratch - room) // panel.tile_size, _MOST_TILES))
+        tiles = -(-panel.tiles // panels)
+        block = params(
+            "NNConvPanelS8",
+            panel=panel.fields(),
+            weight_offsets=weight_offsets,
+            tiles=tiles,
+            form=constant(f"NN_CONV_{form}"),
+            copies=copies,
+            backwards=backwards,
+        )
+        buffers = (layer.input, weights, layer.output, Scratch(room + tiles * panel.tile_size))
+        return Step("conv_panel_s8", block, buffers, overlaps, partial(fitted, backwards))
+
+    least = least_room + panel.tile_size
+    return layer.with_clamp(node, replace(fitted(False, least), backwards=fitted(True, least)))
+
+
+def _inside(axis: Axis) -> int:
+    """How many outputs have their whole filter inside the image."""
+    return int(((axis.starts >= 0) & (axis.starts + axis.reach <= axis.input)).sum())
+
+
+def _cycles(turns: bool, node: Node) -> float:
+    panel = Panel.of(node, turns)
+    window, tile = panel.layer.window, constant("NN_PANEL_TILE")
+    rows = window.batches * _inside(window.y) if _inside(window.x) >= tile else 0
+    in_tiles = rows * (_inside(window.x) // tile * tile)
+    each = 5 + panel.runs * (7 + 7 * (panel.run // 4) + 8 * (panel.run % 4))
+    gathering = 200 * rows + in_tiles * each + (window.pixels - in_tiles) * (60 + panel.pixel_cycles())
+    blocks = -(-window.output_channels // panel.groups // constant("NN_CONV_BLOCK"))
+    fetching = -(-panel.tiles // 16) * (150 + 11 * panel.pairs)
+    return panel.groups * (gathering + blocks * (fetching + panel.tiles * (84 + 16 * panel.pairs)))
+
+
+def _record(form: str, turns: bool, takes: Callable[[Node], bool]) -> Kernel:
+    lower, cycles = partial(_lower, turns), partial(_cycles, turns)
+    return Kernel("conv_panel_s8", CONVOLUTIONS, lower, cycles, 4900, takes=takes, refusal=inexact_rescale, form=form)
+
+
+def _takes(node: Node) -> bool:
+    return is_int8(node) and not is_depthwise(node)
+
+
+KERNELS = (
+    _record("", True, _takes),
+    # Shape profiles store weights once, and in another profile the layer may be wider.
+    _record("as for any width", False, lambda node: _takes(node) and window_of(node).x == UNIT_AXIS),
+)

@@ -1,0 +1,93 @@
+"""conv_small_s8 and depthwise_small_s8: exact at any scale, with little code and nine bytes for each channel."""
+
+import numpy as np
+
+from nnrig.graph import Array, Node
+from nnrig.kernels.convolution.geometry import CONVOLUTIONS, is_depthwise
+from nnrig.kernels.convolution.int8_layer import int8_layer, is_int8, wide_weights
+from nnrig.kernels.convolution.packing import in_blocks
+from nnrig.kernels.convolution.panel import Panel
+from nnrig.kernels.overlaps import output_lead
+from nnrig.kernels.record import Kernel
+from nnrig.kernels.step import Lowered, Overlap, Scratch, Step, params
+from nnrig.nnm.format import WORD
+from nnrig.ops.convolution.channels import Channels
+from nnrig.ops.fixed_point import wrap_int32
+
+_FINISH = 36
+"""Cycles, from a sum to its output."""
+
+
+def _table(channels: Channels, biases: Array) -> bytes:
+    pairs = np.stack([wrap_int32(biases), channels.multipliers], axis=1)
+    return pairs.astype("<i4").tobytes() + channels.shifts.astype(np.int8).tobytes()
+
+
+def _output_fields(channels: Channels) -> dict[str, int]:
+    low, high = channels.output_range
+    return {"zero": channels.output_zero, "low": low, "high": high}
+
+
+def _lower_conv(node: Node) -> Lowered:
+    panel = Panel.of(node, turns=True)
+    layer, channels = panel.layer, panel.layer.channels
+    block = params("NNConvSmallS8", panel=panel.fields(), output=_output_fields(channels))
+    weights = panel.weights().reshape(-1, 2, 2).swapaxes(1, 2).tobytes()
+    buffers = (layer.input, weights, _table(channels, channels.raw_biases), layer.output, Scratch(panel.tile_size))
+    return layer.with_flips(node, Step("conv_small_s8", block, buffers, panel.overlaps(either_way=False)))
+
+
+def _conv_cycles(node: Node) -> float:
+    panel = Panel.of(node, turns=True)
+    window = panel.layer.window
+    dots = panel.tiles * (25 + 8.5 * panel.pairs) if window.pixels > 1 else 25 + 6 * panel.pairs
+    return window.pixels * panel.groups * panel.pixel_cycles() + window.output_channels * (
+        dots + _FINISH * window.pixels
+    )
+
+
+def _lower_depthwise(node: Node) -> Lowered:
+    layer = int8_layer(node).turned()
+    channels, window = layer.channels, layer.window
+    block = params(
+        "NNDepthwiseSmallS8", window=window.fields(), input_zero=channels.input_zero, output=_output_fields(channels)
+    )
+    weights = np.moveaxis(in_blocks(layer.filters, WORD), 1, -1).tobytes()
+    buffers = (layer.input, weights, _table(channels, channels.biases), layer.output)
+    overlap = Overlap(layer.input, layer.output, output_lead(window, read_ahead=0))
+    return layer.with_flips(node, Step("depthwise_small_s8", block, buffers, (overlap,)))
+
+
+def _depthwise_cycles(node: Node) -> float:
+    window = int8_layer(node).turned().window
+    block = 85 + WORD * _FINISH + window.y.filter * (11 + 19 * window.x.filter)
+    return window.pixels * (150 + -(-window.output_channels // WORD) * block)
+
+
+def _takes_depthwise(node: Node) -> bool:
+    if not (is_int8(node) and is_depthwise(node)):
+        return False
+    window = int8_layer(node).window
+    return window.input_channels == window.output_channels >= WORD
+
+
+KERNELS = (
+    Kernel(
+        "conv_small_s8",
+        CONVOLUTIONS,
+        _lower_conv,
+        _conv_cycles,
+        1700,
+        takes=lambda node: is_int8(node) and not _takes_depthwise(node),
+        refusal=wide_weights,
+    ),
+    Kernel(
+        "depthwise_small_s8",
+        CONVOLUTIONS,
+        _lower_depthwise,
+        _depthwise_cycles,
+        1100,
+        takes=_takes_depthwise,
+        refusal=wide_weights,
+    ),
+)
