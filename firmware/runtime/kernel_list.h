@@ -1,5 +1,5 @@
 /* Every kernel, by the number that model files hold. A number is never reused, nor its parameters changed:
- * a better kernel gets a new one, and the old one's moves to retired_kernels.h. */
+ * a better kernel gets a new one, and the old one's moves to retired_kernels.h. No release had 11. */
 NN_KERNEL(4, dense_s8)
 NN_KERNEL(5, clamp_s8)
 NN_KERNEL(6, add_s8)

@@ -94,9 +94,9 @@ def test_bad_usage_exits_with_2(nnrig, command, message):
 def test_inspect_counts_macs_and_names_kernels(nnrig):
     report = json.loads(nnrig("inspect", "m.tflite", "--json").stdout)
 
-    assert (report["layers"][0]["macs"], report["layers"][0]["kernels"][0]) == (9 * 7 * 8 * 27, "conv_s8")
+    assert (report["layers"][0]["macs"], report["layers"][0]["kernels"][0]) == (9 * 7 * 8 * 27, "conv_panel_s8")
     assert report["inputs"][0]["shape"] == [1, 9, 7, 3]
-    assert "1x9x7x8  13,608  conv_s8" in nnrig("inspect", "m.tflite").stdout
+    assert "1x9x7x8  13,608  conv_panel_s8" in nnrig("inspect", "m.tflite").stdout
 
 
 def test_inspect_counts_the_macs_of_an_onnx_convolution(nnrig, tmp_path):

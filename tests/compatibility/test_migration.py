@@ -90,7 +90,7 @@ def test_an_export_migrates_the_model_that_is_in_the_folder_already(nnrig, old_e
     command = [host_compiler(), f"-I{old_export / 'include'}", source, *old_export.rglob("*.[cS]"), "-lm"]
     subprocess.run(command, cwd=old_export.parent, check=True)
     assert subprocess.run([old_export.parent / "a.out"], check=False).returncode == 0
-    assert "conv_any_s8" in json.loads((old_export / "nnrig-export.json").read_text())["models"]["shapes"]["kernels"]
+    assert "conv_small_s8" in json.loads((old_export / "nnrig-export.json").read_text())["models"]["shapes"]["kernels"]
     assert not (old_export / "runtime/kernels/dsp").exists()
 
 

@@ -49,7 +49,7 @@ def test_an_export_links_for_its_cpu(tmp_path, cpu, level):
 
     program = link(tmp_path / "out", ARM_COMPILER, *cpu_named(cpu).flags, level, "--specs=rdimon.specs")
 
-    assert b"nn_conv_s8_tiles" in program.read_bytes()
+    assert b"nn_conv_panel_s8_packed" in program.read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,10 @@ def test_a_model_whose_source_was_deleted_leaves_the_folder(tmp_path):
 
     export(one_dense_layer(), tmp_path, name="new")
 
-    assert not (tmp_path / "include/old.h").exists() and not (tmp_path / "runtime/kernels/int8/nn_conv_s8.c").exists()
+    assert (
+        not (tmp_path / "include/old.h").exists()
+        and not (tmp_path / "runtime/kernels/int8/nn_conv_panel_s8.c").exists()
+    )
 
 
 @pytest.mark.parametrize("name", ["2fast", "a-b", "../up", "math", "nn_model", "Wake", ""])
@@ -181,7 +184,7 @@ def test_clang_builds_an_export_for_a_cortex_m_with_and_without_assembly(tmp_pat
     )
     subprocess.run(["cmake", "--build", "b"], cwd=tmp_path, check=True)
 
-    assert (b"nn_conv_s8_asm.S" in (tmp_path / "b/libnnrig_models.a").read_bytes()) == (portable == "OFF")
+    assert (b"nn_conv_panel_s8_asm.S" in (tmp_path / "b/libnnrig_models.a").read_bytes()) == (portable == "OFF")
 
 
 def test_the_manuals_function_classifies_with_float_and_with_quantised_inputs(tmp_path):

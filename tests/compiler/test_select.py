@@ -132,7 +132,7 @@ def test_a_budget_runs_the_passes_once_and_plans_few_arenas():
 def test_inspect_says_what_else_could_run_a_layer_and_what_cannot(nnrig, tmp_path):
     builder = generated("conv 1x1")
     source, weights, _ = builder.operators[0].inputs
-    weights.scales[0] = 0.6 * builder.operators[0].outputs[0].scales / source.scales
+    weights.scales[0] = 1.6 * builder.operators[0].outputs[0].scales / source.scales
     (tmp_path / "m.tflite").write_bytes(builder.tflite())
 
     report = json.loads(nnrig("inspect", "m.tflite", "--why", "--json").stdout)
@@ -140,5 +140,5 @@ def test_inspect_says_what_else_could_run_a_layer_and_what_cannot(nnrig, tmp_pat
     [choice] = report["choices"]
     fastest = min(choice["candidates"], key=lambda each: each["cycles"])
     assert fastest["chosen"] and [fastest["kernel"]] == report["layers"][0]["kernels"]
-    assert [(each["kernel"], "0.5 or more" in each["reason"]) for each in choice["refused"]] == [("conv_s8", True)]
+    assert [(each["kernel"], "too large" in each["reason"]) for each in choice["refused"]] == [("conv_panel_s8", True)]
     assert "cannot: a channel's scale" in nnrig("inspect", "m.tflite", "--why", COLUMNS=200).stdout

@@ -36,7 +36,7 @@ def test_the_runtime_has_no_global_state_no_heap_and_no_double_arithmetic(object
 def test_every_symbol_that_a_firmware_can_get_has_a_reserved_prefix(objects):
     names = set().union(*map(global_symbols, objects.glob("*.o")))
 
-    assert {"nn_context_run", "nn_conv_s8_tiles"} <= names
+    assert {"nn_context_run", "nn_conv_panel_s8_packed"} <= names
     assert not [name for name in names if not name.startswith(("nn_", "nnm_"))]
 
 

@@ -44,7 +44,7 @@ def kernels(model):
 def test_a_quantised_cnn_runs_on_the_int8_kernels(run, form, activations, per_channel):
     b = small_cnn()
     model = run(quantized(b.proto(b.nodes[-2].name), form, activations, per_channel=per_channel))
-    assert {"conv_s8", "depthwise_s8", "dense_s8"} <= set(kernels(model))
+    assert {"conv_panel_s8", "depthwise_plane_s8", "dense_s8"} <= set(kernels(model))
     inner = working_operators(model)[2:-1]
     assert not {"DEQUANTIZE", "TRANSPOSE"} & set(inner)
     assert "flip_sign" not in kernels(model)

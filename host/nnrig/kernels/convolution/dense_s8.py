@@ -11,7 +11,7 @@ from nnrig.kernels.step import Lowered, Step, constant, params
 from nnrig.nnm.format import WORD
 
 _MOST_ROWS = 8
-"""Each call of dense_s8 takes an entry in the file, and for more rows conv_s8 is faster."""
+"""Each call of dense_s8 takes an entry in the file, and for more rows conv_panel_s8 is faster."""
 
 
 def _takes(node: Node) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from nnrig.nnm.migrate import conv_general_s8
+from nnrig.nnm.migrate import conv_general_s8, conv_s8, depthwise_s8
 from nnrig.nnm.migrate.unpacked import Unpacked
 from nnrig.nnm.writer import Place
 
@@ -22,5 +22,7 @@ class Unpacker:
 
 UNPACKERS = {
     "conv_general_s8": Unpacker(conv_general_s8.unpack, "flash"),
+    "conv_s8": Unpacker(conv_s8.unpack, "speed"),
+    "depthwise_s8": Unpacker(depthwise_s8.unpack, "speed"),
 }
 """By the names in `retired_kernels.h`."""
