@@ -1,4 +1,4 @@
-"""`make bench`: estimated time, RAM and flash of a folder of models, beside a baseline."""
+"""`make bench`: estimated time, RAM and flash of a folder of models, beside a baseline and the records."""
 
 import json
 import sys
@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 from pydantic import BaseModel, PositiveInt
+from records import show_headlines
 from typer import Argument, Exit, Option, run
 
 from nnrig.boards.board import Board
@@ -135,6 +136,7 @@ def main(
         f"\nFor {board.name}, optimised for {optimize.value}. Time is modelled, not measured. "
         "RAM (static, and the deepest stack) and flash are bytes of the linked export."
     )
+    show_headlines(models.values())
     for failure in failures:
         err.print(printable(failure), style="yellow")
     if save:

@@ -1,11 +1,11 @@
 .PHONY: bench bench-native counts coverage kernel-costs
 
 MODELS ?= $(or $(NNRIG_CORPUS),examples)
-bench: setup ## Estimate time, RAM and flash beside a baseline (MODELS=folder BOARD=... OPTIMIZE=... BASELINE=... SAVE=1)
+bench: setup ## Estimate time, RAM and flash beside a baseline and the records (MODELS=folder BOARD=... OPTIMIZE=... BASELINE=... SAVE=1)
 	@$(BIN)/python benchmarks/models.py "$(MODELS)" --board "$(BOARD)" $(if $(OPTIMIZE),--optimize $(OPTIMIZE)) \
 	    $(if $(BASELINE),--baseline "$(BASELINE)") $(if $(filter-out 0,$(SAVE)),--save)
 
-counts: setup ## Store the instruction counts that the tests hold against regression
+counts: setup ## Store the instructions and cycles that the tests hold against regression
 	PYTHONPATH=tests:examples $(BIN)/python -m performance.counts
 
 ROUNDS ?= 10

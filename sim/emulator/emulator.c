@@ -2,6 +2,7 @@
  * Unicorn 2.1 loses the state of an IT block around a memory hook. */
 #include "emulator.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 #include <unicorn/unicorn.h>
 
@@ -16,10 +17,15 @@ enum {
 struct Emulator {
     uc_engine *engine;
     Decoder decode;
-    Pipeline pipeline;
+    LapTaker take_lap;
+    Chip chip;
+    Pipeline *pipeline;
     Call call;
-    uint64_t limit;
+    uint64_t limit; /* of the instructions in this lap */
+    uint64_t lap_began;
+    uint32_t lap_ends; /* the address that the timed function returns to, or 0 */
     uint32_t next;     /* where execution goes on if nothing branches */
+    bool stack_has_moved;
     uint32_t governed; /* instructions left in the IT block */
     Instruction instructions[EMULATOR_CODE_SIZE / 2];
 };
@@ -43,44 +49,72 @@ static uint32_t size_at(const Emulator *emulator, uint32_t address) {
 static void catch_up(Emulator *emulator, uint32_t address, uint32_t size) {
     for (; emulator->governed && emulator->next != address; emulator->governed--) {
         uint32_t skipped = size_at(emulator, emulator->next);
-        pipeline_skip(&emulator->pipeline, emulator->next, skipped);
+        emulator->pipeline->skip(emulator->pipeline, emulator->next, skipped);
         emulator->next += skipped;
-        emulator->call.instructions++;
+        emulator->call.cost.instructions++;
     }
-    if (emulator->next != address) pipeline_branch(&emulator->pipeline, address, size);
+    if (emulator->next != address) emulator->pipeline->branch(emulator->pipeline, address, size);
+}
+
+static Cost end_lap(Emulator *emulator) {
+    Pipeline *pipeline = emulator->pipeline;
+    Cost cost = emulator->call.cost;
+    cost.cycles = pipeline->now - emulator->lap_began;
+    cost.waits = pipeline->waits;
+    emulator->limit -= cost.instructions < emulator->limit ? cost.instructions : emulator->limit;
+    emulator->call.cost = (Cost){0};
+    emulator->lap_began = pipeline->now;
+    emulator->lap_ends = 0;
+    pipeline->waits = (Waits){0};
+    return cost;
 }
 
 static void before_instruction(uc_engine *engine, uint64_t wide_address, uint32_t size, void *context) {
     Emulator *emulator = context;
-    Call *call = &emulator->call;
+    Cost *cost = &emulator->call.cost;
     uint32_t address = (uint32_t)wide_address;
     Instruction *instruction = &emulator->instructions[(address - EMULATOR_FLASH) / 2];
     if (!instruction->size) emulator->decode(address, instruction);
-    if (!instruction->size || call->instructions >= emulator->limit) {
+    if (!instruction->size || cost->instructions >= emulator->limit) {
         uc_emu_stop(engine);
         return;
     }
-    if (emulator->pipeline.previous->moves_stack) {
+    if (emulator->stack_has_moved) {
         uint32_t depth = STACK_TOP - read_register(emulator, 13);
-        if (depth > call->stack) call->stack = depth;
+        if (depth > cost->stack) cost->stack = depth;
     }
     if (emulator->next != address) catch_up(emulator, address, size);
-    pipeline_execute(&emulator->pipeline, instruction, address, read_register(emulator, instruction->base),
-                     read_register(emulator, instruction->index));
+    if (address == emulator->lap_ends) {
+        Cost lap = end_lap(emulator);
+        if (!emulator->take_lap(&lap)) emulator->limit = 0;
+    }
+    if (instruction->is_timed && !emulator->lap_ends) emulator->lap_ends = read_register(emulator, 14) & ~1u;
+    emulator->pipeline->execute(emulator->pipeline, instruction, address, read_register(emulator, instruction->base),
+                                read_register(emulator, instruction->index));
     if (emulator->governed) emulator->governed--;
     if (instruction->kind == KIND_IF_THEN) emulator->governed = instruction->count;
     emulator->next = address + instruction->size;
-    call->address = address;
-    call->instructions++;
+    emulator->stack_has_moved = instruction->moves_stack;
+    emulator->call.address = address;
+    cost->instructions++;
 }
 
-Emulator *emulator_open(int unicorn_model, const FlashFigures *flash, Decoder decode) {
+const char *emulator_empty_caches(Emulator *emulator) {
+    Pipeline *fresh = (emulator->chip.dual_issue ? dual_issue_open : single_issue_open)(&emulator->chip);
+    if (!fresh) return "Out of memory";
+    free(emulator->pipeline);
+    emulator->pipeline = fresh;
+    return NULL;
+}
+
+Emulator *emulator_open(int unicorn_model, const Chip *chip, Decoder decode, LapTaker take_lap) {
     Emulator *emulator = calloc(1, sizeof *emulator);
     if (!emulator) return NULL;
     emulator->decode = decode;
-    flash_init(&emulator->pipeline.flash, flash);
+    emulator->take_lap = take_lap;
+    emulator->chip = *chip;
     uc_hook hook;
-    if (uc_open(UC_ARCH_ARM, UC_MODE_THUMB, &emulator->engine) ||
+    if (emulator_empty_caches(emulator) || uc_open(UC_ARCH_ARM, UC_MODE_THUMB, &emulator->engine) ||
         uc_ctl_set_cpu_model(emulator->engine, unicorn_model) ||
         uc_ctl_set_tcg_buffer_size(emulator->engine, (uint32_t)TRANSLATION_BUFFER_SIZE) ||
         uc_mem_map(emulator->engine, EMULATOR_FLASH, EMULATOR_CODE_SIZE, UC_PROT_ALL) || /* libm writes errno there */
@@ -95,6 +129,7 @@ Emulator *emulator_open(int unicorn_model, const FlashFigures *flash, Decoder de
 
 void emulator_close(Emulator *emulator) {
     if (emulator->engine) uc_close(emulator->engine);
+    free(emulator->pipeline);
     free(emulator);
 }
 
@@ -116,14 +151,12 @@ const char *emulator_call(Emulator *emulator, uint32_t function, const uint32_t 
     uc_reg_write(emulator->engine, UC_ARM_REG_SP, &stack);
     uc_reg_write(emulator->engine, UC_ARM_REG_LR, &link);
 
-    Pipeline *pipeline = &emulator->pipeline;
-    const uint64_t start = pipeline->now;
-    emulator->call = (Call){0};
+    end_lap(emulator);
     emulator->limit = limit;
     emulator->next = function & ~1u;
     emulator->governed = 0;
-    pipeline->flash_waits = 0;
-    pipeline_start(pipeline, emulator->next);
+    emulator->stack_has_moved = false;
+    emulator->pipeline->start(emulator->pipeline, emulator->next);
     uc_err error = uc_emu_start(emulator->engine, function | 1, RETURN_ADDRESS, 0, 0);
 
     uint32_t end = 0;
@@ -132,7 +165,6 @@ const char *emulator_call(Emulator *emulator, uint32_t function, const uint32_t 
     *call = emulator->call;
     call->finished = end == RETURN_ADDRESS;
     call->result = read_register(emulator, 0);
-    call->cycles = pipeline->now - start;
-    call->flash_waits = pipeline->flash_waits;
+    call->cost = end_lap(emulator);
     return explain(error);
 }

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "pipeline.h"
+
 void flash_init(Flash *flash, const FlashFigures *figures) {
     *flash = (Flash){.wait_states = figures->wait_states,
                      .line_shift = (uint32_t)__builtin_ctz(figures->line_bytes),
@@ -28,8 +30,6 @@ static bool use(Cache *cache, uint32_t line) {
     cache->lines[0] = line;
     return hit;
 }
-
-static uint64_t later(uint64_t a, uint64_t b) { return a > b ? a : b; }
 
 static uint64_t read_line(Flash *flash, uint64_t now) {
     uint64_t ready = later(now, flash->free_at) + flash->wait_states;

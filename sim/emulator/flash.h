@@ -1,4 +1,4 @@
-/* When a flash memory with wait states delivers. It reads one line at a time, for code and data alike. */
+/* When a Cortex-M4's flash delivers. It reads one line at a time, for code and data alike. */
 #ifndef EMULATOR_FLASH_H
 #define EMULATOR_FLASH_H
 

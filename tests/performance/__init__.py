@@ -1,1 +1,1 @@
-"""Instruction counts of the Cortex-M builds, held against those in counts.json."""
+"""Instructions and modelled cycles of the Cortex-M builds, held against those in counts.json."""

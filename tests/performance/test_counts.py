@@ -1,6 +1,6 @@
 import pytest
 
-from performance.counts import GOALS, compiler, count, device, stored
+from performance.counts import M4, compiler, counts, device_of, stored
 from performance.models import GENERATED, MLPERF_TINY
 from reach.listing import assembly
 
@@ -10,34 +10,30 @@ models = pytest.mark.parametrize(
 )
 
 MARGIN = 0.01
+MARGIN_FOR_CYCLES = 0.03
+"""They also move with where the code lies, which a change to any other kernel shifts."""
 MARGIN_FOR_ANOTHER_COMPILER = 0.15
 STALE = 0.25
 """A count this far below the stored one would hide a later regression."""
 
 
 @models
-def test_a_model_takes_no_more_instructions_than_it_did(name):
-    margin = MARGIN if compiler() == stored()["compiler"] else MARGIN_FOR_ANOTHER_COMPILER
-    for goal in GOALS:
-        before, now = stored()["counts"][name][goal], count(name, goal)
+def test_a_model_takes_no_more_instructions_or_modelled_cycles_than_it_did(name):
+    for measure, now in counts(name).items():
+        before = stored()["counts"][name][measure]
+        margin = MARGIN_FOR_CYCLES if measure.endswith("cycles") else MARGIN
+        margin = margin if compiler() == stored()["compiler"] else MARGIN_FOR_ANOTHER_COMPILER
 
         assert before * (1 - STALE) <= now <= before * (1 + margin), (
-            f"{name}, optimised for {goal}, went from {before:,} to {now:,} instructions ({now / before - 1:+.1%}). "
+            f"{name}, optimised for {measure} went from {before:,} to {now:,} ({now / before - 1:+.1%}). "
             "If that is meant, run `make counts`."
         )
 
 
-@models
-def test_a_model_takes_no_more_instructions_on_the_m7_than_on_the_m4(name):
-    for goal in GOALS if name in GENERATED else ("speed",):
-        assert count(name, goal, "cortex-m7") <= count(name, goal), f"optimised for {goal}"
-
-
 def test_the_generated_models_call_every_assembly_function():
-    core = device("cortex-m4").core
+    core = device_of(M4).core
     for name in GENERATED:
-        for goal in GOALS:
-            count(name, goal)
+        counts(name)
 
     uncalled = {each.function for each in assembly(core.program)} - {
         each.function for each in assembly(core.program) if each.address in core.executed

@@ -72,9 +72,9 @@ def test_it_hears_yes_on_bare_metal(nnrig, board, tmp_path):
 
     report = heard_yes(nnrig, elf, board)
 
+    estimate = json.loads(nnrig("profile", APP, "--board", board, "--json").stdout)["estimate"]["milliseconds"]
+    assert report["models"][0]["latency"] == pytest.approx(estimate / 1000, rel=0.02)
     if board == "nucleo-f429zi":
-        estimate = json.loads(nnrig("profile", APP, "--board", board, "--json").stdout)["estimate"]["milliseconds"]
-        assert report["models"][0]["latency"] == pytest.approx(estimate / 1000, rel=0.02)
         assert heard_yes(nnrig, elf, board) == report
 
 

@@ -37,11 +37,22 @@ class FlashTiming(_Table):
     prefetch: bool = False
 
 
+class MemoryTiming(_Table):
+    """What lies between a Cortex-M7 and its flash and SRAM. docs/estimate.md explains each figure."""
+
+    dtcm_kilobytes: Annotated[int, Field(ge=0, le=8192)]
+    code_cache_kilobytes: Literal[4, 8, 16, 32, 64]
+    data_cache_kilobytes: Literal[4, 8, 16, 32, 64]
+    bus_divider: Annotated[int, Field(ge=1, le=512)] = 1
+    sram_wait_states: Annotated[int, Field(ge=0, le=100)] = 0
+
+
 class Timing(_Table):
-    """What the estimate of cycles needs to know, as board.c sets the chip up."""
+    """What the estimate of cycles needs to know of the chip, as it is set up."""
 
     megahertz: Annotated[float, Field(ge=0.001, allow_inf_nan=False)]
     flash: FlashTiming
+    memory: MemoryTiming | None = None
 
 
 class Settings(_Table):

@@ -1,1 +1,1 @@
-"""Executes the Cortex-M build of the runtime in this process, and models the cycles that a Cortex-M4 would take."""
+"""Executes the Cortex-M build of the runtime in this process, and models the cycles that the core would take."""

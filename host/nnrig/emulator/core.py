@@ -1,5 +1,6 @@
 """Calls the functions of a bare Cortex-M program, and says what each call cost."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
@@ -9,24 +10,29 @@ from typing import Any
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
-from nnrig.boards.board import FlashTiming
+from nnrig.boards.board import FlashTiming, Timing
 from nnrig.boards.symbols import locate
+from nnrig.cpus import cpu_named
+from nnrig.emulator.dual_issue import needs
 from nnrig.emulator.instructions import declarations, decode
+from nnrig.emulator.single_issue import alone
 from nnrig.errors import TargetError, UnsupportedError
 from nnrig.toolchain.build import Build, build, host_compiler
 from nnrig.toolchain.paths import source_root
 
 INSTRUCTION_LIMIT = 500_000_000
 """Several seconds of a Cortex-M4's time, and about half a minute of the host's."""
+NO_WAITS = Timing(megahertz=1, flash=FlashTiming(wait_states=0, line_bytes=4))
 
 
 @dataclass(frozen=True)
 class Cost:
     instructions: int = 0
     cycles: int = 0
-    """Modelled, and for a Cortex-M4 only."""
+    """Modelled."""
     flash_waits: int = 0
-    """The share of the cycles."""
+    ram_waits: int = 0
+    """These two are shares of the cycles."""
     stack: int = 0
     """The deepest, in bytes."""
 
@@ -35,8 +41,13 @@ class Cost:
             self.instructions + other.instructions,
             self.cycles + other.cycles,
             self.flash_waits + other.flash_waits,
+            self.ram_waits + other.ram_waits,
             max(self.stack, other.stack),
         )
+
+
+def _cost(struct: Any) -> Cost:
+    return Cost(struct.instructions, struct.cycles, struct.waits.flash, struct.waits.ram, struct.stack)
 
 
 def link_flags() -> list[str]:
@@ -65,17 +76,24 @@ def _library() -> Any:
 class Core:
     """Memory and caches keep their contents from call to call."""
 
-    def __init__(self, program: Path, cpu: str, flash: FlashTiming) -> None:
+    def __init__(self, program: Path, cpu: str, timing: Timing = NO_WAITS) -> None:
         self.program = program
+        self._dual_issue = "dual_issue" in cpu_named(cpu).features
         self.executed: set[int] = set()
         """The address of every instruction that has run."""
+        self.timed: set[int] = set()
+        """The functions whose return ends a lap. Add one before it first runs."""
+        self.laps: list[Cost] = []
+        """Of the last call. The last of them ends with it."""
+        self.on_lap: Callable[[], object] | None = None
         self._ffi: Any = declarations().ffi
         self._lib = _library()
         self._failure: BaseException | None = None
         self._decoder = self._ffi.callback("Decoder", self._decode, onerror=self._keep_failure)
-        handle = self._lib.emulator_open(
-            _unicorn_model(cpu), self._ffi.new("FlashFigures *", flash.model_dump()), self._decoder
-        )
+        self._lap_taker = self._ffi.callback("LapTaker", self._take_lap, onerror=self._keep_failure)
+        figures = timing.model_dump(exclude={"megahertz": True, "memory": {"dtcm_kilobytes"}}, exclude_none=True)
+        chip = self._ffi.new("Chip *", figures | {"dual_issue": self._dual_issue})
+        handle = self._lib.emulator_open(_unicorn_model(cpu), chip, self._decoder, self._lap_taker)
         if not handle:
             raise TargetError("Unicorn could not start. It reserves 600 MB of address space: check `ulimit -v`.")
         self._handle = self._ffi.gc(handle, self._lib.emulator_close)
@@ -85,10 +103,13 @@ class Core:
                 self.write(segment["p_vaddr"], segment.data())
             table = elf.get_section_by_name(".symtab")
             assert isinstance(table, SymbolTableSection)
-            self._symbols = {symbol.name: symbol["st_value"] for symbol in table.iter_symbols()}
+            self.symbols = {symbol.name: symbol["st_value"] for symbol in table.iter_symbols()}
 
     def close(self) -> None:
         self._ffi.release(self._handle)
+
+    def empty_caches(self) -> None:
+        self._check(self._lib.emulator_empty_caches(self._handle), "emptying its caches")
 
     def write(self, address: int, data: bytes) -> None:
         self._check(self._lib.emulator_write(self._handle, address, data, len(data)), f"writing {address:#x}")
@@ -100,8 +121,9 @@ class Core:
 
     def call(self, function: str, *arguments: int, limit: int = INSTRUCTION_LIMIT) -> tuple[int, Cost]:
         """Returns the function's result too. It takes up to eight integers."""
+        self.laps = []
         call, words = self._ffi.new("Call *"), self._ffi.new("uint32_t[8]", arguments)
-        error = self._lib.emulator_call(self._handle, self._symbols[function], words, limit, call)
+        error = self._lib.emulator_call(self._handle, self.symbols[function], words, limit, call)
         if self._failure:
             raise self._failure
         if error:
@@ -111,10 +133,22 @@ class Core:
                 f"The model takes more than {INSTRUCTION_LIMIT:,} instructions, which is the estimate's limit: "
                 "that is seconds on a microcontroller. Profile it on a board, or try a smaller model."
             )
-        return call.result, Cost(call.instructions, call.cycles, call.flash_waits, call.stack)
+        self.laps.append(_cost(call.cost))
+        return call.result, sum(self.laps, Cost())
 
-    def _decode(self, address: int, instruction: Any) -> None:
-        instruction[0] = decode(self.read(address, 4), address)
+    def word(self, address: int) -> int:
+        return int.from_bytes(self.read(address, 4), "little")
+
+    def _take_lap(self, lap: Any) -> int:
+        self.laps.append(_cost(lap))
+        if self.on_lap:
+            self.on_lap()
+        return 1
+
+    def _decode(self, address: int, struct: Any) -> None:
+        instruction = decode(self.read(address, 4), address)
+        timing = {"needs": needs(instruction)} if self._dual_issue else {"alone": alone(instruction)}
+        struct[0] = instruction.as_struct() | timing | {"is_timed": address in self.timed}
         self.executed.add(address)
 
     def _keep_failure(self, kind: object, failure: BaseException, traceback: object) -> None:

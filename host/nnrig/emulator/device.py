@@ -3,16 +3,18 @@
 from functools import cache
 from pathlib import Path
 
-from nnrig.boards.board import FlashTiming
+from nnrig.boards.board import Timing
 from nnrig.cpus import cpu_named
 from nnrig.device import DeviceInfo, Progress, no_progress
-from nnrig.emulator.core import INSTRUCTION_LIMIT, Core, Cost, link_flags
+from nnrig.emulator.core import INSTRUCTION_LIMIT, NO_WAITS, Core, Cost, link_flags
 from nnrig.emulator.instructions import declarations
 from nnrig.errors import InputError, TargetError, UnsupportedError
 from nnrig.toolchain.build import ARM_COMPILER, Build, build
 from nnrig.toolchain.paths import runtime_sources
 
-NO_WAIT_STATES = FlashTiming(wait_states=0, line_bytes=4)
+RUN_OFFSET = 4
+"""Of `run` in an NNKernel."""
+_DTCM_FOR_STACK = 4096
 
 
 @cache
@@ -25,28 +27,33 @@ def runtime_program(cpu: str) -> Path:
 class EmulatedDevice:
     """As a Device it counts instructions, which are exact. `cost` also has the modelled cycles."""
 
-    def __init__(self, cpu: str, flash: FlashTiming = NO_WAIT_STATES) -> None:
+    def __init__(self, cpu: str, timing: Timing = NO_WAITS) -> None:
         self.info = DeviceInfo("emulator", cpu, "instructions")
-        self.core = Core(runtime_program(cpu), cpu, flash)
+        self.core = Core(runtime_program(cpu), cpu, timing)
         self.cost = Cost()
         """Of the last run or step."""
         self._instructions_left = INSTRUCTION_LIMIT
         constant = declarations().constant
         self._model = constant("EMULATOR_FLASH") + constant("EMULATOR_CODE_SIZE")
-        self._arena = constant("EMULATOR_RAM") + constant("EMULATOR_STACK_SIZE")
-        self._room = constant("EMULATOR_MEMORY_SIZE") - max(
-            map(constant, ("EMULATOR_CODE_SIZE", "EMULATOR_STACK_SIZE"))
-        )
+        self._dtcm = constant("EMULATOR_RAM") + constant("EMULATOR_STACK_SIZE")
+        self._dtcm_size = timing.memory.dtcm_kilobytes * 1024 - _DTCM_FOR_STACK if timing.memory else 0
+        self._arena = self._sram = constant("EMULATOR_SRAM")
+        self._room = constant("EMULATOR_RAM") + constant("EMULATOR_MEMORY_SIZE") - self._sram
         self._context = 0
+        table, size = self.core.symbols["nn_kernel_table"], self.core.word(self.core.symbols["nn_kernel_table_size"])
+        kernels = filter(None, (self.core.word(table + 4 * number) for number in range(size)))
+        self.core.timed |= {self.core.word(kernel + RUN_OFFSET) & ~1 for kernel in kernels}
 
     def close(self) -> None:
         self.core.close()
 
     def load(self, model: bytes, progress: Progress = no_progress) -> None:
         self._need(len(model), "flash")
+        self.core.empty_caches()
         self.core.write(self._model, model)
         size = self.core.call("nn_model_memory_size", self._model)[0] + self.core.call("nn_context_sizeof")[0]
         self._need(size, "RAM")
+        self._arena = self._dtcm if size <= self._dtcm_size else self._sram
         self._context, _ = self.core.call("nn_context_init", 0, size, self._arena, 0, 0)
         if error := self.core.call("nn_context_model_load", self._context, len(model), self._model)[0]:
             raise InputError(f"The runtime refused the model: {self._explain(error)}. Compile it again.")
@@ -67,6 +74,16 @@ class EmulatedDevice:
 
     def run(self) -> int:
         return self._call("nn_context_run")
+
+    def time_steps(self, count: int, progress: Progress = no_progress) -> list[Cost]:
+        """Runs a model of `count` kernel calls. Each is charged with what the runtime does before it."""
+        self.core.on_lap = lambda: progress("Estimating", len(self.core.laps), count)
+        try:
+            self.run()
+        finally:
+            self.core.on_lap = None
+        *steps, ending = self.core.laps
+        return steps[:-1] + [last + ending for last in steps[-1:]]
 
     def step(self, layer: int) -> int:
         return self._call("nn_context_step", layer)

@@ -48,7 +48,8 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             cpu.VectorTableOffset = vectors;
             threads = new Threads(cpu);
             Journal.IsInHandler = () => threads.Exception != 0;
-            health = new Health(machine, cpu, threads);
+            tempo = new Tempo(cpu);
+            health = new Health(machine, cpu, threads, tempo);
             if(main != 0)
             {
                 cpu.AddHook(main, (_, _) => threads.SampleStack());
@@ -60,6 +61,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
                 ReleaseLeds();
                 health.NoteReset();
                 threads.Reset();
+                tempo.SetDoubled(false);
                 runs?.Reset();
                 Journal.Write("reset", lastPc);
             };
@@ -87,7 +89,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             machine.SystemBus.WriteBytes(words.SelectMany(word => BitConverter.GetBytes(word ^ word >> 15)).ToArray(), start);
         }
 
-        public static void WatchModels(this IMachine machine, string path) => runs = new Runs(cpu, threads, tables = StepTable.Read(path));
+        public static void WatchModels(this IMachine machine, string path) => runs = new Runs(cpu, threads, tempo, tables = StepTable.Read(path));
 
         public static void WatchIntruders(this IMachine machine, int table, ulong arena, ulong file, long began, long previousBegan)
         {
@@ -218,6 +220,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
 
         private static CortexM cpu;
         private static Threads threads;
+        private static Tempo tempo;
         private static Health health;
         private static Runs runs;
         private static Intruders intruders;

@@ -10,9 +10,10 @@ namespace Antmicro.Renode.Peripherals.Nnrig
 {
     public class Health
     {
-        public Health(IMachine machine, CortexM cpu, Threads threads)
+        public Health(IMachine machine, CortexM cpu, Threads threads, Tempo tempo)
         {
             (this.cpu, this.threads) = (cpu, threads);
+            tempo.Changing += CountBusyTime;
             threads.Interrupted += () =>
             {
                 interrupted = (cpu.PC, cpu.LR, cpu.SP, threads.Exception);

@@ -1,29 +1,25 @@
 // Makes one run last as long as its estimate says.
 //
-// The CPU executes an instruction per cycle, and waits out the other cycles here. Interrupts wait with it, so that is
-// done in small parts.
+// The CPU executes one or two instructions per cycle, and waits out the other cycles here. Interrupts wait with it, so
+// that is done in small parts.
 using System;
-using Antmicro.Renode.Peripherals.CPU;
-using Antmicro.Renode.Time;
 
 namespace Antmicro.Renode.Peripherals.Nnrig
 {
     public class Pace
     {
-        public Pace(CortexM cpu, Threads threads) => (this.cpu, this.threads) = (cpu, threads);
+        public Pace(Tempo tempo, Threads threads) => (this.tempo, this.threads) = (tempo, threads);
 
         // The run's own, without what interrupted it.
         public ulong Instructions { get; private set; }
 
-        public double Seconds => (Instructions + waited) / (cpu.PerformanceInMips * 1e6);
-
-        // What the CPU has yet to wait out.
-        public double SecondsAhead => cpu.SkipInstructions / (cpu.PerformanceInMips * 1e6);
+        public double Seconds => cycles / (tempo.Megahertz * 1e6);
 
         public void Enter(Step entered)
         {
             var next = threads.Current;
-            Instructions += next == context ? Math.Min(threads.ExecutedBy(context) - counted, LongestGap) : 0;
+            var gap = next == context ? Math.Min(threads.ExecutedBy(context) - counted, LongestGap) : 0;
+            (Instructions, cycles) = (Instructions + gap, cycles + gap);
             (step, context, counted) = (entered, next, threads.ExecutedBy(next));
         }
 
@@ -45,6 +41,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
         {
             var executed = threads.ExecutedBy(context);
             Instructions += executed - counted;
+            cycles += (executed - counted) / (step.IsDualIssue ? 2.0 : 1.0);
             counted = executed;
             return Instructions;
         }
@@ -52,19 +49,20 @@ namespace Antmicro.Renode.Peripherals.Nnrig
         // Renode skips whole microseconds only.
         private void WaitFor(double shareOfLayer)
         {
-            var owed = earlierCycles + shareOfLayer * step.Cycles - Instructions - waited;
-            if(owed >= cpu.PerformanceInMips)
+            var owed = earlierCycles + shareOfLayer * step.Cycles - cycles;
+            if(owed >= tempo.Megahertz)
             {
-                var microseconds = (ulong)(owed / cpu.PerformanceInMips);
-                cpu.SkipTime(TimeInterval.FromMicroseconds(microseconds));
-                waited += microseconds * cpu.PerformanceInMips;
+                var microseconds = (ulong)(owed / tempo.Megahertz);
+                tempo.Wait(microseconds);
+                cycles += microseconds * tempo.Megahertz;
             }
         }
 
         private Step step;
         private Context context;
-        private ulong counted, beforeLayer, earlierCycles, waited;
-        private readonly CortexM cpu;
+        private ulong counted, beforeLayer, earlierCycles;
+        private double cycles;
+        private readonly Tempo tempo;
         private readonly Threads threads;
 
         // The runtime's own work between two kernels is part of the estimate. More than this is the firmware's.

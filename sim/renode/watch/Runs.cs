@@ -25,16 +25,17 @@ namespace Antmicro.Renode.Peripherals.Nnrig
 
     public class Runs
     {
-        public Runs(CortexM cpu, Threads threads, List<StepTable> tables)
+        public Runs(CortexM cpu, Threads threads, Tempo tempo, List<StepTable> tables)
         {
-            (this.cpu, this.threads) = (cpu, threads);
+            (this.cpu, this.threads, this.tempo) = (cpu, threads, tempo);
             steps = tables.SelectMany(table => table.Setup.Concat(table.Steps)).ToLookup(step => step.Function);
             foreach(var function in steps)
             {
                 cpu.AddHook(function.Key, (_, address) => Enter(address));
             }
             pacer = new Alarm(cpu.GetMachine(), Tick);
-            threads.Resumed += context => runs.Find(run => run.Running != null && run.Context == context)?.Pace.CatchUp();
+            threads.Interrupted += () => tempo.SetDoubled(false);
+            threads.Resumed += KeepPace;
         }
 
         // Before the host hears of it.
@@ -61,10 +62,11 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             if(run == null || step.Index == 0)
             {
                 runs.Remove(run);
-                runs.Add(run = new Run { Table = step.Table, File = file, Arena = arena, Began = Journal.Seconds, Feeds = Feed.States(), Pace = new Pace(cpu, threads) });
+                runs.Add(run = new Run { Table = step.Table, File = file, Arena = arena, Began = Journal.Seconds, Feeds = Feed.States(), Pace = new Pace(tempo, threads) });
                 pacer.Set(PaceSeconds);
             }
             (run.Running, run.Context, run.Sp) = (step, context, cpu.SP);
+            tempo.SetDoubled(step.IsDualIssue);
             run.Pace.Enter(step);
             Capture(run, step.Before);
             threads.SampleStack();
@@ -83,13 +85,14 @@ namespace Antmicro.Renode.Peripherals.Nnrig
                 return;
             }
             Capture(run, run.Running.After);
+            tempo.SetDoubled(false);
             run.Pace.Leave();
             (run.Next, run.Running) = (run.Running.Index + 1, null);
             if(run.Next == run.Table.Steps.Count)
             {
                 runs.Remove(run);
                 Ending?.Invoke(run);
-                var ends = Journal.Seconds + run.Pace.SecondsAhead;
+                var ends = Journal.Seconds + tempo.SecondsAhead;
                 Journal.Write("run", new object[] { run.Table.Index, run.Arena, run.File, run.Began, ends, run.Pace.Seconds, run.Pace.Instructions, run.Seen.ToArray() }.Concat(run.Feeds).ToArray());
                 Journal.Flush();
             }
@@ -131,12 +134,19 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             }
         }
 
+        private void KeepPace(Context context)
+        {
+            var run = runs.Find(each => each.Running != null && each.Context == context);
+            tempo.SetDoubled(run?.Running.IsDualIssue ?? false);
+            run?.Pace.CatchUp();
+        }
+
         private void Tick()
         {
             if(cpu.OnPossessedThread)
             {
                 threads.SampleStack();
-                runs.Find(run => run.Running != null && run.Context == threads.Current)?.Pace.CatchUp();
+                KeepPace(threads.Current);
             }
             if(runs.Count > 0)
             {
@@ -147,6 +157,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
         private int hits;
         private readonly CortexM cpu;
         private readonly Threads threads;
+        private readonly Tempo tempo;
         private readonly Alarm pacer;
         private readonly ILookup<ulong, Step> steps;
         private readonly List<Run> runs = new List<Run>();

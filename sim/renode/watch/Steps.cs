@@ -58,6 +58,8 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             return arena;
         }
 
+        public bool IsDualIssue => Cycles < Instructions;
+
         public bool IsSetup => Table.Setup.Contains(this);
 
         public StepTable Table;

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from nnrig.boards.board import Board, builtin_boards, find_board
 from nnrig.checks.result import Cell, Table
 from nnrig.compiler import Compiled
-from nnrig.cpus import microcontrollers
+from nnrig.cpus import cpu_named, microcontrollers
 from nnrig.device import Progress, no_progress
 from nnrig.emulator.core import Cost
 from nnrig.emulator.device import EmulatedDevice
@@ -48,9 +48,10 @@ class Estimate:
 
     def summary(self) -> str:
         total = self.total
+        for_sram = f", {total.ram_waits / total.cycles:.0%} for SRAM" if total.ram_waits else ""
         return (
             f"Estimate for {self.board} at {self.megahertz:g} MHz: {self.milliseconds(total.cycles):,.3f} ms, "
-            f"{total.cycles:,} cycles ({total.flash_waits / (total.cycles or 1):.0%} waiting for flash), "
+            f"{total.cycles:,} cycles ({total.flash_waits / (total.cycles or 1):.0%} waiting for flash{for_sram}), "
             f"{total.stack:,} bytes of stack. Its cycles are modelled, not measured."
         )
 
@@ -72,8 +73,25 @@ class Estimate:
 _MODELLED = microcontrollers("cycle_model")
 
 
+def _obstacle(board: Board) -> str | None:
+    cpu, timing, path = board.settings.cpu, board.settings.timing, board.folder / "board.toml"
+    has_caches = "dual_issue" in cpu_named(cpu).features
+    if cpu not in _MODELLED:
+        return (
+            f"Only the cycles of a {' or a '.join(_MODELLED)} are modelled, and {board.name} has a {cpu}. "
+            "Profile on the board itself."
+        )
+    if not timing:
+        return f"{path} has no [timing] table. docs/estimate.md describes it."
+    if has_caches and not timing.memory:
+        return f"The [timing] of {path} lacks `memory`, with the DTCM and caches of its {cpu}. See docs/estimate.md."
+    if timing.memory and not has_caches:
+        return f"The [timing] of {path} has `memory`, but a {cpu} has no DTCM and no caches of its own. Remove it."
+    return None
+
+
 def can_estimate(board: Board) -> bool:
-    return board.settings.cpu in _MODELLED and board.settings.timing is not None
+    return not _obstacle(board)
 
 
 def board_behind(target: Target) -> Board | None:
@@ -86,14 +104,8 @@ def board_behind(target: Target) -> Board | None:
 
 def board_to_estimate(name_or_path: str) -> Board:
     board = find_board(name_or_path)
-    if board.settings.cpu not in _MODELLED:
-        others = " or ".join(each.name for each in builtin_boards() if can_estimate(each))
-        raise InputError(
-            f"Only the cycles of a {' or a '.join(_MODELLED)} are modelled, and {board.name} has a "
-            f"{board.settings.cpu}. Profile on the board itself, or ask for {others}."
-        )
-    if not board.settings.timing:
-        raise InputError(f"{board.folder / 'board.toml'} has no [timing] table. docs/estimate.md describes it.")
+    if obstacle := _obstacle(board):
+        raise InputError(obstacle)
     return board
 
 
@@ -109,18 +121,18 @@ def estimate(
             "Profile the model on a board."
         )
     inputs = inputs or made_up_samples([layer.tensor for layer in file.inputs], 1)[0]
-    working = [(index, layer) for index, layer in enumerate(file.layers) if layer.kernels]
-    costs: dict[str, LayerEstimate] = {}
-    by_index = {}
-    with closing(EmulatedDevice(board.settings.cpu, timing.flash)) as device:
+    callers = [index for index, layer in enumerate(file.layers) for _ in layer.kernels]
+    with closing(EmulatedDevice(board.settings.cpu, timing)) as device:
         device.load(file.blob)
         DeviceSession(device, compiled).write_inputs(inputs)
-        for done, (index, layer) in enumerate(working, 1):
-            device.step(index)
-            by_index[index] = device.cost
-            earlier = costs.get(layer.tensor.name, LayerEstimate(layer.operator, Cost()))
-            costs[layer.tensor.name] = LayerEstimate(earlier.operator, earlier.cost + device.cost)
-            progress("Estimating", done, len(working))
+        steps = device.time_steps(len(callers), progress)
+    costs: dict[str, LayerEstimate] = {}
+    by_index: dict[int, Cost] = {}
+    for index, cost in zip(callers, steps, strict=True):
+        layer = file.layers[index]
+        by_index[index] = by_index.get(index, Cost()) + cost
+        earlier = costs.get(layer.tensor.name, LayerEstimate(layer.operator, Cost()))
+        costs[layer.tensor.name] = LayerEstimate(earlier.operator, earlier.cost + cost)
     return Estimate(board.name, timing.megahertz, costs, by_index)
 
 

@@ -9,14 +9,12 @@ import numpy as np
 from nnrig.boards.program import Program
 from nnrig.checks.profile.estimate import Estimate
 from nnrig.compiler import Compiled
+from nnrig.emulator.device import RUN_OFFSET
 from nnrig.errors import InputError
 from nnrig.graph import Array
 from nnrig.kernels.custom import USER_KERNEL
 from nnrig.nnm.format import layout, read_structs
 from nnrig.nnm.reader import kernel_name
-
-_RUN_OFFSET = 4
-"""Of `run` in an NNKernel."""
 
 
 @dataclass
@@ -110,4 +108,4 @@ def _function(program: Program, kernel: int) -> int:
     if not program.named("nn_kernel_table") and program.named("nn_model_validate"):
         raise InputError(f"{program.path} has lost its symbol nn_kernel_table. Give the ELF file before any `strip`.")
     record = program.word(tables[0].address + 4 * kernel) if tables else 0
-    return program.word(record + _RUN_OFFSET) & ~1 if record else 0
+    return program.word(record + RUN_OFFSET) & ~1 if record else 0

@@ -1,15 +1,14 @@
-"""Snippets take the cycles that Arm's and ST's manuals give. The expected figures are worked out from those."""
+"""Snippets take the cycles on a Cortex-M4 that are worked out from Arm's and ST's manuals."""
 
 from contextlib import closing
 
 import pytest
 
-from nnrig.boards.board import FlashTiming
+from nnrig.boards.board import FlashTiming, Timing
 from nnrig.cpus import DEFAULT_CPU
-from nnrig.emulator.core import Core, link_flags
-from nnrig.emulator.device import NO_WAIT_STATES
+from nnrig.emulator.core import NO_WAITS, Core
 from nnrig.errors import TargetError, UnsupportedError
-from nnrig.toolchain.build import ARM_COMPILER, Build, build
+from support.snippets import assemble
 
 RAM, WEIGHTS = 0x20020000, 0x08100000
 RETURN = 3
@@ -58,22 +57,17 @@ OTHERS = {
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
     bodies = {f"snippet{at}": code for at, (code, _, _) in enumerate(SNIPPETS.values())} | OTHERS
-    source = tmp_path_factory.mktemp("snippets") / "snippets.s"
-    functions = (
-        f".balign 16; .type {n}, %function; {n}: {code}; bx lr; .size {n}, . - {n}\n" for n, code in bodies.items()
-    )
-    source.write_text(".syntax unified; .thumb\n" + "".join(functions))
-    return build(Build("snippets.elf", ARM_COMPILER, [source], DEFAULT_CPU.flags, link_flags()))
+    return assemble(tmp_path_factory.mktemp("snippets"), DEFAULT_CPU, bodies)
 
 
 def costs(program, flash, *calls):
-    with closing(Core(program, "cortex-m4", flash)) as core:
+    with closing(Core(program, "cortex-m4", Timing(megahertz=1, flash=flash))) as core:
         return [core.call(*call, limit=10_000)[1] for call in calls]
 
 
 @pytest.mark.parametrize("name", SNIPPETS)
 def test_a_snippet_takes_what_the_manual_says(program, name):
-    [cost] = costs(program, NO_WAIT_STATES, (f"snippet{list(SNIPPETS).index(name)}", RAM, RAM + 64, 0, 1))
+    [cost] = costs(program, NO_WAITS.flash, (f"snippet{list(SNIPPETS).index(name)}", RAM, RAM + 64, 0, 1))
 
     assert (cost.instructions - 1, cost.cycles - RETURN) == SNIPPETS[name][1:]
 
@@ -99,14 +93,14 @@ def test_code_runs_at_full_speed_only_from_a_cache_that_holds_it(program):
 
 
 def test_the_deepest_stack_counts_room_that_is_never_written(program):
-    assert costs(program, NO_WAIT_STATES, ("deep_stack",))[0].stack == 8 + 8 + 100 + 4
+    assert costs(program, NO_WAITS.flash, ("deep_stack",))[0].stack == 8 + 8 + 100 + 4
 
 
 def test_a_call_ends_at_its_limit(program):
     with pytest.raises(UnsupportedError, match="more than 500,000,000 instructions"):
-        costs(program, NO_WAIT_STATES, ("for_ever",))
+        costs(program, NO_WAITS.flash, ("for_ever",))
 
 
 def test_a_stray_access_names_its_function(program):
     with pytest.raises(TargetError, match=r"in sum_words\(\).*Invalid memory read"):
-        costs(program, NO_WAIT_STATES, ("sum_words", 0x60000000, 1))
+        costs(program, NO_WAITS.flash, ("sum_words", 0x60000000, 1))
