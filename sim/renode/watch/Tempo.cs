@@ -1,8 +1,7 @@
 // Lets the CPU execute two instructions in a cycle, for a layer whose estimate has fewer cycles than instructions.
 //
-// Renode reckons a round of execution at one rate. So a change ends the round, and is made before the next.
+// Renode reckons a round of execution at one rate. So a change ends the round, and holds from the next on.
 using System;
-using Antmicro.Renode.Core;
 using Antmicro.Renode.Peripherals.CPU;
 using Antmicro.Renode.Time;
 
@@ -13,7 +12,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
         public Tempo(CortexM cpu)
         {
             this.cpu = cpu;
-            EmulationManager.Instance.CurrentEmulation.MasterTimeSource.SinksReportedHook += Change;
+            cpu.TimeHandle.ReportedBack += Change;
         }
 
         public event Action Changing;
@@ -32,14 +31,12 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             }
         }
 
-        // Renode keeps a wait as a number of instructions, so it too must come after a change.
         public void Wait(ulong microseconds)
         {
             owed += microseconds;
-            if(owed > 0 && wantsDoubled == IsDoubled)
+            if(wantsDoubled == IsDoubled)
             {
-                cpu.SkipTime(TimeInterval.FromMicroseconds(owed));
-                owed = 0;
+                SkipAt(cpu.PerformanceInMips);
             }
         }
 
@@ -48,13 +45,22 @@ namespace Antmicro.Renode.Peripherals.Nnrig
 
         private void Change()
         {
+            var rate = Megahertz * (wantsDoubled ? 2u : 1u);
             if(wantsDoubled != IsDoubled)
             {
                 Changing?.Invoke();
-                cpu.PerformanceInMips = Megahertz * (wantsDoubled ? 2u : 1u);
+                cpu.PerformanceInMips = rate;
             }
-            doubledRate = wantsDoubled ? cpu.PerformanceInMips : 0;
-            Wait(0);
+            doubledRate = wantsDoubled ? rate : 0;
+            SkipAt(rate);
+        }
+
+        // Renode turns a wait into instructions at this round's rate, and skips them at the next one's.
+        private void SkipAt(uint rate)
+        {
+            var microseconds = owed * rate / cpu.PerformanceInMips;
+            cpu.SkipTime(TimeInterval.FromMicroseconds(microseconds));
+            owed -= microseconds * cpu.PerformanceInMips / rate;
         }
 
         private bool wantsDoubled;

@@ -6,7 +6,7 @@
 #define REGISTER(address) (*(volatile uint32_t *)(address))
 #define CYCLES REGISTER(0xE0001004)
 
-volatile uint32_t model_cycles, loop_cycles;
+volatile uint32_t model_cycles = UINT32_MAX, loop_cycles = UINT32_MAX;
 
 void tick(void) {}
 

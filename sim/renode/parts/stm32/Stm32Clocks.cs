@@ -39,6 +39,11 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             machine.GetPeripheralsOfType<NVIC>().First().Frequency = (ulong)Core;
             machine.GetPeripheralsOfType<CycleCounter>().FirstOrDefault()?.SetRate(Core);
             machine.SystemBus.GetCPUs().OfType<BaseCPU>().First().PerformanceInMips = (uint)Math.Round(Core / 1e6);
+            // The rate holds only from the CPU's next round of execution on.
+            if(machine.SystemBus.TryGetCurrentCPU(out var cpu))
+            {
+                (cpu as IControllableCPU)?.RequestReturn();
+            }
             foreach(var entry in machine.SystemBus.GetRegisteredPeripherals().Where(each => each.Peripheral is STM32_Timer))
             {
                 var bus = Apb(entry.RegistrationPoint.Range.StartAddress < Apb2Start ? 1 : 2);
