@@ -111,6 +111,7 @@ def test_a_failed_upload_leaves_the_old_model_and_reads_no_file_of_the_servers(s
         (Accumulator().compile()[:-8], "", 400, "damaged"),
         (Accumulator(arena_size=1 << 30).compile(), "", 422, "a server allows"),
         (b.tflite(), "", 422, "HASHTABLE_SIZE"),
+        (small_cnn(1).tflite(), "slide=1", 422, "reads padding"),
         (small_cnn(1).tflite(), "ram_budget=10", 422, "RAM"),
         (small_cnn(1).tflite(), "optimise=ram", 400, "no parameter 'optimise'"),
         ((tmp_path / "m.onnx").read_bytes(), f"name={tmp_path}/m.onnx", 400, "'w', which did not come with it"),

@@ -59,6 +59,15 @@ TieStates = Annotated[
         rich_help_panel=_COMPILER,
     ),
 ]
+SlideAxis = Annotated[
+    int | None,
+    Option(
+        "--slide",
+        metavar="AXIS",
+        help="Take one frame a run along this axis of the input, and keep the rest of the window as state.",
+        rich_help_panel=_COMPILER,
+    ),
+]
 InputShapes = Annotated[
     list[str] | None,
     Option(
@@ -128,6 +137,7 @@ def _compile_options(
     keep_inputs: KeepInputs = False,
     keep_tensor: KeepTensors = None,
     tie_state: TieStates = None,
+    slide: SlideAxis = None,
     input_shape: InputShapes = None,
     dynamic_dims: DynamicDims = None,
     ram_budget: RamBudget = None,
@@ -140,6 +150,7 @@ def _compile_options(
         keep_inputs=keep_inputs,
         keep_tensor=keep_tensor,
         tie_state=tie_state,
+        slide=slide,
         input_shape=input_shape,
         dynamic_dims=dynamic_dims,
         ram_budget=ram_budget,

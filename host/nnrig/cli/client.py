@@ -73,6 +73,7 @@ def _as_text(options: CompileOptions) -> dict[str, Any]:
         "keep_inputs": options.keep_inputs or None,
         "keep_tensor": list(options.keep_tensors),
         "tie_state": list(map("=".join, options.tie_states)),
+        "slide": options.slide,
         "input_shape": shapes,
         "dynamic_dims": [",".join(map(str, sizes)) for sizes in options.dynamic_dims],
         "ram_budget": options.ram_budget,

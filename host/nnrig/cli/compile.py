@@ -50,5 +50,7 @@ def compile(
         print_json({"output": str(output), **sizes, "shape_profiles": dims})
         return
     out.print(printable(f"Wrote {output}: {len(file.blob):,} bytes, which need {file.memory_size:,} bytes of RAM."))
+    if file.slide:
+        out.print(str(file.slide))
     for index, inputs in enumerate(file.profile_inputs):
         out.print(printable(f"shape profile {index}: {describe_inputs(inputs)}"))

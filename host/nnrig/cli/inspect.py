@@ -1,6 +1,7 @@
 """`nnrig inspect`"""
 
 from collections import Counter
+from dataclasses import asdict
 from itertools import chain, repeat
 from typing import Annotated, Any
 
@@ -12,7 +13,7 @@ from nnrig.cli.console import out, print_json, printable
 from nnrig.cli.tables import print_table, short_name
 from nnrig.compiler import CompileOptions
 from nnrig.cpus import DEFAULT_CPU
-from nnrig.graph import Graph, Tensor, describe_shape
+from nnrig.graph import Graph, Slide, Tensor, describe_shape
 from nnrig.nnm.extras import Parameter
 from nnrig.nnm.reader import kernel_name
 from nnrig.ops.registry import OPERATORS
@@ -44,6 +45,8 @@ def inspect(
             scale = f", scale {end['scale']:.6g}, zero point {end['zero_point']}" if "scale" in end else ""
             form = f"{describe_shape(end['shape'])} {end['type']}{scale}"
             out.print(printable(f"{role}_{index}: '{short_name(end['name'])}', {form}"))
+    if report["slide"]:
+        out.print(str(Slide(**report["slide"])))
     for index, profile in enumerate(report["shape_profiles"]):
         inputs, outputs = (", ".join(map(describe_shape, profile[ends])) for ends in ("inputs", "outputs"))
         shown = "  (shown)" if index == report["shape_profile"] else ""
@@ -108,6 +111,7 @@ def _report(model: Model, cpu: str) -> dict[str, Any]:
         "memory_bytes": file.memory_size,
         "inputs": [_tensor(tensor) for tensor in model.inputs],
         "outputs": [_tensor(tensor) for tensor in model.outputs],
+        "slide": asdict(file.slide) if file.slide else None,
         "shape_profile": model.profile if model.profile_inputs else None,
         "shape_profiles": [_shapes(each) for each in model.at_each()] if model.profile_inputs else [],
         "labels": file.extras.labels,

@@ -17,7 +17,9 @@ from nnrig.compiler.resident import with_weights_in_ram
 from nnrig.compiler.rows.search import Search
 from nnrig.compiler.select import Choice, group_layers, select
 from nnrig.compiler.sharing import passed_alike
+from nnrig.compiler.sliding import slid
 from nnrig.compiler.state import states_as_ends, store_step, tie_states, update_states
+from nnrig.compiler.window import framed
 from nnrig.cpus import DEFAULT_CPU, HOST, cpu_named
 from nnrig.errors import InputError
 from nnrig.graph import Graph, Node, Tensor
@@ -50,10 +52,14 @@ class Compilation:
 
     def __init__(self, graphs: Sequence[Graph], cpu: str, options: CompileOptions) -> None:
         self._cpu, self._options = cpu_named(cpu), options
-        self._sources = [tie_states(graph, options.tie_states) for graph in graphs]
+        self._sources = [framed(tie_states(graph, options.tie_states), options.slide) for graph in graphs]
         _check_kept_names(self._sources, options.keep_tensors)
         ends, kept = list(map(states_as_ends, self._sources)), frozenset(options.keep_tensors)
-        passed = passed_alike(ends, kept) if len(ends) > 1 else [run_passes(ends[0], kept)]
+        if self._sources[0].slide:
+            passed = [slid(self._sources[0], kept)]
+            self._sources = [replace(self._sources[0], states=passed[0].states)]
+        else:
+            passed = passed_alike(ends, kept) if len(ends) > 1 else [run_passes(ends[0], kept)]
         self._graphs = [replace(source, nodes=each.nodes) for source, each in zip(self._sources, passed, strict=True)]
 
     def choose(self) -> Choice:

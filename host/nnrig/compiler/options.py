@@ -7,7 +7,7 @@ from typing import Any, Literal, cast, get_args
 
 from nnrig.errors import InputError
 from nnrig.frontends.input_shapes import parse_dynamic_dims, parse_input_shapes
-from nnrig.graph import Shape
+from nnrig.graph import MAX_RANK, Shape
 from nnrig.inputs.amounts import byte_count
 
 Optimize = Literal["speed", "ram", "flash"]
@@ -24,6 +24,8 @@ class CompileOptions:
     """These tensors exist as the source model describes them, and hold their values after a run."""
     tie_states: tuple[tuple[str, str], ...] = ()
     """Names of an output and of the input that it feeds in the next run: the value stays on the device."""
+    slide: int | None = None
+    """The inputs have length 1 along this axis, and each run takes the next frame."""
     input_shapes: tuple[tuple[str, Shape], ...] = ()
     """Fixes the dynamic dimensions of the named inputs, when the model is read."""
     dynamic_dims: tuple[tuple[int, ...], ...] = ()
@@ -52,6 +54,7 @@ def _parsed(
     dynamic_dims: Texts = None,
     ram_budget: int | str | None = None,
     flash_budget: int | str | None = None,
+    slide: int | str | None = None,
 ) -> CompileOptions:
     if optimize not in get_args(Optimize):
         raise InputError(f"Cannot optimize for '{optimize}'. Use {', '.join(get_args(Optimize))}.")
@@ -60,6 +63,7 @@ def _parsed(
         keep_inputs=keep_inputs,
         keep_tensors=as_texts(keep_tensor),
         tie_states=tuple(map(_tie, as_texts(tie_state))),
+        slide=None if slide is None else _axis(slide),
         input_shapes=tuple(each for text in as_texts(input_shape) for each in parse_input_shapes(text)),
         dynamic_dims=tuple(each for text in as_texts(dynamic_dims) for each in parse_dynamic_dims(text)),
         ram_budget=None if ram_budget is None else byte_count(ram_budget),
@@ -72,6 +76,12 @@ def as_texts(given: Texts) -> tuple[str, ...]:
     if not all(isinstance(text, str) for text in texts):
         raise InputError(f"{given!r} is not text. Write each value as on the command line.")
     return texts
+
+
+def _axis(given: object) -> int:
+    if str(given) not in map(str, range(MAX_RANK)):
+        raise InputError(f"--slide takes an axis of the input, from 0 to {MAX_RANK - 1}, not {given!r}. Correct it.")
+    return int(str(given))
 
 
 def _tie(text: str) -> tuple[str, str]:

@@ -1,7 +1,7 @@
 """Each layer's options, in the forms that the C API's parameter queries know."""
 
 from collections.abc import Sequence
-from dataclasses import fields, is_dataclass
+from dataclasses import astuple, fields, is_dataclass
 
 import numpy as np
 
@@ -12,13 +12,15 @@ from nnrig.ops.custom import CustomOptions
 
 
 def layer_parameters(graph: Graph, layers: Sequence[PlacedLayer], everything: bool) -> tuple[Parameters, ...]:
-    """By layer. A custom operator's callback needs its own, so those are always there."""
+    """By layer. A custom operator's callback needs its own, so those are always there, as is a window's size."""
     options = {node.output: node.options for node in graph.nodes}
     found = []
     for layer in layers:
         own, given = options.get(layer.tensor), dict[str, object]()
         if isinstance(own, CustomOptions):
             given = {**own.values, "custom_options": own.data}
+        elif graph.slide and layer.operator == "INPUT":
+            given = {"slide": astuple(graph.slide)}
         elif everything and layer.operator == "CONSTANT":
             values = layer.tensor.values
             given = {"data": values if values.dtype.name in PARAMETER_TYPES else values.tobytes()}

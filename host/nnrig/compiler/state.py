@@ -65,9 +65,12 @@ def states_as_ends(graph: Graph) -> Graph:
 
 
 def store_step(data: bytes, output: Tensor) -> Step:
-    """A setup step that fills a tensor. Data that repeats one word takes only that word of the file."""
+    """A setup step that fills a tensor. Of data that repeats a word or a frame, the file holds only that."""
     times = round_up(len(data)) // WORD
-    pattern, times = (data[:WORD], times) if (data[:WORD] * times).startswith(data) else (data, 1)
+    pattern = data[:WORD]
+    if not (pattern * times).startswith(data):
+        pattern = data[: (data * 2).index(data, 1)]
+        times = len(data) // len(pattern)
     return Step("repeat", params("NNRepeat", size=len(pattern), times=times), (pattern, output))
 
 

@@ -1,6 +1,6 @@
 """A model as tensors and the nodes between them, whatever file it came from."""
 
-from nnrig.graph.node import Graph, Node, Origin, State
+from nnrig.graph.node import Graph, Node, Origin, Slide, State
 from nnrig.graph.tensor import (
     MAX_RANK,
     MAX_TENSOR_SIZE,
@@ -22,6 +22,7 @@ __all__ = [
     "Origin",
     "Quantization",
     "Shape",
+    "Slide",
     "State",
     "Tensor",
     "describe_shape",

@@ -60,6 +60,17 @@ class Node:
         return self.inputs[index] if index < len(self.inputs) else None
 
 
+@dataclass(frozen=True)
+class Slide:
+    """A window of so many frames along this axis of each input, into which each run brings one."""
+
+    axis: int
+    frames: int
+
+    def __str__(self) -> str:
+        return f"Each run takes the next frame along axis {self.axis}, and {self.frames:,} frames fill the window."
+
+
 @dataclass(frozen=True, eq=False)
 class State:
     """A value that lasts from one run to the next. Nodes read `before`, and compute `after` for the next run."""
@@ -67,6 +78,8 @@ class State:
     before: Tensor
     after: Tensor
     initial: Array
+    slide: Slide | None = None
+    """If it holds earlier frames of that window, or what was computed from them."""
 
     @staticmethod
     def at_zero(before: Tensor, after: Tensor) -> "State":
@@ -82,6 +95,10 @@ class Graph:
     nodes: tuple[Node, ...]
     """In an order in which they can run."""
     states: tuple[State, ...] = ()
+
+    @property
+    def slide(self) -> Slide | None:
+        return next((state.slide for state in self.states if state.slide), None)
 
     @property
     def flowing(self) -> list[Tensor]:

@@ -26,7 +26,7 @@ from nnrig.processing import Answer
 from nnrig.processing.item import checked_hints
 from nnrig.reports import as_json, write_json
 from nnrig.samples.arrays import Samples, samples_for
-from nnrig.samples.made_up import DEFAULT_COUNT, made_up_samples
+from nnrig.samples.made_up import DEFAULT_COUNT, made_up_runs
 from nnrig.samples.media import Media, app_of, at_profile_for, content_of, read_inputs
 from nnrig.samples.streaming import Results, dump_layers, run_samples
 from nnrig.targets import Model, Session
@@ -180,7 +180,7 @@ class LoadedModel:
         for model in [self.model.for_shapes(given.shapes)] if given else models:
             graph, path = model.graph, None if self._own_samples else self.path
             answers = find_answers(against, path, graph, given) if against else None
-            chosen = given or made_up_samples(graph.inputs, samples, seed)
+            chosen = given or made_up_runs(graph, samples, seed)
             with self._keeper.using():
                 result = verify(
                     model,

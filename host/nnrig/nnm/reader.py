@@ -11,7 +11,7 @@ import numpy as np
 
 from nnrig.cpus import cpu_numbered
 from nnrig.errors import InputError
-from nnrig.graph import Quantization, Tensor
+from nnrig.graph import Quantization, Slide, Tensor
 from nnrig.graph.layer_names import LayerName
 from nnrig.nnm.extras import Extras, Parameters, read_extras
 from nnrig.nnm.format import (
@@ -98,6 +98,13 @@ class ModelFile:
         """By layer; empty if the file has none."""
         start = sum(len(each.layers) for each in self.tables[: self.profile])
         return self.extras.parameters[start : start + len(self.layers)]
+
+    @property
+    def slide(self) -> Slide | None:
+        """The first input has it as a parameter."""
+        given = self.parameters[0].get("slide") if self.parameters and self.layers[0].operator == "INPUT" else None
+        is_sound = isinstance(given, np.ndarray) and given.shape == (2,) and given.dtype == np.int32
+        return Slide(*np.asarray(given).tolist()) if is_sound else None
 
     @cached_property
     def profile_inputs(self) -> tuple[tuple[Tensor, ...], ...]:

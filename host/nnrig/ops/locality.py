@@ -165,6 +165,8 @@ def _like_axes(node: Node, axis: int) -> dict[int, int]:
         return {index: at for index, at in places.items() if at >= 0 and node.input(index).shape[at] == shape[axis]}
     if name in RESHAPES or (name == "FULLY_CONNECTED" and not is_last):
         return _reshaped_axis(node.input().shape, shape, axis)
+    if name == "BATCH_MATMUL" and axis == len(shape) - 2:
+        return {0: len(node.input().shape) - (1 if node.options.adj_x else 2)}
     if name == "TRANSPOSE":
         return {0: axis_of(integers(node, 1)[axis], len(shape))}
     if name in REDUCTIONS:

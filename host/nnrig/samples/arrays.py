@@ -11,6 +11,7 @@ from nnrig.errors import InputError
 from nnrig.graph import Array, Shape, Tensor, describe_shape
 from nnrig.graph.shape_profiles import no_profile_error
 from nnrig.inputs.arrays import read_arrays
+from nnrig.ops.axes import resized
 from nnrig.processing.tensor_bytes import typed_values
 from nnrig.targets import Model
 
@@ -50,6 +51,8 @@ def read_samples_for(model: Model, path: Path) -> Samples:
 
 def samples_for(model: Model, arrays: Sequence[Array]) -> Samples:
     """As `as_samples`, at the shape profile that the arrays fit best: as one sample, if any has their very shapes."""
+    if (slide := model.slide) and len(arrays) == len(model.inputs):
+        arrays = [_in_frames(array, tensor, slide.axis) for array, tensor in zip(arrays, model.inputs, strict=True)]
     profiles, shapes = model.profile_inputs, [array.shape for array in arrays]
     if not profiles or len(arrays) != len(model.inputs):
         return as_samples(arrays, model.inputs)
@@ -63,6 +66,17 @@ def samples_for(model: Model, arrays: Sequence[Array]) -> Samples:
     if not ranks:
         raise no_profile_error(model.name, profiles, shapes)
     return as_samples(arrays, profiles[min(ranks, key=ranks.__getitem__)])
+
+
+def _in_frames(array: Array, frame: Tensor, axis: int) -> Array:
+    """An array with several frames along the axis that slides, or several such, as one frame after another."""
+    own = array.ndim - len(frame.shape) + axis
+    if _fitting_form(array.shape, frame) or not (0 <= own < array.ndim and array.size):
+        return array
+    if not _fitting_form(resized(array.shape, own, 1), frame):
+        return array
+    stretches = array.reshape(-1, *resized(frame.shape, axis, array.shape[own]))
+    return np.moveaxis(stretches, axis + 1, 1).reshape(-1, *frame.shape)
 
 
 def as_samples(arrays: Sequence[Array], inputs: Sequence[Tensor]) -> Samples:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from nnrig.errors import InputError
-from nnrig.graph import Array, Shape, Tensor
+from nnrig.graph import Array, Graph, Shape, Tensor
 from nnrig.inputs.arrays import MAX_ARRAY_SIZE
 from nnrig.samples.arrays import Samples
 
@@ -55,3 +55,8 @@ def made_up_samples(inputs: Sequence[Tensor], count: int = DEFAULT_COUNT, seed: 
     kinds = [_KINDS[index % len(_KINDS)] for index in range(count)]
     rows = [[_spread(kind(tensor.shape, rng), tensor) for tensor in inputs] for kind in kinds]
     return Samples(tuple(np.stack(column) for column in zip(*rows, strict=True)))
+
+
+def made_up_runs(graph: Graph, count: int = DEFAULT_COUNT, seed: int = 0) -> Samples:
+    """For a window that slides, the frames that fill it come first."""
+    return made_up_samples(graph.inputs, count + (graph.slide.frames - 1 if graph.slide and count > 0 else 0), seed)

@@ -101,6 +101,7 @@ OPERATIONS = (
             "keep_inputs": BOOLEAN,
             "keep_tensor": array(STRING),
             "tie_state": _said(array(STRING), "OUTPUT=INPUT"),
+            "slide": _said(STRING, "The axis of the input along which each run takes one frame."),
             "input_shape": _said(array(STRING), "NAME=1x3x96x96"),
             "dynamic_dims": _said(array(STRING), "The sizes for each -1, as in 20,20;40,40"),
             "ram_budget": _said(STRING, "Bytes, such as 48K."),

@@ -53,6 +53,7 @@ def options_in(query: QueryParams) -> CompileOptions:
         keep_inputs=flag(query, "keep_inputs"),
         keep_tensor=query.getlist("keep_tensor"),
         tie_state=query.getlist("tie_state"),
+        slide=single(query, "slide", "") or None,
         input_shape=query.getlist("input_shape"),
         dynamic_dims=query.getlist("dynamic_dims"),
         ram_budget=single(query, "ram_budget", "") or None,

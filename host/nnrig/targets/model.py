@@ -10,11 +10,12 @@ from nnrig.compiler import Compiled, CompileOptions, compile_graph, compile_prof
 from nnrig.compiler.migration import read_compiled
 from nnrig.compiler.options import compile_options
 from nnrig.compiler.state import tie_states
+from nnrig.compiler.window import framed
 from nnrig.errors import InputError
 from nnrig.files.access import Content
 from nnrig.frontends import external_files, parse_profiles, read_file
 from nnrig.frontends.input_shapes import DYNAMIC
-from nnrig.graph import Graph, Shape, Tensor
+from nnrig.graph import Graph, Shape, Slide, Tensor
 from nnrig.graph.shape_profiles import check_profile_index, describe_inputs, largest_profile, profile_for
 from nnrig.nnm import reader
 from nnrig.nnm.extras import APP_RESOURCE, with_extras
@@ -49,6 +50,7 @@ def options_for(file: "AppFile | None", given: CompileOptions) -> CompileOptions
         input_shapes=given.input_shapes or own.input_shapes,
         dynamic_dims=given.dynamic_dims or (() if are_fixed else own.dynamic_dims),
         tie_states=given.tie_states or own.tie_states,
+        slide=own.slide if given.slide is None else given.slide,
     )
 
 
@@ -84,6 +86,8 @@ class Model:
         """`folder` is where an ONNX model's external data may lie. Without one, no file is read."""
         options = options or CompileOptions()
         if not reader.is_nnm(data):
+            if options.slide is not None and options.dynamic_dims:
+                raise InputError(f"A sliding window needs fixed shapes. Compile {name} without --dynamic-dims.")
             graphs = parse_profiles(data, name, folder, options.input_shapes, options.dynamic_dims)
             return Model(graphs[0], options, graphs=graphs if options.dynamic_dims else ())
         if options != CompileOptions():
@@ -107,7 +111,7 @@ class Model:
         if self.graphs:
             raise file.document.error(("device",), "steps on the device need fixed shapes. Drop --dynamic-dims.")
         app = on_device(model.app, file, file.settings.device)
-        return replace(model, source=app.spliced(self.source), device_app=app)
+        return replace(model, source=app.spliced(model.graph), device_app=app)
 
     @cached_property
     def app(self) -> "App | None":
@@ -164,6 +168,10 @@ class Model:
             return self.graph.outputs
         return tuple(layer.tensor for layer in self.source.outputs)
 
+    @property
+    def slide(self) -> Slide | None:
+        return self.graph.slide if isinstance(self.source, Graph) else self.source.slide
+
     @cached_property
     def profile_inputs(self) -> tuple[tuple[Tensor, ...], ...]:
         """Of each shape profile; empty if the shapes are fixed."""
@@ -202,7 +210,7 @@ class Model:
     @cached_property
     def graph(self) -> Graph:
         if isinstance(self.source, Graph):
-            return tie_states(self.source, self.options.tie_states)
+            return framed(tie_states(self.source, self.options.tie_states), self.options.slide)
         raise InputError(
             f"The reference needs the source model, and this is a compiled .nnm. Give {self.name} instead."
         )

@@ -12,9 +12,9 @@ class Converter(TypedBuilder):
     def integers(self, values):
         return constant(self.name(), np.int32(values))
 
-    def moved(self, name, x, operands, shape):
+    def moved(self, name, x, operands, shape, table="", **options):
         operands = [each if isinstance(each, Tensor) else self.integers(each) for each in operands]
-        return self.layer(name, [x, *operands], shape, x.scales, x.zero_point)
+        return self.layer(name, [x, *operands], shape, x.scales, x.zero_point, table, **options)
 
     def on_shapes(self, name, inputs, shape, table, **options):
         self.operators.append(Operator(name, inputs, [Tensor(self.name(), shape, "int32")], table, options))

@@ -12,9 +12,11 @@ from nnrig.checks.verify.compare import empty_reports, reads_of, record
 from nnrig.checks.verify.difference import errors_of, tolerance_for
 from nnrig.checks.verify.expected import Reference
 from nnrig.graph import Array, Graph
+from nnrig.ops.reference import Memory
 from nnrig.targets import LayerTrace
 
 _RESTORABLE_RUNS = 10_000
+_RESTORABLE_WINDOWS = 1_000
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,9 @@ class LayerCheck:
         """Firmware may reset a state, or save and restore it."""
         self._last: tuple[bytes, Wrong | None] = b"", None
         self._left: dict[int, Array] = {}
+        self._held = [at for at, layer in enumerate(table.compiled.file.layers) if layer.operator == "STATE"]
+        self._windows: dict[bytes, Memory] = {}
+        """If the model slides: the reference's window for the firmware's first states, and for its latest ones."""
 
     def inputs(self, seen: Seen) -> list[Array]:
         return [seen.first[at] for at in self._inputs]
@@ -64,8 +69,17 @@ class LayerCheck:
     def _is_known(self, layer: int, state: Array) -> bool:
         return (key := (layer, _digest(state))) in self._initial or key in self._earlier
 
+    def _restore_window(self, seen: Seen) -> None:
+        """After a reset, or a return to earlier states: those of the firmware do not hold the window itself."""
+        key = _digest(*(seen.first[at] for at in self._held))
+        self._reference.memory = dict(self._windows.setdefault(key, self._reference.memory))
+        if len(self._windows) > _RESTORABLE_WINDOWS:
+            del self._windows[list(self._windows)[1]]
+
     def _compare(self, seen: Seen) -> Wrong | None:
         reports, locations = empty_reports(self._graph), self._compiled.locations
+        if self._graph.slide:
+            self._restore_window(seen)
         self._reference.memory.update({state: seen.first[at] for state, at in self._states.items()})
         computed = [at for at in seen.first if locations[at].tensor.name in reports]
         traces = {at: LayerTrace(locations[at].tensor, seen.first[at], 0) for at in computed}

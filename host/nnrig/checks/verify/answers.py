@@ -1,13 +1,14 @@
 """Other people's answers for a model: recorded ones, or an interpreter's."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
 
 from nnrig.checks.verify.litert import litert_values
 from nnrig.checks.verify.onnxruntime import onnxruntime_values
+from nnrig.compiler.window import unframed, window_values
 from nnrig.errors import InputError
 from nnrig.graph import Array, Graph, Tensor, describe_shape
 from nnrig.inputs.arrays import open_arrays, read_arrays
@@ -48,6 +49,9 @@ def find_answers(
     if isinstance(against, str) and (name := against.lower()) in INTERPRETERS:
         if not model_file:
             raise InputError(f"{name} needs the model's own file. Give its path.")
+        if graph.slide:
+            whole = partial(INTERPRETERS[name], model_file, replace(unframed(graph), inputs=graph.inputs))
+            return Answers(name, lambda frames: whole(Samples(window_values(graph, frames.arrays))), samples)
         return Answers(name, partial(INTERPRETERS[name], model_file, graph), samples)
     path = Path(against)
     if not path.is_file():

@@ -20,7 +20,7 @@ class Case:
 def with_graph(case: Case, graph: Graph, samples: Samples) -> Case:
     names = {tensor.name for node in graph.nodes for tensor in node.outputs}
     kept = tuple(name for name in case.model.options.keep_tensors if name in names)
-    return Case(Model(graph, replace(case.model.options, keep_tensors=kept, tie_states=())), samples)
+    return Case(Model(graph, replace(case.model.options, keep_tensors=kept, tie_states=(), slide=None)), samples)
 
 
 def layer_alone(case: Case, node: Node) -> Case | None:

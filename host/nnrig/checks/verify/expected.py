@@ -43,6 +43,8 @@ class Reference:
         self._graph, self._isolate = graph, isolate
         self._noise = Noise(graph, arithmetic or Arithmetic())
         self._bypassed = _bypassed(graph, reads) if reads else set()
+        if graph.slide:  # A run shows only some frames of a layer. The others bring the rounding of earlier runs.
+            self._bypassed = {tensor.name for tensor in graph.flowing}
         self.memory: reference.Memory = {}
 
     def __call__(self, inputs: Sequence[Array], seen: Sequence[LayerTrace]) -> dict[str, Expected]:

@@ -4,7 +4,7 @@ Tensors and origins are referred to by their index. A constant's values are the 
 """
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from types import GenericAlias
 from typing import Any
 
@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, TypeAdapter, Validat
 
 from nnrig.compiler import CompileOptions
 from nnrig.compiler.options import Optimize
-from nnrig.graph import Array, Graph, Node, Quantization, State, Tensor
+from nnrig.graph import Array, Graph, Node, Quantization, Slide, State, Tensor
 from nnrig.graph.node import Origin
 from nnrig.inputs.validation import first_problem
 from nnrig.ops.custom import CustomOptions
@@ -73,10 +73,12 @@ class _State(_Entry):
 
     before: NonNegativeInt
     after: NonNegativeInt
+    slide: tuple[NonNegativeInt, NonNegativeInt] | None = None
+    """The axis and the number of frames, if it holds the earlier frames of a window."""
 
 
 class _Compiler(_Entry):
-    """The other options have done their work: the graph has its shapes and its tied states."""
+    """The other options have done their work: the graph has its shapes, its tied states and its window."""
 
     optimize: Optimize
     keep_inputs: bool
@@ -120,7 +122,10 @@ def describe(model: Model) -> tuple[Manifest, dict[str, Array]]:
             for node in graph.nodes
         ],
         origins=[_Origin(operator=origin.operator, outputs=origin.outputs) for origin in origins],
-        states=[_State(before=index[state.before], after=index[state.after]) for state in graph.states],
+        states=[
+            _State(before=index[x.before], after=index[x.after], slide=astuple(x.slide) if x.slide else None)
+            for x in graph.states
+        ],
         compiler=_Compiler(
             optimize=options.optimize,
             keep_inputs=options.keep_inputs,
@@ -161,7 +166,7 @@ def _model(manifest: Manifest, arrays: Mapping[str, Array]) -> Model:
         for layer in manifest.layers
     )
     states = tuple(
-        State(tensors[entry.before], tensors[entry.after], arrays[f"initial_{at}"])
+        State(tensors[entry.before], tensors[entry.after], arrays[f"initial_{at}"], entry.slide and Slide(*entry.slide))
         for at, entry in enumerate(manifest.states)
     )
     inputs, outputs = (tuple(tensors[at] for at in ends) for ends in (manifest.inputs, manifest.outputs))

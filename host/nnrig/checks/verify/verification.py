@@ -16,7 +16,7 @@ from nnrig.checks.verify.shrink import shrink as shrunk
 from nnrig.device import Progress, TimeUnit, no_progress
 from nnrig.graph import describe_shape
 from nnrig.samples.arrays import Samples
-from nnrig.samples.made_up import made_up_samples
+from nnrig.samples.made_up import made_up_runs
 from nnrig.targets import Model, Target
 from nnrig.wording import count_of
 
@@ -170,7 +170,7 @@ def verify(
     `watch` reads the whole arena around each step, which finds overruns that do no harm yet. That is slow over a
     serial link, so there the default is to watch only custom operators, and all steps after a difference.
     """
-    samples = samples or (against and against.samples) or made_up_samples(model.inputs)
+    samples = samples or (against and against.samples) or made_up_runs(model.graph)
     model = model.for_shapes(samples.shapes)
     graph = model.graph
     watch = True if watch is None and target.time_unit == "nanoseconds" else watch

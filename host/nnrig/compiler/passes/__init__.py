@@ -20,6 +20,7 @@ from nnrig.compiler.passes.reshapes import defer_reshapes
 from nnrig.compiler.passes.scaling import fold_scaling
 from nnrig.compiler.passes.signedness import keep_signed
 from nnrig.compiler.passes.tables import tabulate
+from nnrig.compiler.passes.unread import skip_unread
 from nnrig.graph import Graph
 
 Pass = Callable[[Graph, frozenset[str]], Graph]
@@ -34,6 +35,7 @@ PASSES: tuple[Pass, ...] = (
     remove_dead_nodes,
     remove_transposes,
     fold_padding,
+    skip_unread,
     defer_reshapes,
     fold_scaling,
     fuse_activations,

@@ -123,17 +123,20 @@ def _unpack(node: Node) -> list[View]:
     return [_indexed(*[slice(None)] * axis, index) for index in range(shape[axis])]
 
 
-def picked_ranges(node: Node) -> tuple[range, ...] | None:
-    """The positions that a SLICE or STRIDED_SLICE takes along each axis of its input, unless it reverses any."""
-    if node.operator not in ("SLICE", "STRIDED_SLICE"):
-        return None
-    [view], shape = VIEWS[node.operator](node), node.input().shape
+def picked_ranges(node: Node) -> tuple[range, ...]:
+    """Of a SLICE or STRIDED_SLICE; of another layer, none."""
+    is_slice = node.operator in ("SLICE", "STRIDED_SLICE")
+    return ranges_of(VIEWS[node.operator](node)[0], node.input().shape) if is_slice else ()
+
+
+def ranges_of(view: View, shape: Shape) -> tuple[range, ...]:
+    """The positions that one of the `VIEWS` takes along each axis; none if it reverses any."""
     ranges = []
     for grid in np.indices(shape, sparse=True):
         picked = view(np.broadcast_to(grid, shape))
         positions = picked[tuple(slice(None) if stride else 0 for stride in picked.strides)].ravel().tolist()
         ranges.append(range(positions[0], positions[-1] + 1, positions[1] - positions[0] if positions[1:] else 1))
-    return tuple(ranges) if all(each.step > 0 for each in ranges) else None
+    return tuple(ranges) if all(each.step > 0 for each in ranges) else ()
 
 
 def sliced(source: Tensor, ranges: Sequence[range], output: Tensor, origin: Origin | None = None) -> Node:
