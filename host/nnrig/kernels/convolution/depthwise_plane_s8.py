@@ -130,7 +130,7 @@ def _cycles(turns: bool, along_y: bool, node: Node) -> float:
     strips, phases = plane.strips * along.dilation, along.dilation * across.dilation
     if (across.filter, words) == (3, 2):
         is_half = along.stride == 1 and 0 < along.output % constant("NN_PLANE_STRIP") <= 2
-        line = strips * (70 + 12 * along.stride) - 28 * is_half
+        line: float = strips * (70 + 12 * along.stride) - 28 * is_half
     else:
         is_unrolled = words == 5 - along.stride
         line = strips * (58 + across.filter * (30 if is_unrolled else 20 + 7.5 * along.stride * words))
@@ -151,7 +151,8 @@ def _refusal(turns: bool, along_y: bool, node: Node) -> str | None:
 
 
 def _record(form: str, turns: bool, along_y: bool, takes: Callable[[Node], bool]) -> Kernel:
-    lower, cycles, refusal = (partial(each, turns, along_y) for each in (_lower, _cycles, _refusal))
+    lower, cycles = partial(_lower, turns, along_y), partial(_cycles, turns, along_y)
+    refusal = partial(_refusal, turns, along_y)
     return Kernel("depthwise_plane_s8", CONVOLUTIONS, lower, cycles, 5500, takes=takes, refusal=refusal, form=form)
 
 

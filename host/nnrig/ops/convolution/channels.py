@@ -40,7 +40,7 @@ class Channels:
     @property
     def raw_biases(self) -> Array:
         """For sums of the inputs as they are stored, with their zero point."""
-        return self.biases - self.input_zero * self._total(self.filters)
+        return np.asarray(self.biases - self.input_zero * self._total(self.filters))
 
     def sum_range(self) -> tuple[Array, Array]:
         """The least and the greatest sum that any input can give."""

@@ -28,6 +28,15 @@
   .endif
 .endm
 
+/* As nn_rescale() and nn_saturate_s8(), with the NNRescale in r2-r5. */
+.macro rescale sum, spare
+    add     \sum, r2, \sum, lsl #1
+    add     \spare, r4, \sum, asr #31
+    smmlar  \sum, \sum, r3, \spare
+    asr     \sum, \sum, r5
+    ssat    \sum, #8, \sum
+.endm
+
 /* The middle of nn_rescale() for two doubled sums, with the multiplier in r3 and the rounding in r4. Unless `signed`,
  * ties round up, and no spare register is used. The second spare may be r4. */
 .macro multiply_two signed, a, b, spare, second_spare
