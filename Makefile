@@ -7,6 +7,8 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 # The tests start nnrig hundreds of times, and without cached bytecode each start compiles it again.
 unexport PYTHONDONTWRITEBYTECODE
+# The tests fill every core, and the idle threads of numpy would spin at each of those starts.
+export OPENBLAS_NUM_THREADS = 1
 C_FILES = $(shell find firmware boards sim tests examples -name '*.[ch]')
 
 .PHONY: help setup test-tools demo test quick lint format pytest robot flash campaign clean

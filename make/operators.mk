@@ -1,7 +1,8 @@
 .PHONY: board-kernels operators conformance weighted-layers corpus compile-time
 
 board-kernels: setup ## Run more random layers in Renode than CI has time for, on both STM32 boards
-	NNRIG_CAMPAIGN=1 $(BIN)/pytest -q -n auto -m renode tests/kernels/test_random_layers.py tests/ops/test_weighted_layers.py
+	NNRIG_CAMPAIGN=1 $(BIN)/pytest -q -n auto -m renode tests/kernels/test_random_layers.py \
+		tests/ops/test_weighted_layers.py tests/ops/test_conformance.py
 
 operators: setup ## Write docs/operators.md from the registry
 	$(BIN)/python tests/ops/operators_page.py
@@ -14,7 +15,7 @@ weighted-layers: setup ## Run 1,000 fresh random layers of each family with weig
 		tests/ops/test_weighted_layers.py tests/ops/test_onnx_options.py tests/ops/test_detection.py
 
 corpus: setup ## Run every model in the folder NNRIG_CORPUS on every simulated board, for each --optimize
-	NNRIG_EVERY_BOARD=1 $(BIN)/pytest -n auto tests/test_corpus.py
+	NNRIG_CAMPAIGN=1 $(BIN)/pytest -n auto tests/test_corpus.py
 
 compile-time: setup ## Time the compiler on models of 500 to 4,000 layers
 	PYTHONPATH=tests:examples $(BIN)/python -m performance.compile_time

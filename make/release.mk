@@ -1,4 +1,7 @@
-.PHONY: installs
+.PHONY: installs manual
+
+manual: setup ## Run the manual's commands as they stand, each on the board that it names
+	NNRIG_CAMPAIGN=1 $(BIN)/pytest -q -n auto tests/manual/test_commands.py
 
 installs: setup ## Install the wheel, the sdist and the last commit, each in a clean venv with an empty cache
 	NNRIG_CAMPAIGN=1 $(BIN)/pytest -q --timeout 0 tests/test_installs.py

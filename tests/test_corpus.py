@@ -17,17 +17,19 @@ from nnrig.errors import UnsupportedError
 from nnrig.samples.arrays import Samples, read_samples_for
 from nnrig.samples.streaming import run_samples
 from nnrig.targets import Model
+from support.campaign import CAMPAIGN
 
 pytestmark = pytest.mark.corpus
 FILES = {path.parent.name: path for path in sorted(Path(os.environ.get("NNRIG_CORPUS", "")).glob("*/model.*"))}
 BOARDS = builtin_boards()
 GOALS = ("speed", "ram", "flash")
 # Sending a large model to a simulated board takes a minute, so `make corpus` runs every combination, and `make test`
-# gives each small model to one board, compiled for one goal.
-_SMALL = [name for name, path in FILES.items() if path.stat().st_size < 64_000]
-ON_HOST = list(itertools.product(FILES, GOALS[:1]))
-ON_BOARDS = [(name, *way) for name, way in zip(_SMALL, itertools.cycle(itertools.product(GOALS, BOARDS)))]
-if os.environ.get("NNRIG_EVERY_BOARD"):
+# runs each small model for a second goal on the host, and the smallest on boards: one for each board and goal.
+_SIZES = {name: path.stat().st_size for name, path in FILES.items()}
+_SMALL = sorted((name for name, size in _SIZES.items() if size < 64_000), key=_SIZES.get)
+ON_HOST = [*itertools.product(FILES, GOALS[:1]), *zip(_SMALL, itertools.cycle(GOALS[1:]))]
+ON_BOARDS = [(name, *way) for name, way in zip(_SMALL, itertools.product(GOALS, BOARDS), strict=False)]
+if CAMPAIGN:
     ON_HOST = list(itertools.product(FILES, GOALS))
     ON_BOARDS = list(itertools.product(FILES, GOALS, BOARDS))
 

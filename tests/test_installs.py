@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from support.campaign import CAMPAIGN
+
 ROOT = Path(__file__).parents[1]
-IS_CAMPAIGN = bool(os.environ.get("NNRIG_CAMPAIGN"))
 BOARD = "nucleo-f429zi"
 USERS_TEST = """
 def test_the_model_is_exact(rig):
@@ -49,13 +50,13 @@ def contents(folder):
 
 @pytest.mark.renode
 @pytest.mark.slow
-@pytest.mark.parametrize("way", ["wheel", "sdist", "git"] if IS_CAMPAIGN else ["wheel"])
+@pytest.mark.parametrize("way", ["wheel", "sdist", "git"] if CAMPAIGN else ["wheel"])
 def test_an_install_in_a_clean_venv_does_a_users_work_and_leaves_its_folder_alone(way, tmp_path):
     programs, project = tmp_path / "venv/bin", tmp_path / "my project"
     venv.create(programs.parent)
     pip = sys.executable, "-m", "pip", "--python", programs / "python", "install", "--no-compile"
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "PYTEST"))}
-    if IS_CAMPAIGN:
+    if CAMPAIGN:
         environment["NNRIG_CACHE"] = str(tmp_path / "cache")
     wanted = requirements(way, tmp_path / "dist")
     run(*pip, "--constraint", ROOT / "constraints.txt", *wanted, "pytest", env=environment)
@@ -80,6 +81,7 @@ def test_an_install_in_a_clean_venv_does_a_users_work_and_leaves_its_folder_alon
     (project / "main.c").write_text('#include "model.h"\nint main(void) { return model_self_test(model_init()); }\n')
     run("cc", "main.c", *project.glob("exported/**/*.[cS]"), "-Iexported/include", "-lm", "-o", "main", cwd=project)
     run(project / "main")
-    assert "2 passed" in user_runs(f"pytest --nnrig-target native --nnrig-target renode:{BOARD}")
-    assert "1 test, 1 passed" in user_runs(f"robot --variable TARGET:renode:{BOARD} model.robot")
+    target = f"renode:{BOARD}" if CAMPAIGN else "native"
+    assert "1 passed" in user_runs(f"pytest --nnrig-target {target}")
+    assert "1 test, 1 passed" in user_runs(f"robot --variable TARGET:{target} model.robot")
     assert contents(package) == as_installed

@@ -1,6 +1,5 @@
 """Runs sim/host/fuzz.c. NNRIG_CAMPAIGN=1 (`make fuzz`) makes it a million cases under libFuzzer, which needs clang."""
 
-import os
 import re
 import subprocess
 import zlib
@@ -12,7 +11,9 @@ from hypothesis import strategies as st
 from nnrig.checks.qualify.probe_models import Accumulator
 from nnrig.errors import NnrigError
 from nnrig.link import wire
-from support.bench.fake_board import SANITIZE, build_agent, fake_agent
+from support.bench.fake_board import build_agent, fake_agent
+from support.campaign import CAMPAIGN
+from support.sanitized import SANITIZE
 
 MODEL = Accumulator(length=8).compile()
 
@@ -57,7 +58,7 @@ def seed_scripts():
         yield b"".join([record("HELLO"), *middle, *use])
 
 
-if os.environ.get("NNRIG_CAMPAIGN"):
+if CAMPAIGN:
 
     def test_the_parser_and_the_commands_survive_a_million_cases(tmp_path):
         fuzzer = build_agent("fuzz.c", "clang", (*SANITIZE, "-fsanitize=fuzzer"))

@@ -3,7 +3,6 @@
 NNRIG_CAMPAIGN=1 (`make power-cuts`) tries larger models, and more pairs of cuts.
 """
 
-import os
 import random
 
 import pytest
@@ -12,8 +11,8 @@ from nnrig.link.fault import BoardResetError
 from support.bench import BOARDS
 from support.bench.fake_board import GEOMETRIES, fake_agent
 from support.bench.power_cuts import booted_with, count_operations, model_of_size, push_with_cut
+from support.campaign import CAMPAIGN
 
-CAMPAIGN = bool(os.environ.get("NNRIG_CAMPAIGN"))
 pytestmark = pytest.mark.slow
 
 

@@ -1,15 +1,14 @@
 """Random layers agree between TFLite Micro, the reference, the portable kernels and the DSP kernels."""
 
-import os
-
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nnrig.checks.verify import verify
 from nnrig.ops import reference
 from nnrig.samples.arrays import as_samples
+from support.campaign import CAMPAIGN
 from support.generated.layers import FAMILIES, goals
 from support.generated.tflite_micro_answer import tflite_micro_outputs
 
@@ -41,8 +40,10 @@ def test_the_portable_kernels_equal_the_reference_and_stay_in_their_buffers(targ
 
 
 @pytest.mark.renode
-@pytest.mark.parametrize("board", ["nucleo-f429zi", "nucleo-h743zi"][: 2 if os.environ.get("NNRIG_CAMPAIGN") else 1])
+@pytest.mark.parametrize("board", ["nucleo-f429zi", "nucleo-h743zi"][: 2 if CAMPAIGN else 1])
 @families
+@settings(max_examples=settings.default.max_examples // (1 if CAMPAIGN else 10))
 @given(data=st.data(), optimize=goals)
 def test_the_dsp_kernels_equal_the_reference(targets, board, family, data, optimize):
+    """test_under_qemu.py tries more of these layers, on both CPUs."""
     assert_verifies(data.draw(FAMILIES[family]), optimize, targets(f"renode:{board}"))

@@ -26,7 +26,7 @@ def emulated_aarch64():
 
 DEVICES = {
     "this PC's": lambda: SanitizedDevice("host"),
-    "none": lambda: SanitizedDevice("host", ["-DNN_PORTABLE"]),
+    "none": lambda: SanitizedDevice("host", ["-DNN_PORTABLE", "-O0"]),
     "NEON": emulated_aarch64,
 }
 

@@ -1,4 +1,4 @@
-"""The manual's commands run as they stand. The few that cannot run here are at least held against the parser."""
+"""The manual's commands run. The few that cannot run here are at least held against the parser."""
 
 import os
 import re
@@ -13,6 +13,7 @@ import pytest
 
 from manual import PAGES, ROOT, commands
 from nnrig.cli.commands import load_command
+from support.campaign import CAMPAIGN
 from support.generated.onnx_models import OnnxBuilder, small_cnn
 
 WITH_TESTS_OF_THEIR_OWN = {
@@ -31,6 +32,17 @@ CANNOT_RUN = {
     "is part of `make test`, or a campaign": r"^make |^pabot |^\. \.venv|^cmake |pkg-config",
     "installs nnrig, as test_installs.py does": r"^pip install|^nnrig setup",
 }
+ONLY_HERE = ("baud", "hard-fault", "stack-overflow", "hang", "watchdog")
+"""tests/sim runs the other checks of `qualify` in Renode."""
+SHORTER = {
+    "estimate.md": ("-t renode:nucleo-f429zi", "-t native"),
+    "evaluating.md": ("renode:nucleo-f429zi", "native"),
+    "porting.md": ("renode:./my-board", f"renode:./my-board --check {' --check '.join(ONLY_HERE)}"),
+    "profiling.md": ("--target renode:nucleo-f429zi", "--target native"),
+    "testing.md": ("--nnrig-target renode:nucleo-f429zi", ""),
+    "verifying.md": ("renode:nucleo-f429zi", "native"),
+}
+"""The README or other tests do the same on a board, so only `make manual` runs these as they stand."""
 RUNNABLE = {
     page: lines
     for page in PAGES
@@ -78,7 +90,8 @@ def test_the_commands_of_a_page_succeed_in_their_order(page, tmp_path, request):
     write_users_files(tmp_path)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
-    for line in RUNNABLE[page]:
+    for written in RUNNABLE[page]:
+        line = written if CAMPAIGN or page not in SHORTER else written.replace(*SHORTER[page])
         result = subprocess.run(
             ["bash", "-c", line], cwd=tmp_path, env=environment, capture_output=True, text=True, check=False
         )

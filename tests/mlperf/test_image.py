@@ -1,7 +1,6 @@
 """`nnrig export --mlperf`, and its image in Renode."""
 
 import json
-import os
 import re
 import shlex
 import shutil
@@ -31,6 +30,7 @@ from nnrig.targets.remote import open_serial
 from support.bench import BOARDS
 from support.bench.fake_board import FakeBoard
 from support.bench.lines import scripted_port
+from support.campaign import CAMPAIGN
 from support.generated import onnx_models
 from support.generated.builder import Builder, small_cnn
 
@@ -160,7 +160,7 @@ def test_an_image_in_the_store_is_flashed_only_over_an_empty_one_or_when_told(nn
             flash(build_firmware(find_board("nrf52840-dk")))
 
 
-if os.environ.get("NNRIG_CAMPAIGN"):  # `make mlperf`
+if CAMPAIGN:  # `make mlperf`
     CORPUS = {"kws": "kws01", "resnet": "ic01", "vww": "vww01", "anomaly": "ad01"}
 
     @pytest.mark.renode

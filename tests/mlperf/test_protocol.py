@@ -18,8 +18,8 @@ from nnrig.quantizer.tflite.writer import Tensor
 from nnrig.targets import Model
 from nnrig.toolchain.build import Build, build, host_compiler
 from nnrig.toolchain.paths import firmware_dir, runtime_sources
-from support.bench.fake_board import SANITIZE
 from support.generated.builder import Builder
+from support.sanitized import SANITIZE
 
 KINDS = ("INT8", "PIXELS", "FLOATS")
 

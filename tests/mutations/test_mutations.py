@@ -1,18 +1,18 @@
 """`nnrig verify` catches each planted fault and names its layer. `make mutations` plants them all."""
 
 import json
-import os
 
 import pytest
 
 from mutations.catalogue import MUTATIONS, victim
 from mutations.planting import planted
 from nnrig.toolchain.paths import source_root
+from support.campaign import CAMPAIGN
 
 PLANTED = [
     pytest.param(each, id=each.name, marks=pytest.mark.slow if each.target == "native" else pytest.mark.renode)
     for each in MUTATIONS
-    if each.in_ci or os.environ.get("NNRIG_CAMPAIGN")
+    if each.in_ci or CAMPAIGN
 ]
 
 

@@ -9,8 +9,12 @@ from nnrig.checks.verify import verify
 from nnrig.ops import reference
 from nnrig.ops.registry import OPERATORS
 from nnrig.samples.arrays import as_samples
+from support.campaign import CAMPAIGN
 from support.generated.families import CLAIMS, FAMILIES, make_case
 from support.generated.families.answers import answer
+
+BOARD_STRIDE = 2 if CAMPAIGN else 23
+"""QEMU runs every claim on both CPUs, several times as fast as Renode."""
 
 
 def assert_verifies(case, model, target):
@@ -41,8 +45,8 @@ def test_the_reference_gives_the_independent_answer_and_the_kernels_equal_it(tar
 @pytest.mark.parametrize(
     ("target", "share"),
     [
-        pytest.param("renode:nucleo-f429zi", slice(0, None, 2), marks=pytest.mark.renode),
-        pytest.param("renode:nucleo-h743zi", slice(1, None, 2), marks=pytest.mark.renode),
+        pytest.param("renode:nucleo-f429zi", slice(0, None, BOARD_STRIDE), marks=pytest.mark.renode),
+        pytest.param("renode:nucleo-h743zi", slice(1, None, BOARD_STRIDE), marks=pytest.mark.renode),
         pytest.param("mps2-an386", slice(None), marks=pytest.mark.slow),
         pytest.param("mps2-an500", slice(None), marks=pytest.mark.slow),
     ],

@@ -1,12 +1,11 @@
 """Random layers with weights or a window, in every type, agree with TFLite's interpreters on every target."""
 
-import os
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from support.campaign import CAMPAIGN
 from support.generated import stateful_layers, typed_layers
 
 FAMILIES = typed_layers.FAMILIES | stateful_layers.FAMILIES
@@ -37,7 +36,7 @@ def test_the_reference_and_the_portable_kernels_equal_the_interpreter(targets, f
 
 @pytest.mark.renode
 @families
-@settings(max_examples=settings.default.max_examples // (12 if os.environ.get("NNRIG_CAMPAIGN") else 20))
+@settings(max_examples=settings.default.max_examples // (12 if CAMPAIGN else 20))
 @given(data=st.data(), optimize=goals)
 def test_the_cortex_m_kernels_equal_the_interpreter(targets, family, data, optimize):
     assert_equals_the_interpreter(data.draw(FAMILIES[family]), optimize, targets("renode:nucleo-h743zi"))

@@ -1,16 +1,15 @@
 """Public models give their known answers for real pictures."""
 
-import os
-
 import numpy as np
 import pytest
 from skimage import data
 
 from nnrig import Rig
+from support.campaign import CAMPAIGN
 from support.generated.apps import after, before, saved
 
 pytestmark = pytest.mark.corpus
-TARGETS = ["native", *["renode:nucleo-h743zi"] * bool(os.environ.get("NNRIG_CAMPAIGN"))]
+TARGETS = ["native", *["renode:nucleo-h743zi"] * CAMPAIGN]
 GRID = {"strides": [8, 16, 32, 64], "anchor_sizes": [[10, 16, 24], [32, 48], [64, 96], [128, 192, 256]]}
 SIGNED = before("normalize", base=127.5, scale=1 / 127.5)
 DETECTORS = {

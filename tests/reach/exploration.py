@@ -7,6 +7,7 @@ from hypothesis import Phase, given, seed, settings
 
 from nnrig.checks.verify import verify
 from nnrig.compiler import passes
+from nnrig.kernels import registry
 from nnrig.nnm.format import kernel_numbers
 from nnrig.nnm.reader import kernel_name
 from nnrig.samples.arrays import as_samples
@@ -18,6 +19,7 @@ from support.generated.families import CLAIMS, make_case
 PASS_NAMES = {apply.__name__ for apply in passes.PASSES}
 KERNELS = set(kernel_numbers()) - {"user_operator"}
 """That one only calls the user's function, and has tests of its own."""
+FOR_THE_HOST = {kernel.name for kernel in registry.KERNELS if kernel.needs == "vectors"}
 
 
 def _outline(graph):
@@ -26,8 +28,9 @@ def _outline(graph):
 
 
 class Exploration:
-    def __init__(self, emulated, host):
+    def __init__(self, emulated, host, always_on_host=True):
         """Takes an EmulatedDevice, and a Device that runs what is compiled for the host."""
+        self._always_on_host = always_on_host
         self._core = emulated.core
         self._targets = [_Watched(device.info.name, device, self) for device in (emulated, host)]
         self.cases = 0
@@ -57,7 +60,8 @@ class Exploration:
         model = builder.model(**options)
         samples = as_samples(builder.sample(), model.inputs)
         self.cases += 1
-        for target in self._targets:
+        emulated, host = self._targets
+        for target in (emulated, host) if self._always_on_host or self.unused_kernels & FOR_THE_HOST else (emulated,):
             result = verify(model, target, samples)
             assert not result.first_difference, result.summary()
 

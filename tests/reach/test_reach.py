@@ -15,7 +15,7 @@ MOST_ROUNDS = 8
 def test_the_random_families_reach_every_kernel_every_pass_and_all_assembly():
     with closing(EmulatedDevice("cortex-m4")) as device:
         assert len(assembly(device.core.program)) > 500
-        seen = Exploration(device, NativeDevice())
+        seen = Exploration(device, NativeDevice(), always_on_host=False)
 
         for number in range(MOST_ROUNDS):
             seen.run_round(number, with_claims=bool(seen.unused_kernels))

@@ -1,12 +1,12 @@
 """The operators and the functions on tensors, as direct calls."""
 
-import os
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import nnrig.rt as rt
+from support.campaign import CAMPAIGN
 from support.direct.call import In, Out, call, ffi, lib, make
 from support.direct.cases import CASES, calls
 from support.direct.draw import KINDS
@@ -14,7 +14,7 @@ from support.direct.firmware import make_on_board
 from support.generated.builder import Builder
 from support.generated.tflite_micro_answer import tflite_micro_outputs
 
-ROUNDS = 500 if os.environ.get("NNRIG_CAMPAIGN") else 8
+ROUNDS = 500 if CAMPAIGN else 8
 cases = pytest.mark.parametrize("name", CASES)
 
 
@@ -25,7 +25,7 @@ def test_a_direct_call_agrees_with_numpy(name):
 
 
 @pytest.mark.renode
-@pytest.mark.parametrize("board", ["nucleo-f429zi", "nucleo-h743zi"][: 2 if os.environ.get("NNRIG_CAMPAIGN") else 1])
+@pytest.mark.parametrize("board", ["nucleo-f429zi", "nucleo-h743zi"][: 2 if CAMPAIGN else 1])
 def test_every_direct_call_agrees_with_numpy_on_a_board(board, tmp_path):
     def small(name, kind):
         """All the answers must fit in the board's RAM."""

@@ -19,6 +19,7 @@ from nnrig.server.bodies import MULTIPART, Part, split
 from nnrig.server.guard import Guard
 from nnrig.server.limits import RefusalError
 from nnrig.server.listening import listen_on_port
+from support.campaign import CAMPAIGN
 from support.generated import onnx_models
 from support.generated.builder import Builder, small_cnn
 
@@ -161,7 +162,7 @@ def test_schemathesis_finds_no_server_error_and_no_reply_that_the_description_la
         assert loaded.is_success
         chosen = ["--include-name-regex", "/device/(?!model)|POST /v1/lease", "-H", f"Nnrig-Lease:{lease}"]
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-    examples = "500" if os.environ.get("NNRIG_CAMPAIGN") else "15"
+    examples = "500" if CAMPAIGN else "15"
     command = [
         Path(sys.executable).with_name("schemathesis"),
         "run",

@@ -15,10 +15,11 @@ from bs4 import BeautifulSoup
 
 from manual import blocks, commands
 from simulate import APP, EXAMPLES, KEYWORDS, YES, build_example
+from support.campaign import CAMPAIGN
 
 pytestmark = pytest.mark.renode
-CAMPAIGN = bool(os.environ.get("NNRIG_CAMPAIGN"))
 BOARDS = ("nrf52840-dk", "nucleo-f429zi", "nucleo-h743zi")
+"""Outside a campaign, each of the three tests that hear "yes" takes one."""
 
 
 def without_times(text):
@@ -66,7 +67,7 @@ def heard_yes(nnrig, elf, board):
     return report
 
 
-@pytest.mark.parametrize("board", BOARDS if CAMPAIGN else BOARDS[1:])
+@pytest.mark.parametrize("board", BOARDS if CAMPAIGN else BOARDS[1:2])
 def test_it_hears_yes_on_bare_metal(nnrig, board, tmp_path):
     elf = build_example(board, tmp_path)
 
@@ -79,7 +80,7 @@ def test_it_hears_yes_on_bare_metal(nnrig, board, tmp_path):
 
 
 @pytest.mark.corpus
-@pytest.mark.parametrize("board", BOARDS if CAMPAIGN else BOARDS[:1])
+@pytest.mark.parametrize("board", BOARDS if CAMPAIGN else BOARDS[2:])
 def test_it_hears_yes_under_freertos(nnrig, board, corpus, tmp_path):
     report = heard_yes(nnrig, build_example(board, tmp_path, freertos=corpus.parent / "outside/freertos"), board)
 

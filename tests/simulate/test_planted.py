@@ -1,7 +1,6 @@
 """Faults planted in the example product. `make planted-faults` tries them all, and `make test` a few."""
 
 import json
-import os
 import re
 
 import numpy as np
@@ -9,6 +8,7 @@ import pytest
 import soundfile
 
 from simulate import APP, YES, build_example
+from support.campaign import CAMPAIGN
 
 NRF, F4, H7 = "nrf52840-dk", "nucleo-f429zi", "nucleo-h743zi"
 SAMPLE = "= samples[i * stride];"
@@ -126,7 +126,8 @@ FAULTS = {
         "cannot reach 0x200",
     ),
 }
-IN_CI = ("blocks lost during a run", "interrupt writes the arena", "undefined instruction")
+IN_CI = ("blocks lost during a run", "interrupt writes the arena")
+"""test_runs.py has a fault and a hang."""
 
 
 def _case(name):
@@ -135,7 +136,7 @@ def _case(name):
 
 
 @pytest.mark.renode
-@pytest.mark.parametrize("name", [_case(name) for name in (FAULTS if os.environ.get("NNRIG_CAMPAIGN") else IN_CI)])
+@pytest.mark.parametrize("name", [_case(name) for name in (FAULTS if CAMPAIGN else IN_CI)])
 def test_a_planted_fault_fails_with_its_cause(name, nnrig, tmp_path, request):
     board, edits, cause, words = FAULTS[name]
     has_kernel = request.node.get_closest_marker("corpus")

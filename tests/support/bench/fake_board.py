@@ -14,8 +14,7 @@ from nnrig.link.agent import Agent
 from nnrig.link.port import Port
 from nnrig.toolchain.build import Build, build, host_compiler
 from nnrig.toolchain.paths import firmware_dir, runtime_sources, source_root
-
-SANITIZE = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+from support.sanitized import SANITIZE
 
 
 class Geometry(NamedTuple):

@@ -10,12 +10,13 @@ from nnrig.toolchain.paths import firmware_dir, runtime_sources
 
 LOAD, WRITE, READ, STEP, RUN, RESET_STATE, SELECT = range(7)
 DRIVER = Path(__file__).with_name("driver.c")
+SANITIZE = ("-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+"""Programs with just these flags share the runtime's objects."""
 
 
 def sanitized_program(name, *sources, flags=()):
-    flags = ("-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", *flags)
     sources = [*sources, *runtime_sources()]
-    return build(Build(name, host_compiler(), sources, flags, ("-lm",), [firmware_dir() / "runtime"]))
+    return build(Build(name, host_compiler(), sources, (*SANITIZE, *flags), ("-lm",), [firmware_dir() / "runtime"]))
 
 
 class PipedDevice:
