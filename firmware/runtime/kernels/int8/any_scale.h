@@ -11,16 +11,20 @@ typedef struct {
 } NNAnyScaleChannel;
 
 typedef struct {
-    int8_t zero, low, high, unused;
+    int8_t zero, low, high;
 } NNAnyScaleOutput;
+
+#define NN_ANY_SCALE_BATCH 16 /* channels that are finished together */
 
 typedef struct {
     const NNAnyScaleChannel *channels;
-    const int8_t *shifts;
-    int32_t zero, low, high;
+    const NNAnyScaleOutput *output;
+    int32_t count;  /* of all channels */
+    int32_t pixels; /* 1 or 2 */
+    uint32_t sums[NN_ANY_SCALE_BATCH][2];
 } NNAnyScale;
 
-/* Turns `count` sums into the outputs of the channels from `first` on. `pixel` is where channel 0 goes. */
-void nn_any_scale_finish(int8_t *pixel, const uint32_t *sums, int32_t first, int32_t count, const NNAnyScale *scale);
+/* Turns the sums into the outputs of the channels from `first` up to `end`. `pixel` is where channel 0 goes. */
+void nn_any_scale_finish(int8_t *pixel, int32_t first, int32_t end, const NNAnyScale *scale);
 
 #endif

@@ -1,63 +1,64 @@
 /* Int8 convolution at any scale, with little code and few bytes for each channel.
  *
- * Weights: [output channel][word], in the order of the panel's pairs: a word's even bytes, then its odd ones.
- * The biases have the input's zero point folded in. Scratch: one tile of a panel. */
+ * Weights: for each four channels of a group, two words per pair, which hold channels 0 and 1, and 2 and 3, in their
+ * even and odd bytes. The biases have the input's zero point folded in. Scratch: one tile of a panel. */
 #include "conv_small_s8.h"
 
 #include "../../kernel.h"
 #include "../arch/dsp/instructions.h"
 
 enum { INPUT, WEIGHTS, CHANNELS, OUTPUT, SCRATCH, BUFFER_COUNT };
-enum { TILE = NN_PANEL_TILE, BATCH = 8 /* channels that are finished together */ };
+enum { TILE = NN_PANEL_TILE, BLOCK = 4, BATCH = NN_ANY_SCALE_BATCH };
 
-/* Sets sums[0][c] for the tile's first pixel, and sums[1][c] for its second, for `count` channels of `words` words.
- * If `pixels` is 1, the second sums may be left out. */
-void nn_conv_small_s8_dots(const uint32_t *tile, const uint32_t *weights, uint32_t (*sums)[BATCH], int32_t count,
-                           uint32_t words, int32_t pixels);
+/* Sets the sums of the blocks of weights that lie before `end`. */
+void nn_conv_small_s8_sums(const uint32_t *tile, const uint32_t *weights, const uint32_t *end, NNAnyScale *scale,
+                           uint32_t pairs);
 
 #if !NN_DSP
-void nn_conv_small_s8_dots(const uint32_t *tile, const uint32_t *weights, uint32_t (*sums)[BATCH], int32_t count,
-                           uint32_t words, int32_t pixels) {
-    for (int32_t c = 0; c < count; c++, weights += words) {
-        for (int32_t pixel = 0; pixel < pixels; pixel++) {
+void nn_conv_small_s8_sums(const uint32_t *tile, const uint32_t *weights, const uint32_t *end, NNAnyScale *scale,
+                           uint32_t pairs) {
+    for (uint32_t c = 0; weights + c / BLOCK * 2 * pairs != end; c++) {
+        const uint32_t *own = weights + c / BLOCK * 2 * pairs + c / 2 % 2;
+        for (int32_t pixel = 0; pixel < scale->pixels; pixel++) {
             uint32_t sum = 0;
-            for (uint32_t i = 0; i < words; i++) {
-                sum = nn_dot_pairs(sum, tile[2 * i * TILE + pixel], nn_even_bytes(weights[i]));
-                sum = nn_dot_pairs(sum, tile[(2 * i + 1) * TILE + pixel], nn_odd_bytes(weights[i]));
-            }
-            sums[pixel][c] = sum;
+            for (uint32_t i = 0; i < pairs; i++)
+                sum = nn_dot_pairs(sum, tile[i * TILE + (uint32_t)pixel], nn_even_bytes(own[2 * i] >> c % 2 * 8));
+            scale->sums[c][pixel] = sum;
         }
     }
 }
 #endif
 
+static int32_t blocks_of(int32_t channels) { return (channels + BLOCK - 1) / BLOCK; }
+
 static bool check(const void *params, const uint32_t sizes[]) {
     const NNPanel *panel = params;
-    uint32_t channels = (uint32_t)panel->window.output_channels;
+    int32_t channels = panel->window.output_channels;
     return nn_panel_fits(panel, sizes[INPUT], sizes[OUTPUT]) && panel->pairs * TILE <= sizes[SCRATCH] / 4 &&
-           nn_product(channels, 2 * panel->pairs) <= sizes[WEIGHTS] &&
-           channels <= sizes[CHANNELS] / (sizeof(NNAnyScaleChannel) + 1);
+           nn_product(panel->groups * blocks_of(channels / panel->groups), 8 * panel->pairs) <= sizes[WEIGHTS] &&
+           (uint32_t)channels <= sizes[CHANNELS] / (sizeof(NNAnyScaleChannel) + 1);
 }
 
 static void run(const void *params, void *const buffers[]) {
     const NNConvSmallS8 *p = params;
     const NNWindow *w = &p->panel.window;
-    const NNAnyScaleChannel *table = buffers[CHANNELS];
-    int32_t channels = w->output_channels, per_group = channels / p->panel.groups;
-    NNAnyScale scale = {table, (const int8_t *)(table + channels), p->output.zero, p->output.low, p->output.high};
-    uint32_t *tile = buffers[SCRATCH], words = p->panel.pairs / 2, sums[TILE][BATCH];
+    NNAnyScale scale;
+    scale.channels = buffers[CHANNELS], scale.output = &p->output, scale.count = w->output_channels;
+    uint32_t *tile = buffers[SCRATCH];
     for (int32_t first = 0, all = w->batches * w->y.output * w->x.output; first < all; first += TILE) {
-        int32_t pixels = first + 1 < all ? TILE : 1;
         const int8_t *input = buffers[INPUT];
-        for (int32_t c = 0, count; c < channels; c += count) {
-            if (c % per_group == 0) {
-                for (int32_t i = 0; i < pixels; i++) nn_panel_put_pixel(tile + i, &p->panel, input, first + i);
-                input += w->input_channels / p->panel.groups;
+        const uint32_t *weights = buffers[WEIGHTS];
+        scale.pixels = first + 1 < all ? TILE : 1;
+        for (int32_t c = 0, group_end = 0, end; c < scale.count; c = end) {
+            if (c == group_end) {
+                for (int32_t i = 0; i < scale.pixels; i++) nn_panel_put_pixel(tile + i, &p->panel, input, first + i);
+                input += w->input_channels / p->panel.groups, group_end += scale.count / p->panel.groups;
             }
-            count = per_group - c % per_group < BATCH ? per_group - c % per_group : BATCH;
-            nn_conv_small_s8_dots(tile, (const uint32_t *)buffers[WEIGHTS] + c * words, sums, count, words, pixels);
-            for (int32_t i = 0; i < pixels; i++)
-                nn_any_scale_finish((int8_t *)buffers[OUTPUT] + (first + i) * channels, sums[i], c, count, &scale);
+            end = group_end - c < BATCH ? group_end : c + BATCH;
+            const uint32_t *next = weights + (uint32_t)blocks_of(end - c) * 2 * p->panel.pairs;
+            nn_conv_small_s8_sums(tile, weights, next, &scale, p->panel.pairs);
+            nn_any_scale_finish((int8_t *)buffers[OUTPUT] + first * scale.count, c, end, &scale);
+            weights = next;
         }
     }
 }

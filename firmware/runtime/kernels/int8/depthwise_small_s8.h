@@ -6,8 +6,8 @@
 
 typedef struct {
     NNWindow window;
-    int32_t input_zero;
     NNAnyScaleOutput output;
+    int8_t input_zero;
 } NNDepthwiseSmallS8;
 
 #endif

@@ -10,8 +10,8 @@ static int32_t depth_of(const NNPanel *p) { return p->window.input_channels / p-
 
 static int32_t runs_in_row(const NNPanel *p) { return p->run == depth_of(p) ? p->window.x.filter : 1; }
 
-/* The place of the `index`th byte that is left over from the runs, given where the first goes. */
-static uint8_t *leftover_cell(uint32_t *first, uint32_t index) {
+/* A pixel's int16 number `index`, counted from `first`. */
+static uint8_t *cell_at(uint32_t *first, uint32_t index) {
     return (uint8_t *)(first + index / 2 * TILE) + index % 2 * 2;
 }
 
@@ -27,33 +27,53 @@ bool nn_panel_fits(const NNPanel *p, uint32_t input_size, uint32_t output_size) 
            (rows_are_runs || p->run == depth_of(p)) && nn_product(w->y.filter, row) <= 2 * p->pairs;
 }
 
+/* The rows of a pixel's filter that lie inside the image. */
+typedef struct {
+    int32_t count, step; /* in bytes of the input */
+    int32_t cells;       /* from one row's int16 to the next's, as if the pixel's were adjacent */
+} Rows;
+
+NN_OUT_OF_LINE void put_row_words(uint32_t *to, const int8_t *from, int32_t size, const Rows *rows) {
+    for (int32_t row = 0; row < rows->count; row++) {
+        uint32_t *pair = to + row * rows->cells / 2 * TILE;
+        for (const int8_t *at = from + row * rows->step, *end = at + size; at != end; at += 4, pair += 2 * TILE)
+            pair[0] = nn_even_bytes(nn_load_word(at)), pair[TILE] = nn_odd_bytes(nn_load_word(at));
+    }
+}
+
+NN_OUT_OF_LINE void put_row_bytes(uint32_t *column, const int8_t *from, int32_t cell, const Rows *rows) {
+    const Rows r = *rows;
+    for (int32_t row = r.count; row--;) put_cell(cell_at(column, (uint32_t)(cell + row * r.cells)), from[row * r.step]);
+}
+
 void nn_panel_put_pixel(uint32_t *column, const NNPanel *p, const int8_t *input, int32_t pixel) {
     const NNWindow *w = &p->window;
-    int32_t run = p->run, runs = runs_in_row(p), line = pixel / w->x.output;
+    int32_t line = pixel / w->x.output, channels = w->input_channels;
     int32_t top = nn_axis_start(&w->y, line % w->y.output), left = nn_axis_start(&w->x, pixel % w->x.output);
-    uint32_t *leftovers = column + w->y.filter * runs * (run / 4) * 2 * TILE, leftover = 0;
-    int32_t farthest = runs > 1 ? -1 : -w->x.filter;
-    for (int32_t row = 0; row < w->y.filter; row++) {
-        int32_t y = top + row * w->y.dilation;
-        bool is_inside = (uint32_t)y < (uint32_t)w->y.input;
-        const int8_t *from = input + (is_inside ? nn_input_index(w, line / w->y.output, y, 0) : 0);
-        /* In bytes from the start of the image's row. A run that lies far outside is first moved nearer. */
-        uint32_t size = is_inside ? (uint32_t)(w->x.input * w->input_channels) : 0;
-        for (int32_t tap = 0; tap < runs; tap++) {
-            uint32_t at =
-                (uint32_t)nn_clamp(left + tap * w->x.dilation, farthest, w->x.input) * (uint32_t)w->input_channels;
-            for (uint32_t end = at + (uint32_t)(run & ~3); at != end; at += 4, column += 2 * TILE) {
-                uint32_t word = 0;
-                if (at < size && at + 4 <= size)
-                    word = nn_load_word(from + at);
-                else if (at + 3 >= size + 3)
-                    word = (uint8_t)p->zero * 0x01010101u;
-                else
-                    for (uint32_t i = 4; i--;) word = word << 8 | (uint8_t)(at + i < size ? from[at + i] : p->zero);
-                column[0] = nn_even_bytes(word), column[TILE] = nn_odd_bytes(word);
-            }
-            for (int32_t i = run & 3; i; i--, at++)
-                put_cell(leftover_cell(leftovers, leftover++), at < size ? from[at] : (int8_t)p->zero);
+    NNTaps down = nn_taps_inside(&w->y, top), across = nn_taps_inside(&w->x, left);
+    Rows rows = {down.end - down.first, 0, 0};
+    if (rows.count < w->y.filter || across.end - across.first < w->x.filter)
+        for (uint32_t *at = column, *end = at + p->pairs * TILE, pair = nn_pair(p->zero, p->zero); at != end;
+             at += 2 * TILE)
+            at[0] = at[TILE] = pair;
+    if (rows.count <= 0 || across.end <= across.first) return;
+    if (rows.count > 1) rows.step = w->y.dilation * w->x.input * channels;
+    input += nn_input_index(w, line / w->y.output, top + down.first * w->y.dilation, 0);
+
+    int32_t runs = runs_in_row(p), whole = p->run & ~3, spare = p->run & 3, first = 0, end = p->run;
+    if (runs == 1)
+        first = across.first * channels, end -= (w->x.filter - across.end) * channels, across = (NNTaps){0, 1};
+    for (int32_t tap = across.first; tap < across.end; tap++) {
+        int32_t run = down.first * runs + tap, start = (left + tap * w->x.dilation) * channels;
+        for (int32_t at = first, size; at < end; at += size ? size : 1) {
+            size = at % 4 ? 0 : (end - at) & ~3;
+            rows.cells = runs * (at < whole ? whole : spare);
+            int32_t cell = at < whole ? run * whole + (at & ~3) + (at & 1) * 2 + (at >> 1 & 1)
+                                      : w->y.filter * runs * whole + run * spare + at - whole;
+            if (size)
+                put_row_words(column + cell / 2 * TILE, input + (start + at), size, &rows);
+            else
+                put_row_bytes(column, input + (start + at), cell, &rows);
         }
     }
 }
@@ -111,7 +131,7 @@ static void put_tiles(uint32_t *tile, const NNPanel *p, const int8_t *corner, in
     for (int32_t row = 0; p->run & 3 && row < rows; row++)
         for (int32_t tap = 0; tap < runs; tap++)
             for (int32_t at = 4 * words; at < p->run; at++)
-                put_bytes(leftover_cell(leftovers, leftover++), corner + row * r.row_step + tap * tap_step + at, &r);
+                put_bytes(cell_at(leftovers, leftover++), corner + row * r.row_step + tap * tap_step + at, &r);
 }
 
 /* The last place at which a filter can start and end inside the image. */

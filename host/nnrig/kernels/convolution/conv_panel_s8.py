@@ -10,7 +10,7 @@ from nnrig.graph import Array, Node
 from nnrig.kernels.convolution.geometry import CONVOLUTIONS, is_depthwise
 from nnrig.kernels.convolution.int8_layer import Int8Layer, inexact_rescale, is_int8
 from nnrig.kernels.convolution.packing import as_bytes, by_group, in_blocks
-from nnrig.kernels.convolution.panel import Panel
+from nnrig.kernels.convolution.panel import Panel, as_words
 from nnrig.kernels.convolution.rescales import upward_rescales
 from nnrig.kernels.record import Kernel
 from nnrig.kernels.step import Lowered, Scratch, Step, constant, params
@@ -54,7 +54,7 @@ def _pack(panel: Panel) -> tuple[bytes, str, int]:
         if (short := _rectified(layer, panel.groups)) is None:
             return by_group(len(blocks), packed, rescales), "PACKED", 0
         return by_group(len(blocks), short[..., 0], packed, short[..., 1:]), "RECTIFIED", 0
-    words, offsets = as_bytes(blocks.reshape(len(blocks), 2, 2, -1, 2).transpose(0, 3, 1, 4, 2))
+    words, offsets = as_bytes(as_words(blocks))
     return by_group(len(blocks), words, rescales), "WIDENED", offsets
 
 

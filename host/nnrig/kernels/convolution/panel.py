@@ -65,4 +65,12 @@ class Panel:
 
     def pixel_cycles(self) -> float:
         """Of gathering one pixel by itself."""
-        return 110 + 25 * self.layer.window.y.filter + self.runs * (25 + 18 * (self.run // 4) + 22 * (self.run % 4))
+        window = self.layer.window
+        is_padded, pieces = window.y.is_padded or window.x.is_padded, bool(self.run // 4) + self.run % 4
+        row = 15 * pieces + 12 * (self.run // 4)
+        return 170 + self.runs * (60 * pieces / window.y.filter + row) + 4 * is_padded * self.pairs
+
+
+def as_words(weights: Array) -> Array:
+    """From [..., channel, pair, half] to two words for each pair of four channels, with a channel in every other byte."""
+    return weights.reshape(-1, 2, 2, *weights.shape[-2:]).transpose(0, 3, 1, 4, 2)

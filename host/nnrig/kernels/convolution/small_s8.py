@@ -5,8 +5,8 @@ import numpy as np
 from nnrig.graph import Array, Node
 from nnrig.kernels.convolution.geometry import CONVOLUTIONS, is_depthwise
 from nnrig.kernels.convolution.int8_layer import int8_layer, is_int8, wide_weights
-from nnrig.kernels.convolution.packing import in_blocks
-from nnrig.kernels.convolution.panel import Panel
+from nnrig.kernels.convolution.packing import in_blocks, padded
+from nnrig.kernels.convolution.panel import Panel, as_words
 from nnrig.kernels.overlaps import output_lead
 from nnrig.kernels.record import Kernel
 from nnrig.kernels.step import Lowered, Overlap, Scratch, Step, params
@@ -14,7 +14,7 @@ from nnrig.nnm.format import WORD
 from nnrig.ops.convolution.channels import Channels
 from nnrig.ops.fixed_point import wrap_int32
 
-_FINISH = 36
+_FINISH = 34
 """Cycles, from a sum to its output."""
 
 
@@ -32,7 +32,7 @@ def _lower_conv(node: Node) -> Lowered:
     panel = Panel.of(node, turns=True)
     layer, channels = panel.layer, panel.layer.channels
     block = params("NNConvSmallS8", panel=panel.fields(), output=_output_fields(channels))
-    weights = panel.weights().reshape(-1, 2, 2).swapaxes(1, 2).tobytes()
+    weights = as_words(padded(panel.weights().reshape(panel.groups, -1, panel.pairs, 2), 1, WORD)).tobytes()
     buffers = (layer.input, weights, _table(channels, channels.raw_biases), layer.output, Scratch(panel.tile_size))
     return layer.with_flips(node, Step("conv_small_s8", block, buffers, panel.overlaps(either_way=False)))
 
@@ -40,10 +40,9 @@ def _lower_conv(node: Node) -> Lowered:
 def _conv_cycles(node: Node) -> float:
     panel = Panel.of(node, turns=True)
     window = panel.layer.window
-    dots = panel.tiles * (25 + 8.5 * panel.pairs) if window.pixels > 1 else 25 + 6 * panel.pairs
-    return window.pixels * panel.groups * panel.pixel_cycles() + window.output_channels * (
-        dots + _FINISH * window.pixels
-    )
+    tiles = window.pixels // 2 * (40 + 27 * panel.pairs) + window.pixels % 2 * (40 + 22 * panel.pairs)
+    dots = panel.groups * -(-window.output_channels // panel.groups // WORD) * tiles
+    return dots + window.pixels * (panel.groups * panel.pixel_cycles() + _FINISH * window.output_channels)
 
 
 def _lower_depthwise(node: Node) -> Lowered:
@@ -60,7 +59,7 @@ def _lower_depthwise(node: Node) -> Lowered:
 
 def _depthwise_cycles(node: Node) -> float:
     window = int8_layer(node).turned().window
-    block = 85 + WORD * _FINISH + window.y.filter * (11 + 19 * window.x.filter)
+    block = 60 + WORD * _FINISH + window.y.filter * (8 + 18 * window.x.filter)
     return window.pixels * (150 + -(-window.output_channels // WORD) * block)
 
 

@@ -1,64 +1,72 @@
-/* nn_conv_small_s8_dots(tile, weights, sums, count, words, pixels), two words of a channel a turn.
+/* nn_conv_small_s8_sums(tile, weights, end, scale, pairs), two pairs a turn.
  *
- *   r0  inputs    r3      channels left    r6, r7    the pixels' sums     r12  the tile
- *   r1  weights   r4, r5  inputs           r8, r9    words of weights     lr   words left
- *   r2  sums      r10     even weights     r11       another input */
+ *   r0 inputs     r2, r3  a pair of each pixel    r6-r12, lr  the sums, as [channel][pixel]
+ *   r1 weights    r4, r5  a pair of two channels */
 #include "assembly.h"
 
 #if NN_DSP
-    .equ WORDS, 36              /* the caller's arguments, above nine saved registers */
-    .equ PIXELS, 40
-    .equ SECOND_SUMS, 32
+    .equ PIXELS, 12             /* struct NNAnyScale */
+    .equ FIRST_SUM, 16
 
-/* Follows other loads, so that its own take a cycle each. */
-.macro word pixels, weights
+    .equ TILE, 0                /* on the stack */
+    .equ TILE_END, 4
+    .equ WEIGHTS_END, 8
+    .equ SUMS, 12
+    .equ PAIRS, 52              /* the caller's argument */
+
+.macro two_channels pixels, a0, a1, b0, b1
+    sxtb16  r5, r4, ror #8
+    sxtb16  r4, r4
+    smlad   \b0, r2, r5, \b0
+    smlad   \a0, r2, r4, \a0
   .if \pixels == 2
-    ldr     r5, [r0, #4]
-  .endif
-    ldr     r11, [r0, #8]
-    ldr     r4, [r0], #16
-    sxtb16  r10, \weights
-    sxtb16  \weights, \weights, ror #8
-    smlad   r6, r4, r10, r6
-    smlad   r6, r11, \weights, r6
-  .if \pixels == 2
-    ldr     r4, [r0, #-4]
-    smlad   r7, r5, r10, r7
-    smlad   r7, r4, \weights, r7
+    smlad   \b1, r3, r5, \b1
+    smlad   \a1, r3, r4, \a1
   .endif
 .endm
 
-.macro dots pixels
-1:  ldr     lr, [sp, #WORDS]
+.macro blocks pixels
+1:  ldr     r0, [sp, #TILE]
     movs    r6, #0
-    movs    r7, #0
-    mov     r0, r12
-    lsrs    lr, lr, #1
-    bcc     2f
-    ldr     r9, [r1], #4
-    add     lr, lr, #1
-    b       3f
-2:  ldr     r8, [r1]
-    ldr     r9, [r1, #4]
-    word    \pixels, r8
-    adds    r1, #8
-3:  word    \pixels, r9
-    subs    lr, lr, #1
+  .irp sum, r7, r8, r9, r10, r11, r12, lr
+    mov     \sum, r6
+  .endr
+2:
+  .irp at, 0, 8
+    ldr     r4, [r1, #\at]
+    ldr     r2, [r0, #\at]
+    .if \pixels == 2
+    ldr     r3, [r0, #\at + 4]
+    .endif
+    two_channels \pixels, r6, r7, r8, r9
+    ldr     r4, [r1, #\at + 4]
+    two_channels \pixels, r10, r11, r12, lr
+  .endr
+    ldr     r2, [sp, #TILE_END]
+    adds    r0, #16
+    adds    r1, #16
+    cmp     r0, r2
     bne     2b
-    str     r7, [r2, #SECOND_SUMS]
-    stmia   r2!, {r6}
-    subs    r3, #1
+    ldr     r2, [sp, #SUMS]
+    ldr     r3, [sp, #WEIGHTS_END]
+    stmia   r2!, {r6-r12, lr}
+    str     r2, [sp, #SUMS]
+    cmp     r1, r3
     bne     1b
-    pop     {r4-r11, pc}
+    pop     {r0-r11, pc}
 .endm
 
-function nn_conv_small_s8_dots
-    push    {r4-r11, lr}
-    ldr     r4, [sp, #PIXELS]
-    mov     r12, r0
-    cmp     r4, #1
-    beq     4f
-    dots    2
-4:  dots    1
-end_function nn_conv_small_s8_dots
+function nn_conv_small_s8_sums
+    push    {r0-r11, lr}
+    ldr     r4, [sp, #PAIRS]
+    ldr     r5, [r3, #PIXELS]
+    adds    r3, #FIRST_SUM
+    add     r4, r0, r4, lsl #3
+    str     r3, [sp, #SUMS]
+    str     r4, [sp, #TILE_END]
+    cmp     r5, #1
+    beq     3f
+    blocks  2
+3:  blocks  1
+end_function nn_conv_small_s8_sums
 #endif

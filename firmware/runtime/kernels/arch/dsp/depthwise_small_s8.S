@@ -5,23 +5,33 @@
 #include "assembly.h"
 
 #if NN_DSP
-    .equ TAPS, 4                /* struct Reach */
-    .equ ROW_STEP, 12
-    .equ WEIGHTS_ROW_STEP, 16
-    .equ OFFSETS, 20
-
-    .equ REACH, 4               /* on the stack */
+    .equ INPUT, 0               /* on the stack: the block's, and what is left of each row's step after its taps */
+    .equ WEIGHTS, 4
+    .equ SUMS, 8
+    .equ BLOCKS, 12
+    .equ ROWS, 16
+    .equ TAPS, 20
+    .equ ROW_SKIP, 24
+    .equ WEIGHTS_SKIP, 28
+    .equ BLOCK_STEP, 32
 
 function nn_depthwise_small_s8_sums
-    push    {r2-r11, lr}
-    ldr     lr, [r3, #OFFSETS]
-    ldm     r3, {r2, r6, r7}
+    push    {r4-r11, lr}
+    ldr     lr, [r3], #4
+    ldm     r3, {r3-r9}
+    mov     r10, r4
+    mls     r7, r6, r4, r7
+    sub     r8, r8, r6, lsl #2
+    push    {r0-r3, r5-r9}
+    mov     r7, r10
+1:  ldr     r2, [sp, #ROWS]
+    ldr     r6, [sp, #TAPS]
   .irp sum, r8, r9, r10, r11
     mov     \sum, #0
   .endr
     movs    r12, r2
-    beq     2f
-1:  ldr     r2, [r0]
+    beq     3f
+2:  ldr     r2, [r0]
     ldr     r4, [r1], #4
     add     r0, r7
     sxtab16 r3, lr, r2, ror #8
@@ -33,19 +43,26 @@ function nn_depthwise_small_s8_sums
     smlabb  r8, r2, r4, r8
     smlatt  r10, r2, r4, r10
     subs    r6, #1
-    bne     1b
-    ldr     r3, [sp, #REACH]
-    ldr     r6, [r3, #TAPS]
-    ldr     r4, [r3, #ROW_STEP]
-    ldr     r5, [r3, #WEIGHTS_ROW_STEP]
-    mls     r0, r6, r7, r0
-    sub     r1, r1, r6, lsl #2
+    bne     2b
+    ldr     r4, [sp, #ROW_SKIP]
+    ldr     r5, [sp, #WEIGHTS_SKIP]
+    ldr     r6, [sp, #TAPS]
     add     r0, r4
     add     r1, r5
     subs    r12, #1
+    bne     2b
+3:  ldr     r4, [sp, #BLOCK_STEP]
+    pop     {r0-r3}
+    str     r9, [r2, #8]
+    str     r10, [r2, #16]
+    str     r11, [r2, #24]
+    str     r8, [r2], #32
+    adds    r0, #4
+    add     r1, r4
+    subs    r3, #1
+    push    {r0-r3}
     bne     1b
-2:  pop     {r2, r3}
-    stm     r2, {r8-r11}
+    add     sp, #36
     pop     {r4-r11, pc}
 end_function nn_depthwise_small_s8_sums
 #endif
