@@ -70,6 +70,11 @@ NN_KERNEL(79, lanes_f32)
 NN_KERNEL(80, lstm_s8)
 NN_KERNEL(81, standardize_f32)
 
+/* From 82: short forms of int8 operators without weights. */
+NN_KERNEL(82, blend_s8)
+NN_KERNEL(83, bend_s8)
+NN_KERNEL(84, softmax_many_s8)
+
 /* From 100: for layers that run by rows. */
 NN_KERNEL(100, running_sums_s8)
 

@@ -158,9 +158,9 @@ MUTATIONS = [
     # Zero points
     Mutation(
         "add is one off its zero point",
-        f"{RECORDS}/elementwise/quantized_arithmetic.py",
-        "output_zero=output.zero_point,",
-        "output_zero=output.zero_point + 1,",
+        f"{RECORDS}/elementwise/blend.py",
+        "offset=form[1]",
+        "offset=(form[1] + 2**20) % 2**32",
         ADD,
         says="each 1 step too high, everywhere",
         in_ci=True,
@@ -255,9 +255,9 @@ MUTATIONS = [
     ),
     Mutation(
         "add clears a row too many",
-        f"{KERNELS}/int8/add_s8.c",
-        "add_row(p, a, 1, b, 1, output);",
-        "add_row(p, a, 1, b, 1, output); memset(output + p->broadcast.shape[0], 0, 16);",
+        f"{KERNELS}/int8/blend_s8.c",
+        "uint32_t high_bytes = 0xFF00FF00;",
+        "uint32_t high_bytes = 0xFF00FF00; memset(to + p.length, 0, 16);",
         ADD,
         "overrun",
     ),

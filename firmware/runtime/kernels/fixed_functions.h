@@ -2,6 +2,7 @@
 #ifndef NN_FIXED_FUNCTIONS_H
 #define NN_FIXED_FUNCTIONS_H
 
+#include "arch/dsp/instructions.h"
 #include "factor.h"
 #include "fixed_point.h"
 
@@ -32,9 +33,14 @@ static inline int32_t nn_raise(int32_t value, int32_t count) {
 /* 1 / m for m in [1, 2), by Newton's method on numbers with 29 fractional bits. */
 static inline int32_t nn_reciprocal(uint32_t mantissa) {
     enum { ONE = 1 << 29, START_48_17THS = 1515870810, SLOPE_32_17THS = -1010580540 };
-    int32_t half = (int32_t)((mantissa | 0x80000000u) / 2);
-    int32_t estimate = START_48_17THS + nn_multiply_q31(half, SLOPE_32_17THS);
-    for (int i = 0; i < 3; i++) estimate += 4 * nn_multiply_q31(estimate, ONE - nn_multiply_q31(half, estimate));
+    /* A product with 31 fractional bits is the high word of one with a doubled factor. Half of m, doubled and read as
+     * signed, lacks 2^32, which adding the other factor makes up. */
+    const int32_t doubled = (int32_t)((mantissa | 0x80000000u) & ~1u);
+    int32_t estimate = nn_add_high_product(START_48_17THS + SLOPE_32_17THS, doubled, SLOPE_32_17THS);
+    for (int i = 0; i < 3; i++) {
+        const int32_t error = ONE - nn_add_high_product((uint32_t)estimate, doubled, estimate);
+        estimate += 4 * nn_add_high_product(0, estimate, 2 * error);
+    }
     return nn_raise(estimate, 1);
 }
 

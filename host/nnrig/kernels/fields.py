@@ -1,8 +1,9 @@
 """The structures that many parameter blocks hold, as the fields that `params` takes."""
 
+import itertools
 from typing import Any
 
-from nnrig.graph import Shape
+from nnrig.graph import Node, Shape, Tensor
 from nnrig.ops.broadcast import broadcast_shape
 from nnrig.ops.fixed_point import INT32_MAX, split_scale
 
@@ -27,6 +28,17 @@ def broadcast_fields(first: Shape, second: Shape, result: Shape | None = None) -
             along.append(stride if moving[operand] else 0)
             stride *= size if moving[operand] else 1
     return {"rank": len(sizes) or 1, "shape": sizes or [1], "strides": strides}
+
+
+def row_length(node: Node) -> int:
+    """Of a layer with two broadcast operands: how many elements its kernel does at a stretch."""
+    return int(broadcast_fields(node.input(0).shape, node.input(1).shape)["shape"][0])
+
+
+def repeats_as_rows(operand: Tensor, result: Tensor) -> bool:
+    """Whether broadcasting only lays the operand end to end, once or more, as it does one with a value per channel."""
+    sizes = tuple(itertools.dropwhile(lambda size: size == 1, operand.shape))
+    return sizes == result.shape[len(result.shape) - len(sizes) :]
 
 
 def factor_fields(factor: float) -> dict[str, int]:

@@ -54,6 +54,11 @@ def _lower_sum(node: Node) -> Lowered:
     return _reduce("sum_quantized", "NNSumQuantized", node, **sum_fields(node))
 
 
+def _sum_cycles(node: Node) -> float:
+    each, each_output = (1.3, 30) if node.output.dtype == np.int8 and node.output.volume >= 8 else (3.5, 70)
+    return (8 if node.output.dtype == np.int16 else each) * node.input().volume + each_output * node.output.volume
+
+
 def _lower_plain(kernel: str, node: Node) -> Lowered:
     function = constant(f"NN_{REDUCTIONS[node.operator][1]}")
     return _reduce(kernel, "NNReduce", node, function=function, mean=node.operator == "MEAN")
@@ -73,7 +78,7 @@ def _lower_arg(node: Node) -> Lowered:
 
 
 KERNELS = (
-    Kernel("sum_quantized", REDUCTIONS, _lower_sum, per_input(8), 1200, takes=sums_quantized),
+    Kernel("sum_quantized", REDUCTIONS, _lower_sum, _sum_cycles, 1900, takes=sums_quantized),
     Kernel("reduce_f32", REDUCTIONS, partial(_lower_plain, "reduce_f32"), per_input(23), 650, takes=is_float),
     Kernel(
         "reduce_integer",

@@ -4,25 +4,38 @@
 #include "lookup.h"
 
 #include "../../kernel.h"
+#include "../arch/dsp/elementwise.h"
 #include "../fixed_functions.h"
 
 enum { INPUT, TABLE, OUTPUT, BUFFER_COUNT };
+enum { GROUP = 8, BLOCK = 4 * GROUP };
 
 static bool check_bytes(const void *params, const uint32_t sizes[]) {
     const NNLookup *p = params;
     return p->count <= sizes[INPUT] && p->count <= sizes[OUTPUT] && sizes[TABLE] >= 256;
 }
 
+NN_INLINE void look_up(const uint8_t *input, const uint8_t *table, uint8_t *output) {
+    int32_t values[GROUP];
+    NN_UNROLL for (int i = 0; i < GROUP; i++) values[i] = input[i];
+    NN_IN_ORDER();
+    NN_UNROLL for (int i = 0; i < GROUP; i++) values[i] = table[values[i]];
+    NN_IN_ORDER();
+    NN_UNROLL for (int i = 0; i < GROUP; i += 4) nn_store_four(output + i, values + i);
+}
+
 static void run_bytes(const void *params, void *const buffers[]) {
+    const uint32_t count = ((const NNLookup *)params)->count;
     const uint8_t *input = buffers[INPUT], *table = buffers[TABLE];
     uint8_t *output = buffers[OUTPUT];
-    uint32_t left = ((const NNLookup *)params)->count;
-    for (; left >= 4; left -= 4, input += 4, output += 4) {
-        uint8_t a = input[0], b = input[1], c = input[2], d = input[3];
-        a = table[a], b = table[b], c = table[c], d = table[d];
-        output[0] = a, output[1] = b, output[2] = c, output[3] = d;
+    for (const uint8_t *end = input + count / BLOCK * BLOCK; input != end; input += BLOCK, output += BLOCK) {
+        NN_UNROLL for (int at = 0; at < BLOCK; at += GROUP) look_up(input + at, table, output + at);
+        NN_HOLD(input);
+        NN_HOLD(output);
     }
-    for (; left; left--) *output++ = table[*input++];
+    for (uint32_t left = count % BLOCK / GROUP; left; left--, input += GROUP, output += GROUP)
+        look_up(input, table, output);
+    for (uint32_t left = count % GROUP; left; left--) *output++ = table[*input++];
 }
 
 static bool check_s16(const void *params, const uint32_t sizes[]) {

@@ -3,9 +3,11 @@
  * Table: a Channel for each scale. */
 #include "quantize.h"
 
+#include "../arch/dsp/elementwise.h"
 #include "../elements.h"
 
 enum { INPUT, CHANNELS, OUTPUT, BUFFER_COUNT };
+enum { BLOCK = 8, FRACTION_BITS = 16, DOUBT = 8 };
 
 typedef struct {
     float scale;
@@ -26,38 +28,114 @@ static bool check_dequantize(const void *params, const uint32_t sizes[]) {
     return fits(params, sizes[OUTPUT], sizes[CHANNELS], sizes[INPUT]);
 }
 
+/* As nn_nearest(), but exact only as far as a narrow type reaches. */
+NN_INLINE int32_t nearest_narrow(float x, bool ties_to_even) {
+    enum { WHOLE_FROM = 3 << 22, FAR = 1 << 17 }; /* Floats around WHOLE_FROM have no fractional bits. */
+    if (ties_to_even) return nn_clamp(nn_truncate(x + WHOLE_FROM), WHOLE_FROM - FAR, WHOLE_FROM + FAR) - WHOLE_FROM;
+    const int32_t halves = x > -FAR ? nn_truncate(x + x) : -2 * FAR;
+    return halves - ((halves - (halves >> 31)) >> 1);
+}
+
+NN_OUT_OF_LINE void divide_to_bytes(const float *from, const float *end, uint8_t *to, Channel by, bool ties_to_even) {
+    if (ties_to_even)
+        while (from != end) *to++ = (uint8_t)nn_saturate_s8(nn_sum(nearest_narrow(*from++ / by.scale, true), by.zero));
+    else
+        while (from != end) *to++ = (uint8_t)nn_saturate_s8(nn_sum(nearest_narrow(*from++ / by.scale, false), by.zero));
+}
+
+NN_INLINE void hold(float x[BLOCK]) { NN_UNROLL for (int i = 0; i < BLOCK; i++) NN_HOLD_FLOAT(x[i]); }
+
+/* Multiplies by the reciprocal instead, and counts in 65,536ths of a step. Wherever the result does not saturate, that
+ * is within 6 of the quotient: three roundings of a number below 2^24.01, one of the sum, and the truncation. It stops
+ * before a block in which that leaves a doubt. A NaN becomes 0, which does. Returns how many values it has done. */
+NN_OUT_OF_LINE uint32_t multiply_to_bytes(const float *start, uint32_t count, uint8_t *to, float factor, float offset) {
+    const float *from = start;
+    uint32_t clear = (1 << FRACTION_BITS) - 2 * DOUBT;
+    NN_HOLD(clear);
+    for (const float *end = from + count / BLOCK * BLOCK; from != end; from += BLOCK, to += BLOCK) {
+        float x[BLOCK];
+        int32_t fixed[BLOCK];
+        NN_UNROLL for (int i = 0; i < BLOCK; i++) x[i] = from[i];
+        NN_IN_ORDER();
+        NN_UNROLL for (int i = 0; i < BLOCK; i++) x[i] *= factor;
+        hold(x);
+        NN_UNROLL for (int i = 0; i < BLOCK; i++) x[i] += offset;
+        hold(x);
+        NN_UNROLL for (int i = 0; i < BLOCK; i++) fixed[i] = nn_truncate(x[i]);
+        NN_UNROLL for (int i = 0; i < BLOCK; i++) if (!((uint32_t)fixed[i] & clear)) return (uint32_t)(from - start);
+        NN_UNROLL for (int i = 0; i < BLOCK; i++) fixed[i] = NN_WHOLE_S8(fixed[i], FRACTION_BITS);
+        NN_UNROLL for (int i = 0; i < BLOCK; i += 4) nn_store_four(to + i, fixed + i);
+    }
+    return (uint32_t)(from - start);
+}
+
+static void quantize_s8(const float *from, uint32_t count, uint8_t *to, Channel by, bool ties_to_even) {
+    enum { AFTER_A_DOUBT = 32 }; /* values to divide. Some inputs have all their values halfway between two steps. */
+    if (count < BLOCK || !(by.scale > 0x1p-100f && by.scale < 0x1p100f)) {
+        divide_to_bytes(from, from + count, to, by, ties_to_even);
+        return;
+    }
+    const float one = 1 << FRACTION_BITS, factor = one / by.scale, offset = ((float)by.zero + 0.5f) * one + DOUBT;
+    for (uint32_t at = 0, end; at != count; at = end) {
+        at += multiply_to_bytes(from + at, count - at, to + at, factor, offset);
+        end = count - at > AFTER_A_DOUBT ? at + AFTER_A_DOUBT : count;
+        divide_to_bytes(from + at, from + end, to + at, by, ties_to_even);
+    }
+}
+
 static void run_quantize(const void *params, void *const buffers[]) {
     const NNQuantize p = *(const NNQuantize *)params;
     const float *input = buffers[INPUT];
-    void *output = buffers[OUTPUT];
-    const uint32_t span = UINT32_MAX >> (32 - 8 * nn_type_size(p.type));
-    const int64_t low = p.type == NNTensorType_U8 ? 0 : -(int64_t)(span / 2) - 1, high = low + span;
+    uint8_t *output = buffers[OUTPUT];
     for (uint32_t row = 0, i = 0; row < p.outer * p.along; row++) {
         const Channel channel = ((const Channel *)buffers[CHANNELS])[row % p.along];
         const uint32_t end = i + p.inner;
-        if (p.type == NNTensorType_I8)
+        if (p.type == NNTensorType_I8) {
+            quantize_s8(input + i, p.inner, output + i, channel, p.ties_to_even);
+        } else if (p.type == NNTensorType_U8) {
+            const Channel as_signed = {channel.scale, nn_sum(channel.zero, INT8_MIN)};
+            quantize_s8(input + i, p.inner, output + i, as_signed, p.ties_to_even);
+            for (; end - i >= 4; i += 4) nn_store_word(output + i, nn_load_word(output + i) ^ 0x80808080u);
+            for (; i != end; i++) output[i] ^= 0x80;
+        } else if (p.type == NNTensorType_I16) {
             for (; i != end; i++) {
-                int32_t steps = nn_clamp(nn_nearest(input[i] / channel.scale, p.ties_to_even), -256, 255);
-                ((int8_t *)output)[i] = nn_saturate_s8(nn_sum(steps, channel.zero));
+                int32_t steps = nearest_narrow(input[i] / channel.scale, p.ties_to_even);
+                nn_store_narrow(NNTensorType_I16, output, i, nn_saturate_s16(nn_sum(steps, channel.zero)));
             }
-        for (; i != end; i++) {
-            int64_t value = (int64_t)nn_nearest(input[i] / channel.scale, p.ties_to_even) + channel.zero;
-            nn_store_integer(p.type, output, i, value < low ? low : value > high ? high : value);
+        } else {
+            for (; i != end; i++) {
+                int64_t value = (int64_t)nn_nearest(input[i] / channel.scale, p.ties_to_even) + channel.zero;
+                value = value < INT32_MIN ? INT32_MIN : value > INT32_MAX ? INT32_MAX : value;
+                nn_store_integer(NNTensorType_I32, output, i, value);
+            }
         }
+        i = end;
+    }
+}
+
+NN_OUT_OF_LINE void dequantize_blocks(const int8_t *from, const int8_t *end, float *to, int32_t zero, float scale) {
+    for (; from != end; from += BLOCK, to += BLOCK) {
+        int32_t steps[BLOCK];
+        float x[BLOCK];
+        NN_UNROLL for (int i = 0; i < BLOCK; i++) steps[i] = from[i];
+        NN_IN_ORDER();
+        NN_UNROLL for (int i = 0; i < BLOCK; i++) x[i] = (float)nn_difference(steps[i], zero) * scale;
+        NN_UNROLL for (int i = 0; i < BLOCK; i++) to[i] = x[i];
     }
 }
 
 static void run_dequantize(const void *params, void *const buffers[]) {
     const NNQuantize p = *(const NNQuantize *)params;
-    const void *input = buffers[INPUT];
-    void *output = buffers[OUTPUT];
+    const int8_t *input = buffers[INPUT];
+    float *output = buffers[OUTPUT];
     for (uint32_t row = 0, i = 0; row < p.outer * p.along; row++) {
         const Channel channel = ((const Channel *)buffers[CHANNELS])[row % p.along];
         const uint32_t end = i + p.inner;
-        if (p.type == NNTensorType_I8)
-            for (; i != end; i++)
-                nn_store_float(output, i,
-                               (float)nn_difference(((const int8_t *)input)[i], channel.zero) * channel.scale);
+        if (p.type == NNTensorType_I8 && p.inner >= BLOCK) {
+            const uint32_t rest = end - p.inner % BLOCK;
+            dequantize_blocks(input + i, input + rest, output + i, channel.zero, channel.scale);
+            i = rest;
+        }
         for (; i != end; i++) {
             int32_t steps = nn_difference((int32_t)nn_load_integer(p.type, input, i), channel.zero);
             nn_store_float(output, i, (float)steps * channel.scale);

@@ -2,7 +2,7 @@
 #include "copy.h"
 
 #include "../../kernel.h"
-#include "../arch/dsp/instructions.h"
+#include "../arch/dsp/elementwise.h"
 #include "move.h"
 
 enum { SOURCE, OUTPUT, BUFFER_COUNT };
@@ -26,32 +26,34 @@ static bool check(const void *params, const uint32_t sizes[]) {
 }
 
 /* Offsets wrap around instead of pointers, which must not leave their buffers even after the last run. */
-static void copy_line(const NNCopy *p, const uint8_t *source, uint32_t from, uint8_t *output, uint32_t to) {
-    const uint32_t from_step = (uint32_t)p->source.strides[0], to_step = (uint32_t)p->output.strides[0], run = p->run;
-    uint32_t left = p->sizes[0];
-    if (run == 1)
-        for (; left; left--, from += from_step, to += to_step) output[to] = source[from];
-    else if (p->repeat)
-        for (; left; left--, from += from_step, to += to_step) memset(output + to, source[from], run);
-    else if (run == 4)
-        for (; left; left--, from += from_step, to += to_step)
-            memcpy(output + to, &(uint32_t){nn_load_word(source + from)}, 4);
-    else
-        for (; left; left--, from += from_step, to += to_step) nn_move_forward(output + to, source + from, run);
+static void repeat_bytes(uint8_t *output, uint32_t to, const uint8_t *source, uint32_t from, const NNRuns *runs) {
+    for (uint32_t left = runs->count; left; left--, from += (uint32_t)runs->from_step, to += (uint32_t)runs->to_step) {
+        uint8_t *at = output + to, *end = at + runs->size;
+        const uint32_t word = nn_four_times(source[from]);
+        for (; end - at >= 16; at += 16) NN_UNROLL for (int i = 0; i < 16; i += 4) nn_store_word(at + i, word);
+        for (; end - at >= 4; at += 4) nn_store_word(at, word);
+        for (; at != end; at++) *at = (uint8_t)word;
+    }
 }
 
 static void run(const void *params, void *const buffers[]) {
     const NNCopy *p = params;
-    uint32_t index[NNM_MAX_RANK] = {0}, from = p->source.offset, to = p->output.offset, axis;
+    const NNRuns line = {p->run, p->sizes[0], p->source.strides[0], p->output.strides[0]};
+    const uint8_t *source = buffers[SOURCE];
+    uint8_t *output = buffers[OUTPUT];
+    uint32_t index[NNM_MAX_RANK], from = p->source.offset, to = p->output.offset, axis;
+    for (axis = 1; axis < p->rank; axis++) index[axis] = p->sizes[axis];
     do {
-        copy_line(p, buffers[SOURCE], from, buffers[OUTPUT], to);
+        if (p->repeat && line.size > 1)
+            repeat_bytes(output, to, source, from, &line);
+        else
+            nn_move_runs(output + to, source + from, &line);
         for (axis = 1; axis < p->rank; axis++) {
-            bool wraps = ++index[axis] == p->sizes[axis];
-            uint32_t moves = wraps ? 1 - p->sizes[axis] : 1;
+            const uint32_t moves = --index[axis] ? 1 : 1 - p->sizes[axis];
             from += moves * (uint32_t)p->source.strides[axis];
             to += moves * (uint32_t)p->output.strides[axis];
-            if (!wraps) break;
-            index[axis] = 0;
+            if (index[axis]) break;
+            index[axis] = p->sizes[axis];
         }
     } while (axis < p->rank);
 }

@@ -1,6 +1,8 @@
 /* Sums and means of int8, uint8 or int16. Bytes are added four at a time, in the halves of two words. */
 #include "../any_type/reduce.h"
+#include "../arch/dsp/elementwise.h"
 #include "../elements.h"
+#include "../int8/rescale.h"
 
 enum { INPUT, OUTPUT, BUFFER_COUNT };
 enum { BYTES_IN_A_HALF = 256 }; /* that can be added before it overflows */
@@ -40,6 +42,50 @@ static void finish(const NNSumQuantized *p, void *output, uint32_t index, uint32
     nn_store_narrow(p->type, output, index, nn_to_range(nn_scale((int32_t)(sum + p->bias), p->factor), p->output));
 }
 
+NN_INLINE void add_to_pairs(uint32_t word, uint32_t pairs[2]) {
+    pairs[0] = nn_add_even_bytes(pairs[0], word), pairs[1] = nn_plus_odd_bytes(pairs[1], word);
+}
+
+/* The sums of 8 int8 channels over at most BYTES_IN_A_HALF rows, in pairs: channels 0 and 2, 1 and 3, 4 and 6, 5 and 7.
+ */
+NN_INLINE void sum_eight(const int8_t *input, uint32_t rows, uint32_t stride, uint32_t pairs[4]) {
+    uintptr_t from = (uintptr_t)input; /* A number, since it leaves the buffer in the end. */
+    uint32_t sums[4] = {0}, words[4];
+    for (uint32_t left = rows / 2; left; left--, from += 2 * stride) {
+        NN_UNROLL for (uint32_t i = 0; i < 4; i++) words[i] =
+            nn_load_word((const int8_t *)(from + i / 2 * stride + i % 2 * 4));
+        NN_IN_ORDER();
+        NN_UNROLL for (int i = 0; i < 4; i++) add_to_pairs(words[i], &sums[i % 2 * 2]);
+    }
+    if (rows % 2)
+        NN_UNROLL for (int i = 0; i < 2; i++) add_to_pairs(nn_load_word((const int8_t *)from + 4 * i), &sums[2 * i]);
+    NN_UNROLL for (int i = 0; i < 4; i++) pairs[i] = sums[i];
+}
+
+/* Says whether nothing in nn_rescale() can overflow, and saturating is all the clamping. */
+static bool rescales_quickly(const NNSumQuantized *p) {
+    return p->sizes.along < 1 << 20 && p->factor.shift < 0 && p->factor.shift > -23 && p->output.low == INT8_MIN &&
+           p->output.high == INT8_MAX;
+}
+
+/* Gives 8 channels of int8. */
+NN_OUT_OF_LINE void reduce_eight(const NNSumQuantized *p, const int8_t *input, int8_t *output) {
+    uint32_t totals[8], pairs[4];
+    NN_UNROLL for (int i = 0; i < 8; i++) totals[i] = p->bias;
+    for (uint32_t row = 0, rows; row < p->sizes.along; row += rows) {
+        rows = p->sizes.along - row < BYTES_IN_A_HALF ? p->sizes.along - row : BYTES_IN_A_HALF;
+        sum_eight(input + row * p->sizes.inner, rows, p->sizes.inner, pairs);
+        NN_UNROLL for (int i = 0; i < 8; i++) totals[i] += (uint32_t)(int16_t)(pairs[i / 4 * 2 + i % 2] >> (i & 2) * 8);
+    }
+    if (!rescales_quickly(p)) {
+        for (uint32_t i = 0; i < 8; i++) finish(p, output, i, totals[i] - p->bias);
+        return;
+    }
+    const uint32_t shift = (uint32_t)-p->factor.shift;
+    const NNRescale by = {0, p->factor.multiplier, (1u << shift) / 2 + ((uint32_t)p->output.zero << shift), shift};
+    NN_UNROLL for (int i = 0; i < 8; i++) output[i] = nn_saturate_s8(nn_rescale(totals[i], by));
+}
+
 static void run(const void *params, void *const buffers[]) {
     const NNSumQuantized in_ram = *(const NNSumQuantized *)params, *p = &in_ram;
     const uint32_t along = p->sizes.along, inner = p->sizes.inner, type = p->type;
@@ -48,6 +94,8 @@ static void run(const void *params, void *const buffers[]) {
     uint32_t sums[4];
     for (uint32_t block = 0; block < p->sizes.outer; block++) {
         uint32_t to = block * inner, from = to * along, channel = 0;
+        for (; is_signed && inner - channel >= 8; channel += 8)
+            reduce_eight(p, (const int8_t *)input + from + channel, (int8_t *)buffers[OUTPUT] + to + channel);
         for (; bytes && inner - channel >= 4; channel += 4) {
             sum_lanes(input + from + channel, along, inner, is_signed, sums);
             for (uint32_t lane = 0; lane < 4; lane++) finish(p, buffers[OUTPUT], to + channel + lane, sums[lane]);

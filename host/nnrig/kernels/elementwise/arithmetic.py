@@ -3,7 +3,7 @@
 import numpy as np
 
 from nnrig.graph import Array, Node, Tensor
-from nnrig.kernels.fields import broadcast_fields
+from nnrig.kernels.fields import broadcast_fields, row_length
 from nnrig.kernels.overlaps import in_place
 from nnrig.kernels.record import Kernel, is_float, is_integer, per_output
 from nnrig.kernels.step import Lowered, Step, constant, params
@@ -57,9 +57,15 @@ def _is_plain_integer(node: Node) -> bool:
     return is_integer(node) and not rescales_values(node)
 
 
+def _integer_cycles(node: Node) -> float:
+    if node.operator not in ("MAXIMUM", "MINIMUM") or node.output.dtype != np.int8:
+        return 200 * node.output.volume
+    return node.output.volume * (4 + 100 / row_length(node))
+
+
 _ALL = [operator.name for operator in arithmetic.OPERATORS]
 KERNELS = (
     Kernel("arithmetic_f32", set(_ALL) - set(_NEEDING_LIBM), _lower, per_output(15), 1500, takes=is_float),
     Kernel("arithmetic_libm_f32", _NEEDING_LIBM, _lower, per_output(560), 4300, takes=is_float),
-    Kernel("arithmetic_integer", _ALL, _lower, per_output(200), 2450, takes=_is_plain_integer),
+    Kernel("arithmetic_integer", _ALL, _lower, _integer_cycles, 2450, takes=_is_plain_integer),
 )

@@ -5,13 +5,15 @@ import numpy as np
 from nnrig.graph import Node, Tensor
 from nnrig.kernels.elementwise.lookup import lookup_step, table_record
 from nnrig.kernels.fields import factor_fields
+from nnrig.kernels.movement.copying import copy_cycles, copy_step, temporary
 from nnrig.kernels.overlaps import in_place
 from nnrig.kernels.record import Kernel, per_output
-from nnrig.kernels.step import Alias, Lowered, Step, params
+from nnrig.kernels.step import Alias, Lowered, Overlap, Step, params
 from nnrig.nnm.format import datatype_number
 from nnrig.ops.axes import around
 from nnrig.ops.elementwise.conversion import QuantizeOptions, requantized
 from nnrig.ops.elementwise.quantized import quantized_alike
+from nnrig.ops.movement.rearranging import VIEWS
 
 
 def piecewise_step(source: Tensor, output: Tensor, below: float, above: float, low: int, high: int) -> Step:
@@ -38,7 +40,8 @@ def requantize_step(source: Tensor, output: Tensor) -> Step:
     return piecewise_step(source, output, factor, factor, limits.min, limits.max)
 
 
-def _affine_step(kernel: str, node: Node, quantized: Tensor, ties_to_even: bool = False) -> Step:
+def _affine_step(kernel: str, source: Tensor, output: Tensor, ties_to_even: bool = False) -> Step:
+    quantized = output if kernel == "quantize" else source
     quantization = quantized.quantization
     assert quantization
     shape, axis = (quantized.shape, quantization.axis) if quantization.per_channel else ((1, quantized.volume), 0)
@@ -49,11 +52,12 @@ def _affine_step(kernel: str, node: Node, quantized: Tensor, ties_to_even: bool 
         **around(shape, axis),
     )
     channels = np.stack([quantization.scales.astype("<f4").view("<i4"), quantization.zero_points.astype("<i4")], 1)
-    return Step(kernel, block, (node.input(), channels.tobytes(), node.output), in_place(node.output, node.input()))
+    overlap = Overlap(source, output, lead=max(output.size - source.size, 0))
+    return Step(kernel, block, (source, channels.tobytes(), output), (overlap,))
 
 
 def _lower_quantize(node: Node) -> Lowered:
-    return [_affine_step("quantize", node, node.output, (node.options or QuantizeOptions()).ties_to_even)]
+    return [_affine_step("quantize", node.input(), node.output, (node.options or QuantizeOptions()).ties_to_even)]
 
 
 def _lower_requantize(node: Node) -> Lowered:
@@ -64,7 +68,32 @@ def _lower_requantize(node: Node) -> Lowered:
 
 
 def _lower_dequantize(node: Node) -> Lowered:
-    return [_affine_step("dequantize", node, node.input())]
+    return [_affine_step("dequantize", node.input(), node.output)]
+
+
+def _transposed_first(first: Node, *rest: Node) -> Lowered:
+    """DEQUANTIZE, perhaps a RESHAPE, and TRANSPOSE. Moving the integers keeps the floats from existing twice."""
+    source, last = first.input(), rest[-1]
+    [view], moved = VIEWS[last.operator](last), temporary(source, last.output.shape)
+    step = copy_step(source, moved, lambda values: view(values.reshape(last.input().shape)))
+    return [step, _affine_step("dequantize", moved, last.output)]
+
+
+def _has_one_scale(first: Node, *rest: Node) -> bool:
+    quantization = first.input().quantization
+    return not _reads_floats(first) and quantization is not None and not quantization.per_channel
+
+
+def _transposed_cycles(*nodes: Node) -> float:
+    return copy_cycles(_transposed_first(*nodes)) + _dequantize_cycles(nodes[0])
+
+
+def _quantize_cycles(node: Node) -> float:
+    return node.output.volume * {"int8": 10.5, "uint8": 12.5, "int16": 40}.get(node.output.dtype.name, 80)
+
+
+def _dequantize_cycles(node: Node) -> float:
+    return node.output.volume * (7 if node.input().dtype == np.int8 else 22)
 
 
 def _lower_cast(node: Node) -> Lowered:
@@ -85,7 +114,7 @@ def _is_between_bytes(node: Node) -> bool:
 
 
 KERNELS = (
-    Kernel("quantize", ("QUANTIZE",), _lower_quantize, per_output(58), 950, takes=_reads_floats),
+    Kernel("quantize", ("QUANTIZE",), _lower_quantize, _quantize_cycles, 1650, takes=_reads_floats),
     table_record(("QUANTIZE",), _lower_requantize, takes=_is_between_bytes),
     Kernel(
         "piecewise",
@@ -95,7 +124,22 @@ KERNELS = (
         600,
         takes=lambda node: not (_reads_floats(node) or _is_between_bytes(node)),
     ),
-    Kernel("dequantize", ("DEQUANTIZE",), _lower_dequantize, per_output(14), 500, takes=lambda n: not _reads_floats(n)),
+    Kernel(
+        "dequantize", ("DEQUANTIZE",), _lower_dequantize, _dequantize_cycles, 750, takes=lambda n: not _reads_floats(n)
+    ),
+    *(
+        Kernel(
+            "dequantize",
+            ("DEQUANTIZE",),
+            _transposed_first,
+            _transposed_cycles,
+            750,
+            takes=_has_one_scale,
+            then=then,
+            form="after the move",
+        )
+        for then in ([("TRANSPOSE",)], [("RESHAPE",), ("TRANSPOSE",)])
+    ),
     Kernel(
         "cast",
         ("CAST", "DEQUANTIZE"),

@@ -7,7 +7,7 @@ import numpy as np
 
 from nnrig.graph import Array, Node, Tensor
 from nnrig.kernels.overlaps import in_place
-from nnrig.kernels.record import Kernel, per_output
+from nnrig.kernels.record import Kernel
 from nnrig.kernels.step import Lowered, Step, params
 
 
@@ -22,7 +22,7 @@ def _lower(node: Node) -> Lowered:
 
 
 def table_record(operators: Collection[str], lower: Callable[[Node], Lowered], **more: Any) -> Kernel:
-    return Kernel("lookup", operators, lower, per_output(7.5), 300, **more)
+    return Kernel("lookup", operators, lower, lambda node: 300 + 3.4 * node.output.volume, 500, **more)
 
 
 KERNELS = (table_record(("LOOKUP",), _lower),)

@@ -5,7 +5,7 @@ import numpy as np
 from nnrig.graph import Node, Tensor
 from nnrig.kernels.elementwise.clamp import clamp_steps
 from nnrig.kernels.elementwise.lookup import lookup_step, table_record
-from nnrig.kernels.fields import broadcast_fields, factor_fields, rescale_fields
+from nnrig.kernels.fields import broadcast_fields, factor_fields, rescale_fields, row_length
 from nnrig.kernels.overlaps import in_place
 from nnrig.kernels.record import Kernel, per_output
 from nnrig.kernels.step import Lowered, Overlap, Step, constant, params
@@ -62,6 +62,10 @@ def _lower_multiply(node: Node) -> Lowered:
     return [step, *clamp_steps(activation_of(node), output)]
 
 
+def _multiply_cycles(node: Node) -> float:
+    return node.output.volume * (9.5 + 45 / row_length(node))
+
+
 def _lower_any(node: Node) -> Lowered:
     first, second, output, factors = node.input(0), node.input(1), node.output, arithmetic_factors(node)
     low, high = quantized_range(activation_of(node), output)
@@ -92,6 +96,6 @@ def _large_factor(node: Node) -> str | None:
 KERNELS = (
     table_record(_OPERATORS, _lower_table, takes=_takes_table),
     Kernel("add_s8", ("ADD",), add_steps, per_output(26), 750, takes=_is_int8, refusal=_large_factor),
-    Kernel("multiply_s8", ("MUL",), _lower_multiply, per_output(20), 850, takes=_is_int8, refusal=_large_factor),
+    Kernel("multiply_s8", ("MUL",), _lower_multiply, _multiply_cycles, 850, takes=_is_int8, refusal=_large_factor),
     Kernel("arithmetic_quantized", _OPERATORS, _lower_any, per_output(100), 3450, takes=rescales_values),
 )

@@ -15,6 +15,7 @@ from nnrig.toolchain.headers import kernel_header
 
 _Axis = tuple[int, int, int]
 """A size, with the strides in bytes of the source and of the output."""
+_LONG_LINE = 32
 
 
 def whole(values: Array) -> Array:
@@ -74,14 +75,24 @@ def _reads_forward(axes: list[_Axis]) -> bool:
     return True
 
 
+def _long_line_first(axes: list[_Axis]) -> list[_Axis]:
+    """Starting a line of runs takes as long as a dozen short runs do. Lines that are long enough stay in order."""
+    run, *outer = axes
+    if outer and outer[0][0] < _LONG_LINE:
+        outer.insert(0, outer.pop(max(range(len(outer)), key=lambda at: min(outer[at][0], _LONG_LINE))))
+    return [run, *outer]
+
+
 def copy_step(source: Tensor, output: Tensor, read: View = whole, write: View = whole) -> Step:
     """Copies one view to another of the same shape. The whole output takes whatever shape is read."""
     source_offset, taken = _located(source, read)
     output_offset, put = _located(output, shaped(taken.shape) if write is whole else write)
     assert taken.shape == put.shape
     axes = _merged([*zip(taken.shape, taken.strides, put.strides, strict=True), (taken.itemsize, 1, 1)])
+    if source is not output and not _reads_forward(axes):
+        return _step(source, source_offset, output, output_offset, _long_line_first(axes))
     step = _step(source, source_offset, output, output_offset, axes)
-    if source is output or not _reads_forward(axes):
+    if source is output:
         return step
     lead = output_offset - source_offset + sum((size - 1) * max(to - away, 0) for size, away, to in axes)
     return replace(step, overlaps=(Overlap(source, output, max(lead, 0)),))
@@ -104,11 +115,17 @@ def lower_view(source: Tensor, output: Tensor, read: View) -> Lowered:
     return [copy_step(source, output, read)]
 
 
+def run_cycles(size: int) -> float:
+    """Of moving one run of so many bytes, in a line of them."""
+    return {1: 3.8, 2: 4.3, 4: 4.3, 8: 11, 12: 13, 16: 15}.get(size, 28 + 0.75 * size + 8 * (size % 4))
+
+
 def copy_cycles(lowered: Lowered) -> float:
     """Of the copies among these steps."""
     steps = [] if isinstance(lowered, Alias) else [step for step in lowered if step.kernel == "copy"]
     blocks = [kernel_header("NNCopy").unpack("NNCopy", step.params) for step in steps]
-    return sum(150 + math.prod(list(each.sizes)[: each.rank]) * (40 + each.run) for each in blocks)
+    lines = [math.prod(list(each.sizes)[1 : each.rank]) for each in blocks]
+    return sum(150 + n * (85 + each.sizes[0] * run_cycles(each.run)) for n, each in zip(lines, blocks, strict=True))
 
 
 def copy_record(operators: Collection[str], lower: Callable[..., Lowered], **more: Any) -> Kernel:
