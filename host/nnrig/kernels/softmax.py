@@ -81,7 +81,7 @@ def _reads_bytes(node: Node) -> bool:
 KERNELS = (
     Kernel("softmax_f32", ("SOFTMAX", "LOG_SOFTMAX"), _lower_f32, per_output(180), 2100, takes=is_float),
     Kernel("softmax_s16", ("SOFTMAX",), _lower_s16, per_output(100), 800, takes=lambda n: n.input().dtype == np.int16),
-    Kernel("softmax_s8", ("SOFTMAX",), _lower_s8, _s8_cycles, 650, takes=_reads_bytes),
-    Kernel("softmax_many_s8", ("SOFTMAX",), _lower_many, _many_cycles, 900, takes=_has_many_bytes),
+    Kernel("softmax_s8", ("SOFTMAX",), _lower_s8, _s8_cycles, 600, takes=_reads_bytes),
+    Kernel("softmax_many_s8", ("SOFTMAX",), _lower_many, _many_cycles, 1200, takes=_has_many_bytes),
     Kernel("log_softmax_s8", ("LOG_SOFTMAX",), _lower_log_s8, per_output(230), 1650, takes=_reads_bytes),
 )

@@ -67,5 +67,5 @@ _ALL = [operator.name for operator in arithmetic.OPERATORS]
 KERNELS = (
     Kernel("arithmetic_f32", set(_ALL) - set(_NEEDING_LIBM), _lower, per_output(15), 1500, takes=is_float),
     Kernel("arithmetic_libm_f32", _NEEDING_LIBM, _lower, per_output(560), 4300, takes=is_float),
-    Kernel("arithmetic_integer", _ALL, _lower, _integer_cycles, 2450, takes=_is_plain_integer),
+    Kernel("arithmetic_integer", _ALL, _lower, _integer_cycles, 2600, takes=_is_plain_integer),
 )

@@ -76,6 +76,6 @@ def _cycles(node: Node, maximum: Node | None = None) -> float:
 
 
 KERNELS = (
-    Kernel("bend_s8", ("PRELU",), _lower, _cycles, 500, takes=_takes, refusal=_refusal),
-    Kernel("bend_s8", ("MUL",), _lower, _cycles, 500, takes=_takes, refusal=_refusal, then=[("MAXIMUM",)]),
+    Kernel("bend_s8", ("PRELU",), _lower, _cycles, 700, takes=_takes, refusal=_refusal),
+    Kernel("bend_s8", ("MUL",), _lower, _cycles, 700, takes=_takes, refusal=_refusal, then=[("MAXIMUM",)]),
 )

@@ -87,4 +87,4 @@ def _refusal(node: Node) -> str | None:
     return None if _form(node) else "no weighted sum rounds as TFLite does with these scales"
 
 
-KERNELS = (Kernel("blend_s8", ("ADD", "SUB"), _lower, _cycles, 600, takes=_takes, refusal=_refusal),)
+KERNELS = (Kernel("blend_s8", ("ADD", "SUB"), _lower, _cycles, 900, takes=_takes, refusal=_refusal),)

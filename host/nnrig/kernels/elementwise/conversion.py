@@ -125,7 +125,7 @@ KERNELS = (
         takes=lambda node: not (_reads_floats(node) or _is_between_bytes(node)),
     ),
     Kernel(
-        "dequantize", ("DEQUANTIZE",), _lower_dequantize, _dequantize_cycles, 750, takes=lambda n: not _reads_floats(n)
+        "dequantize", ("DEQUANTIZE",), _lower_dequantize, _dequantize_cycles, 700, takes=lambda n: not _reads_floats(n)
     ),
     *(
         Kernel(
@@ -133,7 +133,7 @@ KERNELS = (
             ("DEQUANTIZE",),
             _transposed_first,
             _transposed_cycles,
-            750,
+            700,
             takes=_has_one_scale,
             then=then,
             form="after the move",

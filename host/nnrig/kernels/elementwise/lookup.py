@@ -22,7 +22,7 @@ def _lower(node: Node) -> Lowered:
 
 
 def table_record(operators: Collection[str], lower: Callable[[Node], Lowered], **more: Any) -> Kernel:
-    return Kernel("lookup", operators, lower, lambda node: 300 + 3.4 * node.output.volume, 500, **more)
+    return Kernel("lookup", operators, lower, lambda node: 300 + 3.4 * node.output.volume, 650, **more)
 
 
 KERNELS = (table_record(("LOOKUP",), _lower),)

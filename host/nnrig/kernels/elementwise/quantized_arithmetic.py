@@ -96,6 +96,6 @@ def _large_factor(node: Node) -> str | None:
 KERNELS = (
     table_record(_OPERATORS, _lower_table, takes=_takes_table),
     Kernel("add_s8", ("ADD",), add_steps, per_output(26), 750, takes=_is_int8, refusal=_large_factor),
-    Kernel("multiply_s8", ("MUL",), _lower_multiply, _multiply_cycles, 850, takes=_is_int8, refusal=_large_factor),
+    Kernel("multiply_s8", ("MUL",), _lower_multiply, _multiply_cycles, 1550, takes=_is_int8, refusal=_large_factor),
     Kernel("arithmetic_quantized", _OPERATORS, _lower_any, per_output(100), 3450, takes=rescales_values),
 )

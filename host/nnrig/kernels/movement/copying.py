@@ -129,4 +129,4 @@ def copy_cycles(lowered: Lowered) -> float:
 
 
 def copy_record(operators: Collection[str], lower: Callable[..., Lowered], **more: Any) -> Kernel:
-    return Kernel("copy", operators, lower, lambda *nodes: copy_cycles(lower(*nodes)), 800, **more)
+    return Kernel("copy", operators, lower, lambda *nodes: copy_cycles(lower(*nodes)), 1600, **more)
