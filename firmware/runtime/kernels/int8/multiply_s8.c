@@ -44,7 +44,7 @@ NN_INLINE void multiply_plane(const Plane *p, const int8_t *a, const int8_t *b, 
             int32_t results[4];
             multiply_pairs(nn_add_even_bytes(a_offsets, x), nn_doubled_pair(nn_add_even_bytes(b_offsets, y)), by,
                            results);
-            multiply_pairs(nn_plus_odd_bytes(a_offsets, x), nn_doubled_pair(nn_plus_odd_bytes(b_offsets, y)), by,
+            multiply_pairs(nn_add_odd_bytes(a_offsets, x), nn_doubled_pair(nn_add_odd_bytes(b_offsets, y)), by,
                            results + 1);
             nn_store_four(to, results);
         }

@@ -43,7 +43,7 @@ static void finish(const NNSumQuantized *p, void *output, uint32_t index, uint32
 }
 
 NN_INLINE void add_to_pairs(uint32_t word, uint32_t pairs[2]) {
-    pairs[0] = nn_add_even_bytes(pairs[0], word), pairs[1] = nn_plus_odd_bytes(pairs[1], word);
+    pairs[0] = nn_add_even_bytes(pairs[0], word), pairs[1] = nn_add_odd_bytes(pairs[1], word);
 }
 
 /* The sums of 8 int8 channels over at most BYTES_IN_A_HALF rows, in pairs: channels 0 and 2, 1 and 3, 4 and 6, 5 and 7.

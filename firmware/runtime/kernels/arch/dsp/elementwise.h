@@ -38,16 +38,6 @@ NN_INLINE void nn_store_four(void *to, const int32_t values[4]) {
 #endif
 }
 
-/* A pair plus bytes 1 and 3 of a word. */
-NN_INLINE uint32_t nn_plus_odd_bytes(uint32_t pair, uint32_t word) {
-#if NN_DSP
-    __asm__("sxtab16 %0, %1, %2, ror #8" : "=r"(pair) : "r"(pair), "r"(word));
-    return pair;
-#else
-    return nn_add_even_bytes(pair, word >> 8);
-#endif
-}
-
 NN_INLINE uint32_t nn_doubled_pair(uint32_t pair) {
 #if NN_DSP
     __asm__("qadd16 %0, %1, %1" : "=r"(pair) : "r"(pair));
