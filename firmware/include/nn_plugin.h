@@ -9,7 +9,7 @@ extern "C" {
 #endif
 
 /* Rises whenever this header changes, or a kernel is retired for one with other parameters. */
-#define NN_PLUGIN_ABI 2
+#define NN_PLUGIN_ABI 3
 
 /* Bytes in one of the plug-in's buffers. */
 typedef struct {

@@ -19,22 +19,13 @@ from nnrig.kernels import registry
 from nnrig.kernels.step import Scratch
 from nnrig.nnm import reader, writer
 from nnrig.nnm.format import kernel_numbers, retired_kernel_numbers
-from nnrig.nnm.migrate import conv_s8, depthwise_s8
 from nnrig.nnm.migrate.contents import contents_of
 from nnrig.nnm.migrate.rescales import channels_of
-from nnrig.nnm.migrate.unpackers import UNPACKERS, Unpacker
 from nnrig.targets import Model
 
 STORED = dict(np.load(Path(__file__).with_name("stored") / "0.1.0/convolutions.npz"))
 OLD = {key.removesuffix("/nnm"): blob.tobytes() for key, blob in STORED.items() if key.endswith("/nnm")}
 KERNELS = ("conv_s8", "depthwise_s8")
-
-
-@pytest.fixture(autouse=True, scope="module")
-def as_if_retired():
-    unpackers = {"conv_s8": Unpacker(conv_s8.unpack, "speed"), "depthwise_s8": Unpacker(depthwise_s8.unpack, "speed")}
-    with patch.dict(UNPACKERS, unpackers), patch.object(reader.ModelFile, "is_outdated", True):
-        yield
 
 
 def assert_gives_its_outputs(name, file, target):
@@ -59,11 +50,16 @@ def successors_with(change):
 
 
 @pytest.mark.parametrize("name", OLD)
-def test_a_migrated_model_computes_the_same_in_the_same_ram(targets, name):
-    new = read_compiled(OLD[name])
+def test_a_migrated_model_computes_the_same(targets, name):
+    old, new = reader.parse(OLD[name]), read_compiled(OLD[name])
 
-    assert new.arena_size == reader.parse(OLD[name]).arena_size
+    assert (old.is_outdated, new.is_outdated) == (True, False)
     assert_gives_its_outputs(name, new, targets("sanitized"))
+
+
+@pytest.mark.parametrize("name", ["chain_0", "chain_1"])
+def test_the_arena_does_not_grow_where_successors_fit_the_old_scratch_and_overlaps(name):
+    assert read_compiled(OLD[name]).arena_size == reader.parse(OLD[name]).arena_size
 
 
 def test_weights_that_were_copied_to_ram_are_found(targets):

@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 import shutil
+import tarfile
 import zlib
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from nnrig.compiler.migration import read_compiled
 from nnrig.inputs.arrays import npz_bytes
 from nnrig.nnm.format import layout, read_structs
 from nnrig.targets import DeviceTarget, Model
+from nnrig.targets.store_migration import migrate_store
 from support.bench.fake_board import boot_from, fake_agent
 
 ROOT = Path(__file__).parents[2]
@@ -53,7 +55,8 @@ def board_with(release):
 def export_beside(release):
     (folder := release / "export").mkdir()
     shutil.copy(release / "nnrig-export.json", folder)
-    (folder / "shapes.c").touch()
+    with tarfile.open(next(release.rglob("export.tar.xz"))) as archive:
+        archive.extract("export/shapes.c", release, filter="data")
     export(Model.read(release / "sum-m4.nnm").source, folder, 0, None, "sum", False)
     return json.loads((folder / "nnrig-export.json").read_text())
 
@@ -104,10 +107,12 @@ def test_every_operator_in_a_stored_reproducer_means_what_it_did(release, target
                 assert_same(actual, stored[f"{name}/output_{index}"], name)
 
 
-def test_a_board_boots_from_a_stored_image_of_its_flash(release):
+def test_a_board_boots_from_a_stored_image_of_its_flash(release, monkeypatch):
     image, (inputs, outputs) = gzip.decompress((release / "store.bin.gz").read_bytes()), tflite_micros_answers(release)
     with fake_agent() as agent:
+        monkeypatch.setenv("NNRIG_CACHE", str(release.parent / "cache"))
         boot_from(agent, image)
+        migrate_store(agent, "probe")
         held = {each.name: (each.whole, each.boots, each.loaded) for each in agent.store.models()}
         run = (
             DeviceTarget("fake", agent)
@@ -148,6 +153,7 @@ def test_a_stored_board_file_is_read(release):
     assert (settings.cpu, settings.usb_ids[0]) == ("cortex-m4", "0483:374b")
 
 
+@pytest.mark.filterwarnings("ignore:An earlier nnrig wrote")
 def test_an_export_keeps_the_models_that_an_earlier_release_put_in_its_folder(release):
     assert sorted(export_beside(release)["models"]) == ["shapes", "sum"]
 

@@ -9,10 +9,10 @@ from nnrig import InputError
 from nnrig.compiler import export_folder
 from nnrig.compiler.export import export
 from nnrig.compiler.export_folder import MANIFEST
-from nnrig.nnm import reader
+from nnrig.compiler.migration import read_compiled
 
 STORED = Path(__file__).parents[1] / "compatibility/stored/0.1.0"
-SHAPES, SUM = (reader.parse((STORED / name).read_bytes()) for name in ("shapes-m4.nnm", "sum-m4.nnm"))
+SHAPES, SUM = (read_compiled((STORED / name).read_bytes()) for name in ("shapes-m4.nnm", "sum-m4.nnm"))
 
 
 def contents(folder):

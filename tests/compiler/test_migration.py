@@ -1,54 +1,59 @@
 """Random layers, packed here as conv_general_s8 had them, give the reference's values after their migration."""
 
-from dataclasses import replace
+import struct
+from dataclasses import astuple
 from unittest.mock import patch
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from nnrig import InputError
 from nnrig.compiler.migration import read_compiled
 from nnrig.compiler.resident import with_weights_in_ram
 from nnrig.kernels import registry
+from nnrig.kernels.convolution.geometry import CONVOLUTIONS, group_count
+from nnrig.kernels.overlaps import output_lead
+from nnrig.kernels.record import Kernel, per_mac
+from nnrig.kernels.step import Overlap, Step
 from nnrig.nnm import reader, writer
 from nnrig.nnm.extras import with_extras
 from nnrig.nnm.format import kernel_numbers, retired_kernel_numbers
 from nnrig.nnm.migrate.contents import contents_of
 from nnrig.nnm.migrate.unpackers import UNPACKERS
 from nnrig.ops import reference
+from nnrig.ops.convolution.channels import Channels
+from nnrig.ops.convolution.definition import window_of
 from nnrig.targets import Model
 from support.generated import layers
 from support.generated.builder import small_cnn
 from support.generated.profiled import CNN, open_cnn, profiled
-from support.selection import preferring
 
-SUCCESSOR = next(kernel for kernel in registry.KERNELS if kernel.name == "conv_any_s8")
 builders = st.one_of(layers.convolutions(), layers.depthwise_convolutions(), layers.dense_layers(), layers.networks())
 
 
 def as_before(model, spare_ram=0, spoil=lambda parameters: parameters):
-    """A file in which each channel has three int32, under the old kernel's number."""
+    """A file in which every layer with weights calls the old kernel."""
 
-    def retired(step):
-        if step.kernel != SUCCESSOR.name:
-            return step
-        source, weights, table, output = step.buffers
-        count = len(table) // 9
-        pairs, shifts = np.frombuffer(table, "<i4", 2 * count), np.frombuffer(table, np.int8, offset=8 * count)
-        old = np.column_stack([pairs.reshape(-1, 2), shifts]).astype("<i4").tobytes()
-        return writer.PlacedStep("conv_general_s8", spoil(step.params), (source, weights, old, output))
+    def lower(node):
+        window, channels = window_of(node), Channels.of(node)
+        sizes = window.batches, *astuple(window.y), *astuple(window.x), window.input_channels, window.output_channels
+        ends = channels.input_zero, channels.output_zero, *channels.output_range
+        parameters = struct.pack("<16i4b", *sizes, group_count(node), *ends)
+        table = np.column_stack([channels.biases, channels.multipliers, channels.shifts]).astype("<i4").tobytes()
+        buffers = node.input(), channels.filters.tobytes(), table, node.output
+        overlap = Overlap(node.input(), node.output, output_lead(window, 0))
+        return [Step("conv_general_s8", spoil(parameters), buffers, (overlap,))]
 
-    with preferring(SUCCESSOR):
+    others = [kernel for kernel in registry.KERNELS if not {*CONVOLUTIONS} & {*kernel.operators}]
+    with (
+        patch.object(registry, "KERNELS", [*others, Kernel("conv_general_s8", CONVOLUTIONS, lower, per_mac(1), 0)]),
+        patch.object(writer, "kernel_numbers", lambda: kernel_numbers() | retired_kernel_numbers()),
+    ):
         file = model.compile("cortex-m4").file
-    [contents] = contents_of(file)
-    contents = replace(
-        contents, layers=[replace(each, steps=list(map(retired, each.steps))) for each in contents.layers]
-    )
-    contents = with_weights_in_ram(contents, contents.arena_size + spare_ram)
-    with patch.object(writer, "kernel_numbers", lambda: kernel_numbers() | retired_kernel_numbers()):
-        return writer.write(file.name, file.cpu, [contents])
+        [contents] = contents_of(file)
+        return writer.write(file.name, file.cpu, [with_weights_in_ram(contents, contents.arena_size + spare_ram)])
 
 
 def assert_gives_the_references_values(builder, file, target):
@@ -70,24 +75,12 @@ def test_a_file_that_is_read_back_and_written_again_has_the_same_bytes(options):
 
 
 @given(builders, st.sampled_from([0, 1 << 16]))
-def test_a_migrated_model_computes_the_same_in_the_same_ram(targets, builder, spare_ram):
+def test_a_migrated_model_computes_the_same(targets, builder, spare_ram):
     old = as_before(builder.model(), spare_ram)
 
     new = read_compiled(old)
 
-    assert not new.is_outdated and new.arena_size == reader.parse(old).arena_size
-    assert_gives_the_references_values(builder, new, targets("sanitized"))
-
-
-@settings(max_examples=settings().max_examples // 2)
-@given(builders)
-def test_a_successor_that_needs_scratch_and_another_overlap_gets_room_for_them(targets, builder):
-    old = as_before(builder.model())
-
-    with patch.object(registry, "KERNELS", [kernel for kernel in registry.KERNELS if kernel is not SUCCESSOR]):
-        new = read_compiled(old)
-
-    assert kernel_numbers()[SUCCESSOR.name] not in new.kernels
+    assert reader.parse(old).is_outdated and not new.is_outdated
     assert_gives_the_references_values(builder, new, targets("sanitized"))
 
 
