@@ -1,13 +1,11 @@
 /* The caches are those of the Cortex-M7 Technical Reference Manual: two ways for code and four for data, with a victim
- * picked at random. A miss reads its line over the 64-bit bus, from the wanted bytes on and round to the start. Reads
- * and writes both allocate. Changed lines leave on the bus's write channel, and are taken to delay nothing. */
+ * picked at random. A miss fetches its line one read of the memory after another, from the wanted bytes on and round to
+ * the start. Loads and stores both allocate, and a changed line is written back after its successor has come. */
 #include "caches.h"
-
-#include <stdbool.h>
 
 #include "pipeline.h"
 
-enum { CODE_WAYS = 2, DATA_WAYS = 4, BUS_BYTES = 8 };
+enum { CODE_WAYS = 2, DATA_WAYS = 4, SRAM_BYTES = 8 };
 enum { BUS_LATENCY = 4 }; /* in the bus's cycles, there and back. No manual gives it: see docs/estimate.md */
 
 static void shape(LineCache *cache, uint32_t kilobytes, uint32_t ways) {
@@ -21,17 +19,20 @@ void caches_init(Caches *caches, const Chip *chip) {
     shape(&caches->data, chip->memory.data_cache_kilobytes, DATA_WAYS);
 }
 
-/* The bus cycles of one read of the memory that holds the address. */
+/* The core's cycles in one read of the memory that holds the address. */
 static uint32_t read_time(const Chip *chip, uint32_t address) {
-    return 1 + (address < EMULATOR_RAM ? chip->flash.wait_states : chip->memory.sram_wait_states);
+    uint32_t wait_states = address < EMULATOR_RAM ? chip->flash.wait_states : chip->memory.sram_wait_states;
+    return (1 + wait_states) * chip->memory.bus_divider;
 }
 
-/* When the bytes are there that come `distance` after those that were asked for. */
-static uint64_t arrival(const Chip *chip, const Line *line, uint32_t distance) {
-    uint32_t width = line->asked < EMULATOR_RAM ? chip->flash.line_bytes : BUS_BYTES;
-    uint32_t more_reads = width < LINE_BYTES ? distance / width : 0;
-    uint64_t bus_cycles = later(distance / BUS_BYTES, more_reads * read_time(chip, line->asked));
-    return line->arrives_at + bus_cycles * chip->memory.bus_divider;
+static uint32_t read_width(const Chip *chip, uint32_t address) {
+    uint32_t width = address < EMULATOR_RAM ? chip->flash.line_bytes : SRAM_BYTES;
+    return width < LINE_BYTES ? width : LINE_BYTES;
+}
+
+static uint64_t arrival(const Chip *chip, const Line *line, uint32_t address) {
+    uint32_t more_reads = (address - line->asked) % LINE_BYTES / read_width(chip, line->asked);
+    return line->arrives_at + more_reads * read_time(chip, line->asked);
 }
 
 static Line *victim(LineCache *cache, Line *set) {
@@ -41,27 +42,32 @@ static Line *victim(LineCache *cache, Line *set) {
     return &set[(cache->random >> 24) % cache->ways];
 }
 
-static uint64_t look_up(Caches *caches, LineCache *cache, uint32_t address, uint64_t now) {
+static Line *fill(Caches *caches, Line *line, uint32_t address, uint64_t now) {
     const Chip *chip = &caches->chip;
-    Line *set = &cache->lines[(address / LINE_BYTES & (cache->sets - 1)) * cache->ways];
-    for (const Line *line = set; line < set + cache->ways; line++) {
-        if ((line->asked ^ address) >= LINE_BYTES) continue;
-        if (caches->bus_free_at <= now) return now;
-        return later(now, arrival(chip, line, (address - line->asked) % LINE_BYTES));
-    }
-    Line *line = victim(cache, set);
-    line->asked = address - address % BUS_BYTES;
-    line->arrives_at =
-        later(now, caches->bus_free_at) + (BUS_LATENCY + read_time(chip, address)) * chip->memory.bus_divider;
-    caches->bus_free_at = arrival(chip, line, LINE_BYTES - 1);
-    return line->arrives_at;
+    uint32_t write_back = line->is_changed ? LINE_BYTES / SRAM_BYTES * read_time(chip, line->asked) : 0;
+    uint64_t start = later(now, caches->bus_free_at) + BUS_LATENCY * chip->memory.bus_divider;
+    *line = (Line){address - address % read_width(chip, address), false, start + read_time(chip, address)};
+    caches->bus_free_at = arrival(chip, line, line->asked - 1) + write_back;
+    return line;
+}
+
+static uint64_t look_up(Caches *caches, LineCache *cache, uint32_t address, uint64_t now, bool changes) {
+    if (!caches->chip.memory.bus_divider || (address >= EMULATOR_RAM && address < EMULATOR_SRAM)) return now;
+    Line *set = &cache->lines[(address / LINE_BYTES & (cache->sets - 1)) * cache->ways], *line = set;
+    while (line < set + cache->ways && (line->asked ^ address) >= LINE_BYTES) line++;
+    if (line == set + cache->ways) line = fill(caches, victim(cache, set), address, now);
+    line->is_changed |= changes;
+    return caches->bus_free_at <= now ? now : later(now, arrival(&caches->chip, line, address));
 }
 
 uint64_t caches_fetch(Caches *caches, uint32_t address, uint64_t now) {
-    return caches->chip.memory.bus_divider ? look_up(caches, &caches->code, address, now) : now;
+    return look_up(caches, &caches->code, address, now, false);
 }
 
-uint64_t caches_access(Caches *caches, uint32_t address, uint64_t now) {
-    bool is_in_dtcm = address >= EMULATOR_RAM && address < EMULATOR_SRAM;
-    return caches->chip.memory.bus_divider && !is_in_dtcm ? look_up(caches, &caches->data, address, now) : now;
+uint64_t caches_load(Caches *caches, uint32_t address, uint64_t now) {
+    return look_up(caches, &caches->data, address, now, false);
+}
+
+void caches_store(Caches *caches, uint32_t address, uint64_t now) {
+    look_up(caches, &caches->data, address, now, true);
 }

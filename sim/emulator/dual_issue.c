@@ -8,7 +8,7 @@
 
 enum { FETCH_BYTES = 8, FETCHES_QUEUED = 4 };
 enum { STORES_BUFFERED = 5, MERGE_CYCLES = 4, STORE_TO_LOAD = 4, UNALIGNED_LOAD = 3 };
-enum { MISPREDICTED = 6, MISPREDICTED_ON_FRESH_FLAGS = 8, FRESH_CYCLES = 3, BRANCHES_KNOWN = 256 };
+enum { MISPREDICTED = 6, MISPREDICTED_LATE = 8, FRESH_CYCLES = 3, BRANCHES_KNOWN = 256 };
 enum { FLOAT_MAC_SHADOW = 3 };
 
 typedef struct {
@@ -117,7 +117,7 @@ static uint64_t load(Core *core, const Instruction *instruction, uint32_t addres
     uint32_t last = last_byte(instruction, address);
     uint64_t start = at;
     for (uint32_t pair = address / 8; pair <= last / 8; pair++) {
-        uint64_t ready = caches_access(&core->caches, pair * 8, at);
+        uint64_t ready = caches_load(&core->caches, pair * 8, at);
         wait_for_memory(core, address, ready - at);
         at = ready + (pair < last / 8);
     }
@@ -127,16 +127,18 @@ static uint64_t load(Core *core, const Instruction *instruction, uint32_t addres
     return at;
 }
 
-/* What is not a whole word must be merged with the word that is there, which keeps its bank busy. */
-static void store(Core *core, const Instruction *instruction, uint32_t address, uint64_t at) {
+/* Returns as `load` does. What is not a whole word must be merged with the word that is there, which keeps its bank
+ * busy. */
+static uint64_t store(Core *core, const Instruction *instruction, uint32_t address, uint64_t at) {
     uint32_t last = last_byte(instruction, address);
     uint64_t *bank = &core->bank_free_at[address / 4 % 2], start = later(at, *bank);
     for (uint32_t line = address / LINE_BYTES; line <= last / LINE_BYTES; line++)
-        caches_access(&core->caches, (uint32_t)later(address, line * LINE_BYTES), at);
+        caches_store(&core->caches, (uint32_t)later(address, line * LINE_BYTES), at);
     *bank = start + (instruction->width < 4 || address % 4 ? MERGE_CYCLES : 1);
     core->stores[core->oldest_store] = (Store){address / 4, last / 4, at, *bank};
     core->oldest_store = (core->oldest_store + 1) % STORES_BUFFERED;
     core->stored_at = at;
+    return at + (instruction->count % 2 == 0 && address % 8); /* pairs of words go out aligned */
 }
 
 static void execute(Pipeline *pipeline, const Instruction *instruction, uint32_t address, uint32_t base,
@@ -155,19 +157,20 @@ static void execute(Pipeline *pipeline, const Instruction *instruction, uint32_t
         units |= data & 4 ? UNIT_ODD_BANK : UNIT_EVEN_BANK;
     }
     if (stores) at = later(at, core->stores[core->oldest_store].done_at);
-    if (pipeline->now <= core->float_macs_until) units |= needs->units_among_float_macs;
+    if (needs->waits_for_float_macs) at = later(at, core->float_macs_until);
+    if (pipeline->now < core->float_macs_until) units |= needs->units_among_float_macs;
     at = issue(core, at, units);
 
     bool is_first = core->units != UNIT_ALL;
     bool is_early = needs->may_run_early && is_first && ready_for(core, needs->operands[1], 0) <= at;
     if (loads) at = load(core, instruction, data, at);
-    if (stores) store(core, instruction, data, at);
-    if (instruction->kind == KIND_PRELOAD) caches_access(&core->caches, data, at);
+    if (stores) at = store(core, instruction, data, at);
+    if (instruction->kind == KIND_PRELOAD) caches_load(&core->caches, data, at);
     if (needs->is_float_mac) core->float_macs_until = pipeline->now + FLOAT_MAC_SHADOW;
     if (needs->branches) {
-        bool is_fresh = needs->operands[2] && core->ready_at[FLAGS_REGISTER] + FRESH_CYCLES > at + 2;
+        bool on_fresh_flags = needs->operands[2] && core->ready_at[FLAGS_REGISTER] + FRESH_CYCLES > at + 2;
         core->open_branch = address;
-        core->its_penalty = is_fresh ? MISPREDICTED_ON_FRESH_FLAGS : MISPREDICTED;
+        core->its_penalty = on_fresh_flags || needs->operands[1] || loads ? MISPREDICTED_LATE : MISPREDICTED;
     }
     at += needs->more_cycles;
     pipeline->now = later(pipeline->now, at + 1);

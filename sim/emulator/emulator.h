@@ -64,6 +64,7 @@ typedef struct {
     uint8_t more_cycles;             /* for which it holds up the core */
     uint8_t may_run_early;           /* in stage 0, if its operands are there and it is the first of its pair */
     uint8_t waits_for_loads;         /* it takes a loaded word no sooner than an address would */
+    uint8_t waits_for_float_macs;
     uint8_t sets_flags, branches, is_float_mac;
 } Needs;
 

@@ -18,6 +18,8 @@ SNIPPETS = {
     "a chain of logic": ("eor r2, r3; eor r2, r4", 2),
     "an early sum and its use": ("add r2, r3; eor r6, r2, r7, ror #22", 1),
     "two shifted operands": ("eor r2, r3, r4, lsl #1; eor r5, r3, r4, lsl #2", 2),
+    "two shifted constants": ("and r2, r3, #0xff00; orr r4, r3, #0x1f0000", 2),
+    "two repeated constants": ("and r2, r3, #0xff00ff00; orr r4, r3, #0x1b1b1b1b", 1),
     "a shifted operand just computed": ("eor r2, r3, r2, lsl #1", 2),
     "products into one sum": ("smlad r2, r3, r4, r2", 1),
     "a product as a factor": ("mul r2, r2, r3", 2),
@@ -36,6 +38,7 @@ SNIPPETS = {
     "a word to store": ("ldr r2, [r0]; str r2, [r1]", 1),
     "an unaligned load": ("ldr r2, [r0, #1]", 4),
     "five words": ("ldm r0, {r2-r6}", 3),
+    "two words across a boundary": ("strd r2, r3, [r0, #4]", 2),
     "bytes into one bank": ("strb r2, [r0]", 4),
     "bytes into both banks": ("strb r2, [r0]; strb r2, [r0, #4]", 4),
     "a load of what was stored": ("str r2, [r0]; ldr r2, [r0]; ldrd r6, r7, [r1]", 6),
@@ -46,6 +49,7 @@ SNIPPETS = {
     "fused MACs into one sum": ("vfma.f32 s0, s1, s2", 3),
     "a fused MAC as a factor": ("vfma.f32 s0, s0, s2", 5),
     "MACs with loads between": (".irp sum, s0, s1, s2; vfma.f32 \\sum, s4, s5; vldr s6, [r0]; .endr", 6),
+    "a float sum after a MAC": ("vfma.f32 s0, s1, s2; vadd.f32 s3, s4, s5", 5),
     "a float division": ("vdiv.f32 s0, s1, s2", 16),
 }
 OTHERS = {
@@ -54,6 +58,8 @@ OTHERS = {
     "tumble": "1: lsrs r1, #1; bcs 2f; nop; 2: subs r0, #1; bne 1b",
     "read_lines": "1: ldr r2, [r0], #32; .rept 30; nop; .endr; subs r1, #1; bne 1b",
     "preload_lines": "1: ldr r2, [r0], #32; pld [r0]; .rept 60; nop; .endr; subs r1, #1; bne 1b",
+    "write_lines": "1: str r2, [r0], #32; .rept 60; nop; .endr; subs r1, #1; bne 1b",
+    "rush": "1: ldr r2, [r0], #32; subs r1, #1; bne 1b",
     "read_two": "ldr r2, [r0]; ldr r3, [r0, r1]",
     "long_code": ".rept 2048; add.w r0, r0, #1; .endr",
 }
@@ -115,11 +121,23 @@ def test_a_line_waits_once_for_the_memory_at_its_address(program, address, divid
     assert again == at_once
 
 
-@pytest.mark.parametrize(("line_bytes", "offset", "more"), [(32, 4, 0), (32, 24, 2), (16, 16, 6)])
-def test_the_rest_of_a_line_follows_as_the_flash_and_the_bus_deliver_it(program, line_bytes, offset, more):
-    _, cost = costs(program, chip(line_bytes=line_bytes), *(("read_two", at, offset) for at in (DTCM, WEIGHTS)))
+@pytest.mark.parametrize(("line_bytes", "offset", "more"), [(32, 24, 0), (16, 12, 0), (16, 16, 6), (8, 24, 20)])
+def test_the_rest_of_a_line_follows_as_the_flash_delivers_it(program, line_bytes, offset, more):
+    *_, cost = costs(
+        program, chip(line_bytes=line_bytes), *(("read_two", at, offset) for at in [DTCM] * 20 + [WEIGHTS])
+    )
 
     assert cost.flash_waits == 11 + more
+
+
+def test_a_store_waits_for_nothing_but_its_line_takes_the_bus_when_it_leaves(program):
+    def after(first):
+        return costs(program, chip(4), (first, DTCM, 1), (first, SRAM, 128), ("rush", SRAM + 4096, 1024))[1:]
+
+    (_, among_clean), (stores, among_changed) = after("read_lines"), after("write_lines")
+
+    assert stores.ram_waits == 0
+    assert among_changed.ram_waits - among_clean.ram_waits == pytest.approx(128 * 4, abs=8)
 
 
 def test_a_preload_hides_the_wait(program):

@@ -7,8 +7,9 @@ published. The fields are those of `Needs` in sim/emulator/emulator.h; dual_issu
 import re
 from collections.abc import Iterable
 from functools import partial
+from typing import Any
 
-from capstone.arm import ARM_CC_AL, ARM_CC_INVALID
+from capstone.arm import ARM_CC_AL, ARM_CC_INVALID, ARM_OP_IMM
 
 from nnrig.emulator.instructions import FLOAT_MAC, NUMBERS, Fields, Instruction, core_bits, declarations, float_bits
 
@@ -82,7 +83,8 @@ def _access(instruction: Instruction) -> Fields:
         _needs,
         updates=_bits(address) if instruction.detail.writeback or name.endswith(("push", "pop")) else 0,
         more_cycles=(fields["count"] - 1) // 2 + is_table,
-        units_among_float_macs=_units("FLOAT_PORT") if name.startswith("v") else 0,
+        units_among_float_macs=_units("FIRST_SLOT FLOAT_PORT") if name.startswith("v") else 0,
+        waits_for_float_macs=name.startswith("v") and is_many,
     )
     if kind.startswith("STORE"):
         return access((), {_SHIFTER: address, _STORE: registers}, "ALL" if is_many else "MULTIPLY_OR_STORE")
@@ -97,6 +99,15 @@ def _product(instruction: Instruction) -> Fields:
     else:
         results, factors, sums = registers[:1], registers[1:3], registers[3:]
     return _needs(results, {_ALU: factors, _ACCUMULATOR: sums}, "MULTIPLY_OR_STORE", 2, waits_for_loads=True)
+
+
+def _is_shifted_constant(operand: Any) -> bool:
+    """Neither a byte, nor one that is repeated."""
+    return (
+        operand.type == ARM_OP_IMM
+        and operand.imm & 0xFFFFFFFF > 0xFF
+        and (operand.imm ^ operand.imm >> 16) & 0xFFFF != 0
+    )
 
 
 def _integer(instruction: Instruction) -> Fields:
@@ -116,6 +127,12 @@ def _integer(instruction: Instruction) -> Fields:
     flags = ["flags"] * (name in ("adc", "sbc", "rrx"))
     if any(operand.shift.type for operand in operands) and not _SHIFT.fullmatch(name):
         return plain({_ALU: sources[:-1] + flags, _SHIFTER: sources[-1:]}, "SHIFTER", waits_for_loads=True)
+    if (
+        name not in ("addw", "subw", "movw", "movt")
+        and instruction.fields["size"] == 4
+        and any(map(_is_shifted_constant, operands))
+    ):
+        return plain({_ALU: sources + flags}, "SHIFTER")
     is_simple = name in ("add", "addw", "sub", "subw", "mov", "movs", "movw") or bool(_SHIFT.fullmatch(name))
     return plain({_ALU: sources + flags}, may_run_early=is_simple)
 
@@ -141,11 +158,11 @@ def _float(instruction: Instruction) -> Fields:
         return _needs(results, {_ALU: sources}, "FPU", more_cycles=_SLOW_FLOATS[name] - 1)
     if name.startswith("vsel"):
         return _needs(results, {_ALU: sources, _SHIFTER: ["flags"]}, "FIRST_SLOT FPU", 3)
-    return _needs(results, {_ALU: sources}, "FPU", 3)
+    return _needs(results, {_ALU: sources}, "FPU", 3, waits_for_float_macs=name in ("vadd", "vsub"))
 
 
 def _float_move(registers: list[str]) -> Fields:
     count = 2 if len(registers) > 2 and not registers[0].startswith("d") else 1
     units, delay = "ALL" * (len(registers) > 2), 1 if registers[0] in NUMBERS else 3
     reads = {_ALU: registers[count:]}
-    return _needs(registers[:count], reads, units, delay, units_among_float_macs=_units("FLOAT_PORT"))
+    return _needs(registers[:count], reads, units, delay, units_among_float_macs=_units("FIRST_SLOT FLOAT_PORT"))
