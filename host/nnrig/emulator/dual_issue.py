@@ -103,11 +103,8 @@ def _product(instruction: Instruction) -> Fields:
 
 def _is_shifted_constant(operand: Any) -> bool:
     """Neither a byte, nor one that is repeated."""
-    return (
-        operand.type == ARM_OP_IMM
-        and operand.imm & 0xFFFFFFFF > 0xFF
-        and (operand.imm ^ operand.imm >> 16) & 0xFFFF != 0
-    )
+    high, low = divmod(int(operand.imm) & 0xFFFFFFFF if operand.type == ARM_OP_IMM else 0, 1 << 16)
+    return high != low and (high > 0 or low > 0xFF)
 
 
 def _integer(instruction: Instruction) -> Fields:
