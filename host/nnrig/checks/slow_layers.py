@@ -51,9 +51,12 @@ def slow_layers(model: Model, cpu: str) -> list[SlowLayer] | None:
 
 def _slow_layer(group: Group, chosen: Candidate, cpu: Cpu, total: float) -> SlowLayer | None:
     work = group_of(chosen.inner.nodes, cpu) if chosen.inner else group
-    if not work.refusals:
+    # A group also lists what refused the layers that a record's `via` made of it.
+    operator = work.nodes[0].operator
+    refusals = [(kernel, why) for kernel, why in work.refusals if operator in kernel.operators and not kernel.via]
+    if not refusals:
         return None
-    kernel, reason = min(work.refusals, key=lambda refusal: refusal[0].cycles(*work.nodes))
+    kernel, reason = min(refusals, key=lambda refusal: refusal[0].cycles(*work.nodes))
     around = chosen.cycles - chosen.inner.cycles if chosen.inner else 0
     fast = around + kernel.cycles(*work.nodes)
     if min(each.cycles for each in group.candidates) <= _LEAST_SLOWDOWN * fast:
