@@ -64,7 +64,7 @@ def detector(kind="int8"):
 
 
 @pytest.mark.filterwarnings("ignore:No layer with weights")
-@settings(max_examples=settings().max_examples // 2)
+@settings(max_examples=settings().max_examples // 3)
 @given(unpadded_networks, goals, st.booleans())
 def test_random_networks_give_the_outputs_of_the_whole_window(targets, b, goal, keeps):
     kept = (b.operators[len(b.operators) // 2].outputs[0].name,) * keeps

@@ -12,10 +12,12 @@ from nnrig.compiler.passes.constants import fold_constants
 from nnrig.compiler.passes.dead_channels import remove_dead_channels
 from nnrig.compiler.passes.dead_nodes import remove_dead_nodes
 from nnrig.compiler.passes.dilation import restore_dilation
+from nnrig.compiler.passes.enlarging import enlarge_last
 from nnrig.compiler.passes.layout import remove_transposes
 from nnrig.compiler.passes.normalization import fuse_normalizations
 from nnrig.compiler.passes.padding import fold_padding
 from nnrig.compiler.passes.recurrence import roll_recurrences
+from nnrig.compiler.passes.rejoining import rejoin_slices
 from nnrig.compiler.passes.reshapes import defer_reshapes
 from nnrig.compiler.passes.scaling import fold_scaling
 from nnrig.compiler.passes.signedness import keep_signed
@@ -40,7 +42,9 @@ PASSES: tuple[Pass, ...] = (
     fold_scaling,
     fuse_activations,
     tabulate,
+    rejoin_slices,
     remove_dead_nodes,
+    enlarge_last,
     remove_dead_channels,
 )
 
