@@ -2,6 +2,7 @@
 #ifndef NN_DSP_ELEMENTWISE_H
 #define NN_DSP_ELEMENTWISE_H
 
+#include "../../../strict_floats.h"
 #include "instructions.h"
 
 /* A Cortex-M4 takes one cycle for a load that follows a load, and two for any other. These keep loads together: memory
