@@ -13,6 +13,10 @@ from nnrig.kernels.record import NO_KERNEL, Kernel
 from nnrig.kernels.step import Alias, Lowered, Step
 from nnrig.nnm.format import layout, round_up
 
+_STARVED = 0.4
+"""A kernel that takes more scratch to fetch its weights less often is slower by about this share with the least."""
+_PLENTY = 1 << 24
+
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
@@ -81,6 +85,16 @@ class Candidate:
     def ram(self) -> int:
         """The most that one of its steps needs, if its input may be overwritten."""
         return self.ram_beside(frozenset())
+
+    def slowdown(self, spare: float) -> float:
+        """Its cycles grow by this factor if it has only so many bytes of scratch beyond the least."""
+        least, most = self._scratch_range
+        return 1 + _STARVED * (least / min(least + spare, most) - least / most)
+
+    @cached_property
+    def _scratch_range(self) -> tuple[int, int]:
+        step = next((step for step in self.steps if step.refit and step.scratch_size), None)
+        return (step.scratch_size, step.refit(_PLENTY).scratch_size) if step and step.refit else (1, 1)
 
     def ram_beside(self, surviving: Set[Tensor]) -> int:
         """Likewise, but not counting these inputs, which must stay as they are."""

@@ -1,20 +1,23 @@
 """Lowers a choice's peak of RAM, with kernels that need less and with layers that run by rows."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 
 from nnrig.compiler.options import Optimize
-from nnrig.compiler.rows.search import Search
+from nnrig.compiler.rows.search import Cost, Search
 from nnrig.compiler.select import Choice
 
 _MOST_TRIES = 6
+_SLOWEST = 1.5
+"""For the goal `ram`, a model may take so many times the cycles that it takes with every layer whole."""
+_SLACKS = (0, 0.005, 0.01, 0.02, 0.04, 0.08)
+"""It also weighs the peaks that lie so far above the lowest."""
 _WORTH = 4
-"""For the goal `ram`, 1% less RAM is worth so many per cent more cycles."""
-_RAM_PER_CALL = 3
-"""A call takes some 50 bytes of flash, which are worth this many of RAM."""
-_SLACKS = (0, 0.01, 0.02, 0.04, 0.08, 0.16, 0.24, 0.32, 0.48, 0.64)
-"""The peaks that it weighs lie so far above the least."""
+"""Among those, 1% less RAM is worth so many per cent more cycles."""
+_STEPS = 64
+"""In which the lowest is looked for, if the least is too slow."""
 
 
 class Peak:
@@ -31,15 +34,25 @@ class Peak:
         return self._balanced() if optimize == "ram" else self._choice
 
     def _balanced(self) -> Choice:
-        """The lowest peak, unless its last bytes cost many cycles or much flash."""
+        """About the lowest peak that is fast enough."""
         if self._least >= self._selected:
             return self._choice
-        limits = sorted({min(round(self._least * (1 + slack)), self._selected) for slack in _SLACKS})
-        return self._smaller(self._choice, self._at(min(limits, key=self._price)))
+        lowest, most = self._least, _SLOWEST * self._cost(self._selected).cycles
+        if self._cost(lowest).cycles > most:
+            limits = [round(lowest * (self._selected / lowest) ** (step / _STEPS)) for step in range(_STEPS + 1)]
+            lowest = limits[bisect_left(limits, True, key=lambda limit: self._cost(limit).cycles <= most)]
+        limits = [round(lowest * (1 + slack)) for slack in _SLACKS]
+        if not (gains := [limit for limit in limits if limit < self._selected > self._bytes(limit)]):
+            return self._choice
+        best = min(gains, key=lambda limit: self._bytes(limit) ** _WORTH * self._cost(limit).cramped)
+        return self._smaller(self._choice, self._at(best))
 
-    def _price(self, limit: int) -> float:
-        ram = limit + _RAM_PER_CALL * sum(each.calls(limit) for each in self._searches)
-        return float(ram) ** _WORTH * sum(each.cycles(limit) for each in self._searches)
+    def _bytes(self, limit: int) -> int:
+        """A call takes some 50 bytes of flash, and counts as one of RAM."""
+        return limit + self._cost(limit).calls
+
+    def _cost(self, limit: int) -> Cost:
+        return sum((each.cost(limit) for each in self._searches), Cost())
 
     def within(self, size: int) -> Choice:
         """The fastest whose arena has at most this size, or else the smallest."""

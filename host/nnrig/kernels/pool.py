@@ -71,8 +71,8 @@ def _int8_record(name: str, operator: str, cycles: Callable[[Node], float], code
 
 
 KERNELS = (
-    _int8_record("average_pool_s8", "AVERAGE_POOL_2D", _per_cell(4.5, 38), 950),
-    _int8_record("max_pool_s8", "MAX_POOL_2D", _per_cell(3, 10), 850),
+    _int8_record("average_pool_s8", "AVERAGE_POOL_2D", _per_cell(1.7, 30), 1400),
+    _int8_record("max_pool_s8", "MAX_POOL_2D", _per_cell(2, 12), 1100),
     Kernel("pool_f32", _KINDS, _lower_f32, _per_cell(12, 60), 1800, takes=is_float),
     Kernel("pool_wide", _KINDS, _lower_wide, _per_cell(16, 120), 2600, takes=is_integer),
 )

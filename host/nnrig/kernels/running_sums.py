@@ -37,7 +37,7 @@ def band_record(band: Tensor, sums: Tensor, starts: bool, ends: bool) -> Kernel:
     """For that band of the layer's input. The compiler asks for it; it is no candidate for a whole layer."""
     cycles = 2 * band.volume + (40 if ends else 10) * sums.volume
     return Kernel(
-        "running_sums_s8", (_POOL, *REDUCTIONS), partial(_lower, band, sums, starts, ends), lambda _: cycles, 700
+        "running_sums_s8", (_POOL, *REDUCTIONS), partial(_lower, band, sums, starts, ends), lambda _: cycles, 1500
     )
 
 

@@ -42,6 +42,8 @@ static void pool(const NNWindow *w, void *const buffers[], void (*reduce)(const 
 
 static void average(const NNCellsS8 *cells, int8_t *output) {
     const int32_t count = cells->height * cells->width, channels = cells->channels;
+    const NNCellsS8 whole_rows = {cells->corner, 1, count, channels, 0};
+    if (cells->width * channels == cells->line) cells = &whole_rows;
     for (int32_t c = 0, sums[NN_SUMS_AT_ONCE]; c < channels;)
         for (int32_t i = 0, done = nn_sum_cells(cells, c, sums); i < done; i++)
             output[c++] = nn_rounded_mean(sums[i], count);

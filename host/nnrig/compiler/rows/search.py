@@ -47,12 +47,24 @@ class _Fused:
 
 
 @dataclass(frozen=True)
+class Cost:
+    cycles: float = 0
+    """As the records give them."""
+    cramped: float = 0
+    """With the little scratch that is left."""
+    calls: int = 0
+    """For bands."""
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(self.cycles + other.cycles, self.cramped + other.cramped, self.calls + other.calls)
+
+
+@dataclass(frozen=True)
 class _Tail:
     """The last layer or stretch of the fastest way through the layers so far."""
 
-    cycles: float
-    calls: int
-    """These two are of all of them. Only the calls for bands count."""
+    cost: Cost
+    """Of all of them."""
     first: int
     pick: Candidate | tuple[_Fused, Sequence[Way]] | None
 
@@ -106,13 +118,9 @@ class Search:
             peaks.append(best)
         return peaks[-1]
 
-    def cycles(self, limit: int) -> float:
+    def cost(self, limit: int) -> Cost:
         """Of the fastest plan within a limit, which is no less than the least peak."""
-        return self._tails(limit)[-1].cycles
-
-    def calls(self, limit: int) -> int:
-        """About how many that plan makes for bands."""
-        return self._tails(limit)[-1].calls
+        return self._tails(limit)[-1].cost
 
     def within(self, limit: int) -> dict[Group, Candidate]:
         """That plan's groups, in order."""
@@ -123,28 +131,26 @@ class Search:
                 plan.append((self._groups[tail.first], tail.pick))
             elif tail.pick:
                 fused, ways = tail.pick
-                group = row_group(fused.stretch, ways, fused.spent, tail.cycles - tails[tail.first].cycles)
+                group = row_group(fused.stretch, ways, fused.spent, tail.cost.cycles - tails[tail.first].cost.cycles)
                 plan.append((group, group.candidates[0]))
             end = tail.first
         return dict(reversed(plan))
 
     def _fastest(self, limit: int) -> list[_Tail]:
-        tails, too_large = [_Tail(0, 0, 0, None)], -1
+        tails, too_large = [_Tail(Cost(), 0, None)], -1
         for last, pick in enumerate(self._picks):
-            fitting = [pick]
-            if self._need(last, pick) > limit:
-                too_large, fitting = last, [each for each in self._alone(last) if self._need(last, each) <= limit]
-            options = [_Tail(math.inf, 0, last, None)]
-            before = tails[last]
-            options += [_Tail(before.cycles + max(x.cycles, pick.cycles), before.calls, last, x) for x in fitting]
+            too_large = last if self._need(last, pick) > limit else too_large
+            options = [_Tail(Cost(math.inf, math.inf), last, None)]
+            for each in self._alone(last) if too_large == last else [pick]:
+                if (spare := limit - self._need(last, each)) >= 0:
+                    cost = Cost(each.cycles, each.cycles * each.slowdown(spare))
+                    options.append(_Tail(tails[last].cost + cost, last, each))
             for fused in self._stretches(last, _HEIGHTS, limit) if self._is_worth_ending(last, too_large) else ():
-                before = tails[fused.first]
-                if fused.first <= too_large and before.cycles < math.inf and (ways := _fastest_ways(fused, limit)):
-                    stages = zip(fused.stretch.stages, ways, self._picks[fused.first :], strict=False)
-                    cycles = sum(max(_cycles(stage, way), whole.cycles + 1) for stage, way, whole in stages)
-                    calls = before.calls + sum(map(_calls, fused.stretch.stages))
-                    options.append(_Tail(before.cycles + cycles, calls, fused.first, (fused, ways)))
-            tails.append(min(options, key=lambda tail: tail.cycles))
+                before = tails[fused.first].cost
+                if fused.first <= too_large and before.cycles < math.inf and (found := _fastest_ways(fused, limit)):
+                    ways, costs = zip(*found, strict=True)
+                    options.append(_Tail(sum(costs, before), fused.first, (fused, ways)))
+            tails.append(min(options, key=lambda tail: tail.cost.cramped))
         return tails
 
     def _is_worth_ending(self, last: int, too_large: int) -> bool:
@@ -216,22 +222,22 @@ def _least_room(stage: Stage) -> float:
     return min((way.room for way in stage.layer.usual_ways(stage.demand.pace)), default=math.inf)
 
 
-def _fastest_ways(fused: _Fused, limit: int) -> list[Way] | None:
+def _fastest_ways(fused: _Fused, limit: int) -> list[tuple[Way, Cost]] | None:
+    """One for each stage, if all fit."""
     if fused.outside + fused.stretch.buffers > limit:
         return None
-    ways = []
+    found = []
     for stage, room in fused.rooms(limit):
-        if not (way := next((x for x in stage.layer.usual_ways(stage.demand.pace) if x.room <= room), None)):
+        ways = stage.layer.usual_ways(stage.demand.pace)
+        if not (fitting := [(way, _cost(stage, way, room - way.room)) for way in ways if way.room <= room]):
             return None
-        ways.append(way)
-    return ways
+        found.append(min(fitting, key=lambda each: each[1].cramped))
+    return found
 
 
-def _calls(stage: Stage) -> int:
-    return -(-stage.layer.rows // stage.demand.pace) * (1 + bool(stage.kept_size) * (1 + stage.parks))
-
-
-def _cycles(stage: Stage, way: Way) -> float:
-    moves = (stage.staging, stage.kept_size, stage.kept_size * stage.parks)
-    moving = sum(_MOVE_CYCLES + size for size in moves if size)
-    return max(stage.layer.rows / stage.demand.pace, 1) * (way.cycles + moving)
+def _cost(stage: Stage, way: Way, spare: float) -> Cost:
+    bands = max(stage.layer.rows / stage.demand.pace, 1)
+    moves = [size for size in (stage.staging, stage.kept_size, stage.kept_size * stage.parks) if size]
+    moving = sum(_MOVE_CYCLES + size for size in moves)
+    cramped = way.cycles * way.candidate.slowdown(spare)
+    return Cost(bands * (way.cycles + moving), bands * (cramped + moving), math.ceil(bands) * (1 + len(moves)))
