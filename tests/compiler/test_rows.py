@@ -34,6 +34,11 @@ def compiled(builder, **options):
     return builder.model(**options).compile("cortex-m4")
 
 
+def weights_of(file):
+    """Parameter blocks are smaller."""
+    return sorted(size for _, size in {span for layer in file.layers for span in layer.file_spans} if size > 128)
+
+
 def check_against_the_reference(builder, target, share):
     """With a budget between the least RAM and that of layers which run whole."""
     least, most = (ram_size(compiled(builder, optimize=goal).file) for goal in ("ram", "speed"))
@@ -63,11 +68,8 @@ def test_every_band_of_random_networks_of_other_types_equals_the_reference(targe
 def test_an_expanded_tensor_never_exists_whole_and_weights_are_stored_once():
     whole, by_rows = (compiled(inverted_residuals(), optimize=goal).file for goal in ("speed", "ram"))
 
-    def weights(file):
-        return sum(size for _, size in {span for layer in file.layers for span in layer.file_spans} if size > 128)
-
     assert by_rows.arena_size < EXPANDED / 2 < EXPANDED < whole.arena_size
-    assert weights(by_rows) <= 1.25 * weights(whole)
+    assert len(weights_of(by_rows)) == len(weights_of(whole))
 
 
 def test_a_long_chain_that_ends_in_a_global_average_holds_no_tensor_whole(targets):
@@ -201,7 +203,5 @@ def test_shape_profiles_run_by_rows_on_one_copy_of_the_weights(targets):
     model = profiled(data, "open.tflite", optimize="ram", input_shape="in0=1x-1x10x3", dynamic_dims="24;40")
     file = model.compile("cortex-m4").file
 
-    first, second = ({span for layer in x.layers for span in layer.file_spans if span[1] > 128} for x in file.tables)
-
-    assert file.arena_size < EXPANDED and sorted(size for _, size in first) == sorted(size for _, size in second)
+    assert file.arena_size < EXPANDED and weights_of(file.at(0)) == weights_of(file.at(1))
     assert all(verify(each, targets("native")).passed for each in model.at_each())

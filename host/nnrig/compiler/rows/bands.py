@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from nnrig.compiler.candidates import Candidate, Group, group_of
 from nnrig.cpus import Cpu
@@ -62,9 +63,20 @@ class Way:
     inputs: tuple[Tensor, ...]
     """The band's tensor for each of the layer's reads."""
     output: Tensor
-    room: int
-    """For its scratch, and for what its steps pass to each other."""
-    cycles: float
+    shared: frozenset[Tensor]
+    """What all bands use whole."""
+
+    @cached_property
+    def room(self) -> int:
+        """For its scratch, and for what its steps pass to each other."""
+        steps = self.candidate.steps
+        tensors = {each for step in steps for each in step.buffers if isinstance(each, Tensor) and each.data is None}
+        passed = tensors - {*self.inputs, self.output, *self.shared}
+        return sum(round_up(each.size) for each in passed) + round_up(max([0, *(x.scratch_size for x in steps)]))
+
+    @cached_property
+    def cycles(self) -> float:
+        return self.candidate.cycles + _CALL_CYCLES * max(sum(step.rows for step in self.candidate.steps), 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +89,7 @@ class RowLayer:
     offer: Offer
     sums: Tensor | None = None
     """Of a layer that adds up its input. Its bands are the input's, and the last writes the whole output."""
+    _usual: dict[int, list[Way]] = field(default_factory=dict)
     _ways: dict[object, list[Way]] = field(default_factory=dict)
 
     @property
@@ -87,28 +100,31 @@ class RowLayer:
     def rows(self) -> int:
         return self.reads[0].along.output
 
-    def ways(self, rows: range) -> list[Way]:
-        """The fastest first. Bands of one size that meet the same padding share them."""
+    def usual_ways(self, height: int) -> list[Way]:
+        """Those on offer for a band of this height in the middle."""
+        if height not in self._usual:
+            start = max(self.rows - height, 0) // 2
+            ways = {way.candidate: way for way in self._all_ways(range(start, min(start + height, self.rows)))}
+            self._usual[height] = [ways[each] for each in self.offer(list(ways))]
+        return self._usual[height]
+
+    def way_like(self, usual: Way, rows: range) -> Way:
+        """For any band. If it can, it shares the usual one's kernels and packed weights."""
+        ways = self._all_ways(rows)
+        alike = [way for way in ways if way.candidate.kernels == usual.candidate.kernels] or ways
+        return min(
+            alike, key=lambda x: (x.candidate.blocks != usual.candidate.blocks, max(x.room, usual.room), x.cycles)
+        )
+
+    def _all_ways(self, rows: range) -> list[Way]:
+        """Bands of one size that meet the same padding share them."""
         ends = (rows.start == 0, rows.stop == self.rows) if self.sums else ()
         key = (len(rows), ends, *((len(read.rows(rows)), min(read.start(rows[0]), 0)) for read in self.reads))
         if key not in self._ways:
             candidates, inputs, output = self._summing(self.sums, rows) if self.sums else self._cut(rows)
-            ways = (self._way(each, inputs, output) for each in candidates)
-            self._ways[key] = sorted(ways, key=lambda way: way.cycles)
+            shared = frozenset({*self.whole, *([self.sums] if self.sums else [])})
+            self._ways[key] = [Way(each, inputs, output, shared) for each in candidates]
         return self._ways[key]
-
-    def usual_ways(self, height: int) -> list[Way]:
-        """For a band of this height in the middle."""
-        start = max(self.rows - height, 0) // 2
-        return self.ways(range(start, min(start + height, self.rows)))
-
-    def _way(self, candidate: Candidate, inputs: tuple[Tensor, ...], output: Tensor) -> Way:
-        steps = candidate.steps
-        tensors = {each for step in steps for each in step.buffers if isinstance(each, Tensor) and each.data is None}
-        passed = tensors - {*inputs, output, *self.whole, self.sums}
-        room = sum(round_up(each.size) for each in passed) + round_up(max([0, *(x.scratch_size for x in steps)]))
-        calls = sum(len(step.calls) for step in steps) or 1
-        return Way(candidate, inputs, output, room, candidate.cycles + _CALL_CYCLES * calls)
 
     def _summing(self, sums: Tensor, rows: range) -> tuple[Sequence[Candidate], tuple[Tensor, ...], Tensor]:
         [node], band = self.group.nodes, rows_of(self.reads[0].tensor, rows)
@@ -128,7 +144,7 @@ class RowLayer:
             nodes.append(replace(band, inputs=(*inputs, *band.inputs[len(inputs) :])))
             parts[node.output, rows] = band.output
         reads = tuple(parts[read.tensor, read.rows(rows)] for read in self.reads)
-        return self.offer(group_of(nodes, self.cpu).candidates), reads, nodes[-1].output
+        return group_of(nodes, self.cpu).candidates, reads, nodes[-1].output
 
 
 def row_layer(group: Group, cpu: Cpu, offer: Offer) -> RowLayer | None:

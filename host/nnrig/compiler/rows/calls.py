@@ -69,7 +69,7 @@ class _Lowering:
         self._indices: dict[Buffer, int] = {}
         self._refitted = cache(_refitted)
         self.ways = {
-            (round, at): _most_like(usual[at], stage.layer.ways(rows))
+            (round, at): stage.layer.way_like(usual[at], rows)
             for round in stretch.rounds
             for at, stage in enumerate(self._stages)
             if (rows := stage.band(round))
@@ -191,11 +191,6 @@ class _Lowering:
 
 def _refitted(step: Step, room: int) -> Step:
     return step.refit(room) if step.refit and step.scratch_size else step
-
-
-def _most_like(usual: Way, ways: Sequence[Way]) -> Way:
-    """For a band at the edge: one that shares the packed weights of the others, and if it can their room."""
-    return min(ways, key=lambda way: (way.candidate.blocks != usual.candidate.blocks, max(way.room, usual.room)))
 
 
 def _move(source: Part, target: Part) -> Call:
