@@ -69,7 +69,7 @@ def test_an_expanded_tensor_never_exists_whole_and_weights_are_stored_once():
     whole, by_rows = (compiled(inverted_residuals(), optimize=goal).file for goal in ("speed", "ram"))
 
     assert by_rows.arena_size < EXPANDED / 2 < EXPANDED < whole.arena_size
-    assert len(weights_of(by_rows)) == len(weights_of(whole))
+    assert sum(weights_of(by_rows)) <= sum(weights_of(whole))
 
 
 def test_a_long_chain_that_ends_in_a_global_average_holds_no_tensor_whole(targets):

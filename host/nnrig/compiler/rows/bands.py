@@ -10,7 +10,7 @@ from nnrig.cpus import Cpu
 from nnrig.graph import Node, Tensor
 from nnrig.kernels import running_sums
 from nnrig.nnm.format import round_up
-from nnrig.ops.locality import part_of, reach, restricted
+from nnrig.ops.locality import CONVOLUTIONS, part_of, reach, restricted
 from nnrig.ops.window import Axis
 
 _CALL_CYCLES = 200
@@ -137,6 +137,8 @@ class RowLayer:
             cut = restricted(node, row_axis(node.output), rows)
             assert cut
             band, taken = cut
+            if node.operator in CONVOLUTIONS:  # A single row needs no stride, but a packing may depend on it.
+                band = replace(band, options=replace(band.options, stride=node.options.stride))
             inputs = [
                 parts.setdefault((node.input(at), each), band.input(at)) if each else band.inputs[at]
                 for at, each in enumerate(taken[: len(band.inputs)])
