@@ -113,29 +113,37 @@ static void run_quantize(const void *params, void *const buffers[]) {
     }
 }
 
-NN_OUT_OF_LINE void dequantize_blocks(const int8_t *from, const int8_t *end, float *to, int32_t zero, float scale) {
-    for (; from != end; from += BLOCK, to += BLOCK) {
+/* Does the whole blocks from `i` on, and returns where they end. */
+NN_INLINE uint32_t dequantize_blocks(uint32_t type, const void *input, uint32_t i, uint32_t end, float *output,
+                                     Channel by) {
+    const uint32_t width = type == NNTensorType_I16 ? 2 : 1, rest = end - (end - i) % BLOCK;
+    const uint8_t *from = (const uint8_t *)input + i * width;
+    for (float *to = output + i; to != output + rest; from += BLOCK * width, to += BLOCK) {
         int32_t steps[BLOCK];
         float x[BLOCK];
-        NN_UNROLL for (int i = 0; i < BLOCK; i++) steps[i] = from[i];
+        NN_UNROLL for (uint32_t at = 0; at < BLOCK; at++) steps[at] = nn_load_narrow(type, from, at);
         NN_IN_ORDER();
-        NN_UNROLL for (int i = 0; i < BLOCK; i++) x[i] = (float)nn_difference(steps[i], zero) * scale;
-        NN_UNROLL for (int i = 0; i < BLOCK; i++) to[i] = x[i];
+        NN_UNROLL for (int at = 0; at < BLOCK; at++) x[at] = (float)nn_difference(steps[at], by.zero) * by.scale;
+        NN_UNROLL for (uint32_t at = 0; at < BLOCK; at++) nn_store_float(to, at, x[at]);
     }
+    return rest;
+}
+
+NN_OUT_OF_LINE uint32_t dequantize_narrow(uint32_t type, const void *input, uint32_t i, uint32_t end, float *output,
+                                          Channel by) {
+    if (type == NNTensorType_I8) return dequantize_blocks(NNTensorType_I8, input, i, end, output, by);
+    if (type == NNTensorType_U8) return dequantize_blocks(NNTensorType_U8, input, i, end, output, by);
+    return dequantize_blocks(NNTensorType_I16, input, i, end, output, by);
 }
 
 static void run_dequantize(const void *params, void *const buffers[]) {
     const NNQuantize p = *(const NNQuantize *)params;
-    const int8_t *input = buffers[INPUT];
+    const void *input = buffers[INPUT];
     float *output = buffers[OUTPUT];
     for (uint32_t row = 0, i = 0; row < p.outer * p.along; row++) {
         const Channel channel = ((const Channel *)buffers[CHANNELS])[row % p.along];
         const uint32_t end = i + p.inner;
-        if (p.type == NNTensorType_I8 && p.inner >= BLOCK) {
-            const uint32_t rest = end - p.inner % BLOCK;
-            dequantize_blocks(input + i, input + rest, output + i, channel.zero, channel.scale);
-            i = rest;
-        }
+        if (p.inner >= BLOCK && nn_is_narrow(p.type)) i = dequantize_narrow(p.type, input, i, end, output, channel);
         for (; i != end; i++) {
             int32_t steps = nn_difference((int32_t)nn_load_integer(p.type, input, i), channel.zero);
             nn_store_float(output, i, (float)steps * channel.scale);

@@ -3,6 +3,7 @@
  * Tables: for the nearest neighbour, a uint32 index each; for bilinear, an NNBetween each. */
 #include "resize.h"
 
+#include "../arch/dsp/elementwise.h"
 #include "../elements.h"
 #include "move.h"
 
@@ -42,20 +43,29 @@ static bool check_bilinear(const void *params, const uint32_t sizes[]) {
 }
 
 /* Corners are in the order top left, bottom left, top right, bottom right. */
-NN_INLINE int32_t blend_fixed(uint32_t type, const void *image, const uint32_t corners[4], uint32_t channel,
-                              int32_t down, int32_t across) {
-    int32_t sides[2];
-    for (int side = 0; side < 2; side++)
-        sides[side] = nn_load_narrow(type, image, corners[2 * side] + channel) * (ONE - down) +
-                      nn_load_narrow(type, image, corners[2 * side + 1] + channel) * down;
-    int64_t total = (int64_t)sides[0] * (ONE - across) + (int64_t)sides[1] * across;
-    return (int32_t)((total + ONE * ONE / 2 - (total < 0)) >> (2 * WEIGHT_BITS));
+NN_OUT_OF_LINE void mix_s8(const int8_t *image, const uint32_t corners[4], int32_t down, int32_t across, int8_t *to,
+                           uint32_t depth) {
+    const int32_t weights[4] = {(ONE - down) * (ONE - across), down * (ONE - across), (ONE - down) * across,
+                                down * across};
+    const int8_t *a = image + corners[0], *b = image + corners[1], *c = image + corners[2], *d = image + corners[3];
+    for (const int8_t *end = to + depth; to != end;) {
+        const int32_t total = *a++ * weights[0] + *b++ * weights[1] + *c++ * weights[2] + *d++ * weights[3];
+        *to++ = (int8_t)((total + ONE * ONE / 2 + (total >> 31)) >> (2 * WEIGHT_BITS));
+    }
 }
 
-NN_INLINE float blend_real(uint32_t type, const void *image, const uint32_t corners[4], uint32_t channel, float down,
-                           float across) {
+NN_INLINE int16_t mix_s16(const int16_t *image, const uint32_t corners[4], int32_t down, int32_t across) {
+    int32_t sides[2];
+    for (int side = 0; side < 2; side++)
+        sides[side] = image[corners[2 * side]] * (ONE - down) + image[corners[2 * side + 1]] * down;
+    int64_t total = (int64_t)sides[0] * (ONE - across) + (int64_t)sides[1] * across;
+    return (int16_t)((total + ONE * ONE / 2 - (total < 0)) >> (2 * WEIGHT_BITS));
+}
+
+NN_INLINE float mix_real(uint32_t type, const void *image, const uint32_t corners[4], uint32_t channel, float down,
+                         float across) {
     float total = 0;
-    for (int corner = 0; corner < 4; corner++) {
+    NN_UNROLL for (int corner = 0; corner < 4; corner++) {
         uint32_t at = corners[corner] + channel;
         float value = type == NNTensorType_U8 ? ((const uint8_t *)image)[at] : ((const float *)image)[at];
         /* A fused multiply-add would round a uint8 result differently. */
@@ -65,23 +75,22 @@ NN_INLINE float blend_real(uint32_t type, const void *image, const uint32_t corn
     return total;
 }
 
-static void blend_pixel(const NNResize *p, const void *image, const uint32_t corners[4], NNBetween y, NNBetween x,
-                        void *output, uint32_t to) {
+static void mix_pixel(const NNResize *p, const void *image, const uint32_t corners[4], NNBetween y, NNBetween x,
+                      void *output, uint32_t to) {
     const int32_t down = (int32_t)within(y.weight.fixed, ONE + 1), across = (int32_t)within(x.weight.fixed, ONE + 1);
     const uint32_t type = p->type, depth = p->depth;
     if (type == NNTensorType_I8)
-        for (uint32_t c = 0; c < depth; c++)
-            ((int8_t *)output)[to + c] = (int8_t)blend_fixed(NNTensorType_I8, image, corners, c, down, across);
+        mix_s8(image, corners, down, across, (int8_t *)output + to, depth);
     else if (type == NNTensorType_I16)
         for (uint32_t c = 0; c < depth; c++)
-            ((int16_t *)output)[to + c] = (int16_t)blend_fixed(NNTensorType_I16, image, corners, c, down, across);
+            ((int16_t *)output)[to + c] = mix_s16((const int16_t *)image + c, corners, down, across);
+    else if (type == NNTensorType_F32)
+        for (uint32_t c = 0; c < depth; c++)
+            ((float *)output)[to + c] = mix_real(NNTensorType_F32, image, corners, c, y.weight.real, x.weight.real);
     else
         for (uint32_t c = 0; c < depth; c++) {
-            float value = blend_real(type, image, corners, c, y.weight.real, x.weight.real);
-            if (type == NNTensorType_F32)
-                ((float *)output)[to + c] = value;
-            else
-                ((uint8_t *)output)[to + c] = value >= 255 ? 255 : value > 0 ? (uint8_t)(value + 0.5f) : 0;
+            float value = mix_real(NNTensorType_U8, image, corners, c, y.weight.real, x.weight.real);
+            ((uint8_t *)output)[to + c] = (uint8_t)nn_clamp(nn_truncate(value + 0.5f), 0, UINT8_MAX);
         }
 }
 
@@ -97,7 +106,7 @@ static void run_bilinear(const void *params, void *const buffers[]) {
                 uint32_t left = within(x->low, p->input_width) * p->depth;
                 uint32_t right = within(x->high, p->input_width) * p->depth;
                 const uint32_t corners[4] = {top + left, bottom + left, top + right, bottom + right};
-                blend_pixel(p, buffers[INPUT], corners, *y, *x, buffers[OUTPUT], to);
+                mix_pixel(p, buffers[INPUT], corners, *y, *x, buffers[OUTPUT], to);
             }
         }
 }

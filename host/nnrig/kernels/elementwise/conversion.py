@@ -93,7 +93,7 @@ def _quantize_cycles(node: Node) -> float:
 
 
 def _dequantize_cycles(node: Node) -> float:
-    return node.output.volume * (7 if node.input().dtype == np.int8 else 22)
+    return node.output.volume * (22 if node.input().dtype == np.int32 else 7)
 
 
 def _lower_cast(node: Node) -> Lowered:
@@ -125,7 +125,7 @@ KERNELS = (
         takes=lambda node: not (_reads_floats(node) or _is_between_bytes(node)),
     ),
     Kernel(
-        "dequantize", ("DEQUANTIZE",), _lower_dequantize, _dequantize_cycles, 700, takes=lambda n: not _reads_floats(n)
+        "dequantize", ("DEQUANTIZE",), _lower_dequantize, _dequantize_cycles, 1200, takes=lambda n: not _reads_floats(n)
     ),
     *(
         Kernel(
@@ -133,7 +133,7 @@ KERNELS = (
             ("DEQUANTIZE",),
             _transposed_first,
             _transposed_cycles,
-            700,
+            1200,
             takes=_has_one_scale,
             then=then,
             form="after the move",

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nnrig.graph import Array, Node
-from nnrig.kernels.record import Kernel, per_input, per_output
+from nnrig.kernels.record import Kernel, per_input
 from nnrig.kernels.step import Lowered, Overlap, Scratch, Step, params
 from nnrig.nnm.format import datatype_number, round_up
 from nnrig.ops.processing.resize import PictureResizeOptions, filter_taps, nearest_pixels
@@ -61,6 +61,11 @@ def _lower_nearest_picture(node: Node) -> Lowered:
     return _steps("resize_nearest", node, rows, columns)
 
 
+def _bilinear_cycles(node: Node) -> float:
+    each = {"int8": 22, "uint8": 55}.get(node.output.dtype.name, 38)
+    return 85 * math.prod(node.output.shape[:-1]) + each * node.output.volume
+
+
 def _nearest_cycles(node: Node) -> float:
     return 35 * math.prod(node.output.shape[:-1]) + node.output.size
 
@@ -72,7 +77,7 @@ def _is_nearest(node: Node) -> bool:
 _PICTURE = ("RESIZE_PICTURE",)
 KERNELS = (
     Kernel("resize_nearest", ("RESIZE_NEAREST_NEIGHBOR",), _lower_nearest, _nearest_cycles, 650),
-    Kernel("resize_bilinear", ("RESIZE_BILINEAR",), _lower_bilinear, per_output(160), 1200),
+    Kernel("resize_bilinear", ("RESIZE_BILINEAR",), _lower_bilinear, _bilinear_cycles, 1400),
     Kernel("resize_nearest", _PICTURE, _lower_nearest_picture, _nearest_cycles, 650, takes=_is_nearest),
     Kernel("resize_picture", _PICTURE, _lower_picture, per_input(66), 1600, takes=lambda node: not _is_nearest(node)),
 )
