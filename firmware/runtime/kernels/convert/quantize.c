@@ -46,8 +46,9 @@ NN_OUT_OF_LINE void divide_to_bytes(const float *from, const float *end, uint8_t
 NN_INLINE void hold(float x[BLOCK]) { NN_UNROLL for (int i = 0; i < BLOCK; i++) NN_HOLD_FLOAT(x[i]); }
 
 /* Multiplies by the reciprocal instead, and counts in 65,536ths of a step. Wherever the result does not saturate, that
- * is within 6 of the quotient: three roundings of a number below 2^24.01, one of the sum, and the truncation. It stops
- * before a block in which that leaves a doubt. A NaN becomes 0, which does. Returns how many values it has done. */
+ * is within 6 of the quotient: three roundings of a number up to 2^24, one of the sum, and the truncation. The offset
+ * puts each rounding edge DOUBT above a whole number, and this stops before a block with a value that close to one.
+ * A NaN becomes 0, which is that close. Returns how many values it has done. */
 NN_OUT_OF_LINE uint32_t multiply_to_bytes(const float *start, uint32_t count, uint8_t *to, float factor, float offset) {
     const float *from = start;
     uint32_t clear = (1 << FRACTION_BITS) - 2 * DOUBT;

@@ -46,14 +46,14 @@ NN_INLINE void add_to_pairs(uint32_t word, uint32_t pairs[2]) {
     pairs[0] = nn_add_even_bytes(pairs[0], word), pairs[1] = nn_add_odd_bytes(pairs[1], word);
 }
 
-/* The sums of 8 int8 channels over at most BYTES_IN_A_HALF rows, in pairs: channels 0 and 2, 1 and 3, 4 and 6, 5 and 7.
- */
+/* Sums 8 int8 channels over at most BYTES_IN_A_HALF rows. The pairs are channels 0 and 2, 1 and 3, 4 and 6, 5 and 7. */
 NN_INLINE void sum_eight(const int8_t *input, uint32_t rows, uint32_t stride, uint32_t pairs[4]) {
     uintptr_t from = (uintptr_t)input; /* A number, since it leaves the buffer in the end. */
     uint32_t sums[4] = {0}, words[4];
     for (uint32_t left = rows / 2; left; left--, from += 2 * stride) {
-        NN_UNROLL for (uint32_t i = 0; i < 4; i++) words[i] =
-            nn_load_word((const int8_t *)(from + i / 2 * stride + i % 2 * 4));
+        const int8_t *first = (const int8_t *)from, *second = first + stride;
+        words[0] = nn_load_word(first), words[1] = nn_load_word(first + 4);
+        words[2] = nn_load_word(second), words[3] = nn_load_word(second + 4);
         NN_IN_ORDER();
         NN_UNROLL for (int i = 0; i < 4; i++) add_to_pairs(words[i], &sums[i % 2 * 2]);
     }

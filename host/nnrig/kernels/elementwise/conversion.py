@@ -93,7 +93,7 @@ def _quantize_cycles(node: Node) -> float:
 
 
 def _dequantize_cycles(node: Node) -> float:
-    return node.output.volume * (22 if node.input().dtype == np.int32 else 7)
+    return node.output.volume * (22 if node.input().dtype == np.int32 else 8)
 
 
 def _lower_cast(node: Node) -> Lowered:
