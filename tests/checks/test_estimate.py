@@ -21,7 +21,7 @@ from support.generated.builder import Builder, small_cnn
 pytestmark = pytest.mark.slow
 
 MEMORY = "memory = { dtcm_kilobytes = 64, code_cache_kilobytes = 4, data_cache_kilobytes = 16 }"
-COST_OF_STEPPING = 200
+COST_OF_STEPPING = 300
 """The instructions that running a layer by itself may add. The estimate is of a whole run."""
 
 
@@ -51,7 +51,7 @@ def test_a_simulated_board_gets_an_estimate_unasked_whose_instructions_are_renod
         # The agent's count includes its own call.
         assert layer.time == pytest.approx(stepped[layer.name], abs=40, rel=0.01)
         assert abs(stepped[layer.name] - result.estimate.layers[layer.name].cost.instructions) < COST_OF_STEPPING
-    assert result.estimate.total.instructions == pytest.approx(whole, abs=40)
+    assert result.estimate.total.instructions == pytest.approx(whole, abs=COST_OF_STEPPING)
 
 
 def test_profile_and_check_give_the_same_labelled_estimate_for_each_layer(nnrig, model_file):

@@ -123,13 +123,13 @@ def test_a_simulator_counts_instructions_that_add_up_to_a_run(targets):
 @pytest.mark.renode
 def test_an_onnx_convolution_that_is_an_output_is_counted_once_with_its_transposes(targets):
     b, board = OnnxBuilder(), targets("renode:nucleo-f429zi")
-    b.conv(b.input(1, 3, 12, 10), 3, 4, 1, 1)
+    b.conv(b.input(1, 3, 24, 20), 3, 4, 1, 1)
     model = model_of(b.proto())
-    samples = as_samples([b.random(1, 3, 12, 10)], model.inputs)
+    samples = as_samples([b.random(1, 3, 24, 20)], model.inputs)
 
     [verified], result = verify(model, board, samples).layers, profile(model, board, samples)
 
-    assert (result.time, result.macs) == (verified.time, 12 * 10 * 3 * 4)
+    assert (result.time, result.macs) == (verified.time, 24 * 20 * 3 * 4)
     whole_run = pytest.approx(board.load(model).run(samples[0]).time, rel=0.02)
     assert result.time == whole_run and result.estimate.total.instructions == whole_run
     assert [layer.estimated_cycles for layer in result.layers] == [result.estimate.total.cycles]

@@ -75,6 +75,12 @@ class EmulatedDevice:
     def run(self) -> int:
         return self._call("nn_context_run")
 
+    def lend(self, layer: int) -> None:
+        """Marks an input as written through a pointer. That is the way which leaves a run the most to check."""
+        tensor, _ = self.core.call("nn_context_tensor_index", self._context, layer)
+        self.core.call("nn_tensor_mapwo", tensor)
+        self.core.call("nn_tensor_unmap", tensor)
+
     def time_steps(self, count: int, progress: Progress = no_progress) -> list[Cost]:
         """Runs a model of `count` kernel calls. Each is charged with what the runtime does before it."""
         self.core.on_lap = lambda: progress("Estimating", len(self.core.laps), count)

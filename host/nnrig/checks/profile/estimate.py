@@ -125,6 +125,9 @@ def estimate(
     with closing(EmulatedDevice(board.settings.cpu, timing)) as device:
         device.load(file.blob)
         DeviceSession(device, compiled).write_inputs(inputs)
+        for index, layer in enumerate(file.layers):
+            if any(layer is each for each in file.inputs):
+                device.lend(index)
         steps = device.time_steps(len(callers), progress)
     costs: dict[str, LayerEstimate] = {}
     by_index: dict[int, Cost] = {}
