@@ -33,8 +33,16 @@ typedef struct {
 typedef void Multiply(const Tiles *tiles, const uint32_t *weights, int8_t *output);
 
 #if NN_DSP
-extern Multiply nn_conv_panel_s8_rectified, nn_conv_panel_s8_packed, nn_conv_panel_s8_widened;
-static Multiply *const forms[] = {nn_conv_panel_s8_rectified, nn_conv_panel_s8_packed, nn_conv_panel_s8_widened};
+extern Multiply nn_conv_panel_s8_rectified, nn_conv_panel_s8_rectified_4, nn_conv_panel_s8_rectified_8,
+    nn_conv_panel_s8_packed, nn_conv_panel_s8_packed_4, nn_conv_panel_s8_packed_8, nn_conv_panel_s8_widened;
+
+/* With 8 or 16 inputs, entering and leaving a loop would take a tenth of the time. */
+static Multiply *multiplier(NNConvForm form, uint32_t pairs) {
+    static Multiply *const packed[][3] = {
+        {nn_conv_panel_s8_rectified, nn_conv_panel_s8_rectified_4, nn_conv_panel_s8_rectified_8},
+        {nn_conv_panel_s8_packed, nn_conv_panel_s8_packed_4, nn_conv_panel_s8_packed_8}};
+    return form == NN_CONV_WIDENED ? nn_conv_panel_s8_widened : packed[form][pairs == 4 || pairs == 8 ? pairs / 4 : 0];
+}
 #else
 /* The high channels' sums are multiplied by 256. */
 static NNTileSums packed_sums(const uint32_t *tile, const uint32_t *weights, uint32_t pairs, const uint32_t *starts) {
@@ -78,7 +86,11 @@ static void multiply_tiles(const Tiles *t, const uint32_t *block, int8_t *output
 static void rectified(const Tiles *t, const uint32_t *b, int8_t *to) { multiply_tiles(t, b, to, NN_CONV_RECTIFIED); }
 static void packed(const Tiles *t, const uint32_t *b, int8_t *to) { multiply_tiles(t, b, to, NN_CONV_PACKED); }
 static void widened(const Tiles *t, const uint32_t *b, int8_t *to) { multiply_tiles(t, b, to, NN_CONV_WIDENED); }
-static Multiply *const forms[] = {rectified, packed, widened};
+
+static Multiply *multiplier(NNConvForm form, uint32_t pairs) {
+    (void)pairs;
+    return form == NN_CONV_WIDENED ? widened : form == NN_CONV_PACKED ? packed : rectified;
+}
 #endif
 
 static bool check(const void *params, const uint32_t sizes[]) {
@@ -112,11 +124,12 @@ NN_OUT_OF_LINE const uint32_t *multiply(const NNConvPanelS8 *p, const uint32_t *
     uint32_t pairs = p->panel.pairs, pitch = (uint32_t)p->panel.window.output_channels;
     uint32_t channels = pitch / (uint32_t)p->panel.groups, even = pixels / TILE * TILE;
     uint32_t *room = panel + p->tiles * TILE * pairs;
+    Multiply *multiply_block = multiplier(p->form, pairs);
     Tiles whole = {panel, panel + even * pairs, pitch, pairs};
     if (channels < BLOCK) {
         /* The results take the place of the panel, whose tiles are larger, and the wanted ones go on from there. */
         whole.panel_end = panel + (pixels + pixels % TILE) * pairs, whole.pitch = BLOCK;
-        forms[p->form](&whole, ready_weights(p, weights, room), (int8_t *)panel);
+        multiply_block(&whole, ready_weights(p, weights, room), (int8_t *)panel);
         for (uint32_t c = 0; c < channels; c++)
             for (uint32_t i = 0; i < pixels; i++) output[i * pitch + c] = ((int8_t *)panel)[i * BLOCK + c];
         return weights + 2 * pairs + RESCALE_WORDS;
@@ -125,8 +138,8 @@ NN_OUT_OF_LINE const uint32_t *multiply(const NNConvPanelS8 *p, const uint32_t *
     for (uint32_t c = 0; c < channels; c += BLOCK, weights += 2 * pairs + RESCALE_WORDS) {
         const uint32_t *ready = ready_weights(p, weights, room);
         int8_t *to = output + (c + BLOCK > channels ? channels - BLOCK : c);
-        if (even) forms[p->form](&whole, ready, to);
-        if (even != pixels) forms[p->form](&odd, ready, to + even * pitch);
+        if (even) multiply_block(&whole, ready, to);
+        if (even != pixels) multiply_block(&odd, ready, to + even * pitch);
     }
     return weights;
 }

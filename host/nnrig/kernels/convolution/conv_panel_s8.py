@@ -101,7 +101,7 @@ def _cycles(turns: bool, node: Node) -> float:
     gathering = 200 * rows + in_tiles * each + (window.pixels - in_tiles) * (60 + panel.pixel_cycles())
     blocks = -(-window.output_channels // panel.groups // constant("NN_CONV_BLOCK"))
     fetching = -(-panel.tiles // 16) * (150 + 11 * panel.pairs)
-    return panel.groups * (gathering + blocks * (fetching + panel.tiles * (84 + 16 * panel.pairs)))
+    return panel.groups * (gathering + blocks * (fetching + panel.tiles * ((70 if panel.pairs in (4, 8) else 82) + 15.8 * panel.pairs)))
 
 
 def _record(form: str, turns: bool, takes: Callable[[Node], bool]) -> Kernel:

@@ -1,4 +1,4 @@
-/* The three Multiply functions of conv_panel_s8.c: (r0 Tiles, r1 weights, r2 output). */
+/* The Multiply functions of conv_panel_s8.c: (r0 Tiles, r1 weights, r2 output). */
 #include "tile_loop.h"
 
 #if NN_DSP
@@ -45,7 +45,7 @@
     strb    \d, [\pixel, #3]
 .endm
 
-.macro multiply_tiles name, packed, biased
+.macro multiply_tiles name, packed, biased, pairs=0
     .set PACKED, \packed
     .set BIASED, \biased
     .set INPUT_STRIDE, 8
@@ -59,11 +59,16 @@ function \name
     ldm     r0, {r0, r2-r4}
     str     r2, [sp, #PANEL_END]
     str     r3, [sp, #PITCH]
+  .if \pairs
+    .set behind, STEPS_BEHIND * \pairs
+1:  all_steps \pairs
+  .else
+    .set behind, STEPS_BEHIND
     prepare_sums \name
     b       1f
-
     other_steps \name
-    .set at, WEIGHT_STRIDE * STEPS_BEHIND
+  .endif
+    .set at, WEIGHT_STRIDE * behind
   .if PACKED
     sub     r6, r6, r8
     sub     r10, r10, r12
@@ -77,19 +82,25 @@ function \name
     ldr     r2, [sp, #OUTPUT]
     ldr     r3, [sp, #PITCH]
     ldr     r4, [sp, #PANEL_END]
+  .if !\pairs || !behind
     ldr     r1, [sp, #WEIGHTS]
+  .endif
     adds    r5, r2, r3
     saturate r9, lr
     add     r3, r5
-  .if STEPS_BEHIND
-    adds    r0, #INPUT_STRIDE
+  .if behind
+    adds    r0, #INPUT_STRIDE * behind
   .endif
     cmp     r0, r4
     store   r5, r10, r11, r12, lr
     store   r2, r6, r7, r8, r9
     str     r3, [sp, #OUTPUT]
+  .if \pairs
+    bne     1b
+  .else
     beq     2f
 1:  first_step
+  .endif
 2:  add     sp, #FRAME
     pop     {r4-r11, pc}
 end_function \name
@@ -97,5 +108,9 @@ end_function \name
 
     multiply_tiles nn_conv_panel_s8_rectified, packed=1, biased=1
     multiply_tiles nn_conv_panel_s8_packed, packed=1, biased=0
+    multiply_tiles nn_conv_panel_s8_rectified_4, packed=1, biased=1, pairs=4
+    multiply_tiles nn_conv_panel_s8_rectified_8, packed=1, biased=1, pairs=8
+    multiply_tiles nn_conv_panel_s8_packed_4, packed=1, biased=0, pairs=4
+    multiply_tiles nn_conv_panel_s8_packed_8, packed=1, biased=0, pairs=8
     multiply_tiles nn_conv_panel_s8_widened, packed=0, biased=0
 #endif

@@ -307,17 +307,8 @@ end_function \name
     add     r8, r8, #1
 .endm
 
-function nn_depthwise_plane_s8_gather
-    push    {r4-r11, lr}
-    mov     r9, r2
-    mov     r10, r1
-    ldm     r2, {r8, r11, lr}
-1:  ldr     r5, [r9, #CELL_STEP]
-    ldr     r6, [r9, #LINE_STEP]
-    ldr     r12, [r9, #LINES]
-    next_cell r1, r3
-    next_cell r2, r4
-2:  ldr     r5, [r1]
+.macro gather_cell
+    ldr     r5, [r1]
     ldr     r6, [r2]
     add     r1, r3
     add     r2, r4
@@ -330,8 +321,25 @@ function nn_depthwise_plane_s8_gather
     sxtb16  r6, r5, ror #8
     str     r6, [r0, #4]
     sxtb16  r5, r5
-    subs    r12, #1
     str     r5, [r0], #16
+.endm
+
+function nn_depthwise_plane_s8_gather
+    push    {r4-r11, lr}
+    mov     r9, r2
+    mov     r10, r1
+    ldm     r2, {r8, r11, lr}
+1:  ldr     r5, [r9, #CELL_STEP]
+    ldr     r6, [r9, #LINE_STEP]
+    ldr     r12, [r9, #LINES]
+    next_cell r1, r3
+    next_cell r2, r4
+    adds    r12, r12, #1
+    lsrs    r12, r12, #1
+    bcc     3f
+2:  gather_cell
+3:  gather_cell
+    subs    r12, r12, #1
     bne     2b
     ldr     r5, [r9, #SKIP]
     subs    r11, #1

@@ -125,8 +125,7 @@
 #endif
 .endm
 
-/* Starts the sums, and jumps into the rest. */
-.macro first_step
+.macro start_sums
   .if BIASED
     ldr     r6, [r1, #-16]
     ldr     r7, [r1, #-12]
@@ -137,16 +136,33 @@
     ldr     r4, [r1]
     ldr     r3, [r0, #4]
     ldr     r2, [r0]
+#endif
     step    0, first=1
+.endm
+
+/* Starts the sums, and jumps into the rest. */
+.macro first_step
+    start_sums
+#if NN_DUAL_ISSUE
     ldr     r5, [sp, #ENTRY]
 #else
-    step    0, first=1
     ldr     r2, [sp, #REWIND]
     ldr     r5, [sp, #ENTRY]
     subs    r0, r0, r2
     sub     r1, r1, r2, lsl #WEIGHT_STRIDE / INPUT_STRIDE - 1
 #endif
     bx      r5
+.endm
+
+/* For a count of steps below a turn's that is known here. It needs nothing on the stack. Without dual issue, the
+ * pointers stay where they are. */
+.macro all_steps count
+    start_sums
+  .irp index, 0, 1, 2, 3, 4, 5, 6
+    .if \index < \count - 1
+    step    \index
+    .endif
+  .endr
 .endm
 
 .macro other_steps name
