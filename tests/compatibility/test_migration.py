@@ -34,12 +34,19 @@ STORE = gzip.decompress((OLD / "store.bin.gz").read_bytes())
 
 
 @pytest.mark.parametrize("name", ["shapes.nnm", "camera.nnm", "running.nnm"])
-def test_a_migrated_file_keeps_its_extras_and_needs_no_more_memory(name):
+def test_a_migrated_file_keeps_its_extras_and_every_address(name):
     old, new = (read((OLD / name).read_bytes()) for read in (reader.parse, read_compiled))
 
     assert (old.is_outdated, new.is_outdated) == (True, False)
-    assert (new.name, new.cpu, new.extras, new.memory_size) == (old.name, old.cpu, old.extras, old.memory_size)
-    assert len(new.blob) <= len(old.blob)
+    assert (new.name, new.cpu, new.extras) == (old.name, old.cpu, old.extras)
+    assert [each.offset for each in new.layers] == [each.offset for each in old.layers]
+
+
+@pytest.mark.parametrize(("name", "depth"), [("shapes.nnm", 72), ("camera.nnm", 72), ("running.nnm", 28)])
+def test_its_arena_grows_only_by_two_pixels_of_int16_for_the_deepest_filter(name, depth):
+    old, new = (read((OLD / name).read_bytes()) for read in (reader.parse, read_compiled))
+
+    assert new.memory_size == old.memory_size + 2 * 2 * depth
 
 
 def test_an_old_app_gives_tflite_micros_outputs_and_its_labels():

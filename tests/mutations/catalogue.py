@@ -23,9 +23,9 @@ def victim():
     shortcut = b.conv(b.input(1, 12, 10, 4, zero_point=-20), 18, activation="RELU", zero_point=-50)
     total = b.add(shortcut, b.conv(b.depthwise(shortcut), 18, (1, 1)))
     x = b.conv(b.pool(total, filter=(3, 3)), 6, groups=2)
-    # One channel with a scale of over a half sends the layer to the general kernel.
+    # One channel with a scale of over 1 sends the layer to the general kernel.
     pooled, weights, _ = b.operators[-1].inputs
-    weights.scales[0] = 0.6 * x.scales / pooled.scales
+    weights.scales[0] = 1.2 * x.scales / pooled.scales
     x = b.pool(x, "AVERAGE_POOL_2D")
     return b.tflite(b.softmax(b.dense(b.reshape(x, 1, math.prod(x.shape)), 10)), total)
 
@@ -101,9 +101,9 @@ MUTATIONS = [
     ),
     Mutation(
         "general convolution loses low bits of its multiplier",
-        f"{KERNELS}/int8/conv_any_s8.c",
-        "channel->multiplier,",
-        "channel->multiplier & ~0x3FFFFF,",
+        f"{KERNELS}/int8/any_scale.c",
+        "by->channels[c].multiplier,",
+        "by->channels[c].multiplier & ~0x3FFFFF,",
         GENERAL,
     ),
     # Borders and remainders
@@ -149,9 +149,9 @@ MUTATIONS = [
     Mutation(
         "panel pads with zero",
         f"{KERNELS}/int8/panel.c",
-        "nn_pair(zero, zero)",
-        "nn_pair(zero, 0)",
-        FIRST,
+        "nn_pair(p->zero, p->zero)",
+        "nn_pair(p->zero, 0)",
+        GENERAL,
         target=M4,
         says="only on the border",
     ),
@@ -175,7 +175,7 @@ MUTATIONS = [
     ),
     Mutation(
         "depthwise pads with zero",
-        f"{RECORDS}/convolution/depthwise_s8.py",
+        f"{RECORDS}/convolution/depthwise_plane_s8.py",
         "input_zero=layer.input.zero_point",
         "input_zero=0",
         DEPTHWISE,
@@ -184,9 +184,9 @@ MUTATIONS = [
     ),
     Mutation(
         "general convolution negates its input zero point",
-        f"{RECORDS}/convolution/any_s8.py",
-        "input_zero=channels.input_zero",
-        "input_zero=-channels.input_zero",
+        f"{RECORDS}/convolution/small_s8.py",
+        "channels.raw_biases",
+        "2 * channels.biases - channels.raw_biases",
         GENERAL,
     ),
     # Packing, and the assembly that reads it
@@ -222,6 +222,15 @@ MUTATIONS = [
         "exponentials_of(node, np.arange(256) * 9 // 8)",
         SOFTMAX,
     ),
+    Mutation(
+        "Winograd's assembly takes a point at 2 for the one at -2",
+        f"{KERNELS}/arch/dsp/winograd_s8.S",
+        "ssub16  r11, r11, r12",
+        "sadd16  r11, r11, r12",
+        FIRST,
+        target=M4,
+        says="right on native",
+    ),
     # Writes outside a layer's buffers
     Mutation(
         "convolution writes past its scratch",
@@ -236,12 +245,11 @@ MUTATIONS = [
         in_ci=True,
     ),
     Mutation(
-        "panel is one tile longer than its scratch",
-        f"{KERNELS}/int8/conv_s8.c",
-        "p->input_zero, first, count);",
-        """p->input_zero, first, count);
-        ((uint32_t *)buffers[SCRATCH])[(p->tiles * TILE + 2) * p->pairs + RESCALE_WORDS + 1] = 1;""",
-        FIRST,
+        "panel is longer than its scratch",
+        f"{KERNELS}/int8/conv_small_s8.c",
+        "weights = next;",
+        "weights = next, tile[TILE * p->panel.pairs + 1] = 1;",
+        GENERAL,
         "overrun or kernel",
         M4,
     ),

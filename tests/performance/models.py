@@ -16,6 +16,10 @@ def _conv(shape, *arguments, **how):
     return lambda b: b.conv(b.input(1, *shape), *arguments, **_relu(b), **how)
 
 
+def _signed_conv(shape, *arguments):
+    return lambda b: b.conv(b.input(1, *shape), *arguments)
+
+
 def _depthwise(shape, *arguments, **how):
     return lambda b: b.depthwise(b.input(1, *shape), *arguments, **_relu(b), **how)
 
@@ -30,10 +34,21 @@ _LAYERS = {
     "first layer of one channel": _conv((25, 10, 1), 32, (10, 4), stride=(2, 2)),
     "conv 3x3": _conv((12, 12, 16), 16),
     "conv 1x1": _conv((12, 12, 32), 32, (1, 1)),
+    **{
+        f"conv 1x1 of {depth}{kind}": make((12, 12, depth), 24, (1, 1))
+        for depth in (8, 16)
+        for kind, make in (("", _conv), (", signed", _signed_conv))
+    },
+    "conv 1x1, signed": _signed_conv((8, 8, 48), 8, (1, 1)),
     "conv 1-D": _conv((40, 1, 24), 24, (5, 1), padding="VALID"),
     "conv in groups": _conv((8, 8, 16), 16, groups=2),
     "depthwise 3x3": _depthwise((16, 16, 16)),
     "depthwise 3x3 by 2": _depthwise((16, 16, 16), stride=(2, 2)),
+    "depthwise 3x3 of 6x6": _depthwise((6, 6, 32)),
+    "depthwise 3x3, signed": lambda b: b.depthwise(b.depthwise(b.input(1, 12, 12, 8), stride=(2, 2))),
+    "depthwise 5x5 by 2": _depthwise((12, 12, 8), (5, 5), stride=(2, 2)),
+    "depthwise 1-D by 2": _depthwise((60, 1, 16), (9, 1), stride=(2, 1)),
+    "depthwise 1-D, dilated": _depthwise((64, 1, 16), (3, 1), dilation=(8, 1)),
     "depthwise 5x5": _depthwise((12, 12, 8), (5, 5)),
     "depthwise 1-D": _depthwise((30, 1, 32), (10, 1), padding="VALID"),
     "depthwise times 8": _depthwise((25, 20, 1), (10, 8), 8, stride=(2, 2)),

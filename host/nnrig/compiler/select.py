@@ -17,6 +17,8 @@ _SLOWEST_FOR_RAM = 1.1
 """To save RAM, a layer may take so many times the cycles of its fastest candidate."""
 _LEAST_GAIN, _LEAST_SPEEDUP = 0.02, 2
 """A kernel is worth its code if it saves this share of the model's cycles, or runs a layer so many times as fast."""
+_MOST_SCRATCH = 16 << 10
+"""For less speed than that, a microcontroller's kernel may need only so much RAM beyond the largest layer's tensors."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +38,15 @@ class _Goal:
     optimize: Optimize
     users: Mapping[str, int]
     """How many groups each C kernel could run. They would share the cost of its code."""
+    most_ram: int
+    """For one group, when the goal is speed."""
 
     @staticmethod
     def over(optimize: Optimize, groups: Collection[Group]) -> "_Goal":
         names = ({name for each in group.candidates for name in each.names} for group in groups)
-        return _Goal(optimize, Counter(name for each in names for name in each))
+        tensors = ({*group.layer.given_inputs, *group.layer.outputs} for group in groups)
+        largest = max((sum(tensor.size for tensor in each if tensor.data is None) for each in tensors), default=0)
+        return _Goal(optimize, Counter(name for each in names for name in each), largest + _MOST_SCRATCH)
 
     def cost(self, candidate: Candidate) -> float:
         if self.optimize != "flash":
@@ -52,7 +58,8 @@ class _Goal:
             return candidates[0]
         by_speed = sorted(candidates, key=lambda each: each.cycles)
         if self.optimize == "speed":
-            return by_speed[0]
+            close = (each for each in by_speed if each.cycles < _LEAST_SPEEDUP * by_speed[0].cycles)
+            return next((each for each in close if each.kernel.needs or each.ram <= self.most_ram), by_speed[0])
         if self.optimize == "flash":
             # Code goes only when its last user does, so a share of it alone is no reason to be slower.
             smaller = [each for each in by_speed if each.stored < by_speed[0].stored]
@@ -106,8 +113,11 @@ def _doing_without(name: str, selection: Selection, layers: Iterable[Sequence[Gr
         changes.update(zip(same, _alike(left, goal), strict=True))
     if any(pick.cycles >= _LEAST_SPEEDUP * selection[group].cycles for group, pick in changes.items()):
         return {}
-    if goal.optimize == "flash" and any(pick.stored > selection[group].stored for group, pick in changes.items()):
-        return {}
+    if goal.optimize == "flash":
+        kernels = (kernel for group in changes for kernel in selection[group].kernels)
+        code = max((kernel.code for kernel in kernels if kernel.name == name), default=0)
+        if sum(pick.flash - selection[group].flash for group, pick in changes.items()) >= code:
+            return {}
     lost = sum(pick.cycles - selection[group].cycles for group, pick in changes.items())
     if lost >= _LEAST_GAIN * sum(pick.cycles for pick in selection.values()):
         return {}

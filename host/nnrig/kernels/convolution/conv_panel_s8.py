@@ -14,12 +14,13 @@ from nnrig.kernels.convolution.panel import Panel, as_words
 from nnrig.kernels.convolution.rescales import upward_rescales
 from nnrig.kernels.record import Kernel
 from nnrig.kernels.step import Lowered, Scratch, Step, constant, params
+from nnrig.nnm.format import round_up
 from nnrig.ops.convolution.definition import window_of
 from nnrig.ops.window import UNIT_AXIS, Axis
 
 _MOST_TILES = 32
 """By now, fetching the weights once per panel costs 2% of multiplying by them."""
-_LEAST_TILES_TO_COPY = 3
+_LEAST_TILES_TO_COPY = 4
 _FLASH_CACHE = 128
 """The fewest bytes of data that a Cortex-M4's flash keeps at hand. Weights that fit are read where they lie."""
 _SPARE = 8
@@ -58,9 +59,9 @@ def _pack(panel: Panel) -> tuple[bytes, str, int]:
     return by_group(len(blocks), words, rescales), "WIDENED", offsets
 
 
-def _lower(turns: bool, node: Node) -> Lowered:
+def _lower(turns: bool, least_tiles: int, node: Node) -> Lowered:
     panel = Panel.of(node, turns)
-    layer, (weights, form, weight_offsets), overlaps = panel.layer, _pack(panel), panel.overlaps(either_way=True)
+    layer, (weights, form, weight_offsets), overlaps = panel.layer, _pack(panel), panel.overlaps(least_tiles, True)
     assert layer.rescales is not None
     block_size = 8 * panel.pairs + constant("NN_CONV_BLOCK") * layer.rescales[0].nbytes
     least_room = block_size + 8 * panel.pairs if form == "WIDENED" else _SPARE
@@ -69,8 +70,9 @@ def _lower(turns: bool, node: Node) -> Lowered:
         beside_copy = min((scratch - block_size) // panel.tile_size, panel.tiles)
         copies = form != "WIDENED" and block_size > _FLASH_CACHE and beside_copy >= _LEAST_TILES_TO_COPY
         room = block_size if copies else least_room
-        panels = -(-panel.tiles // min((scratch - room) // panel.tile_size, _MOST_TILES))
-        tiles = -(-panel.tiles // panels)
+        most = min((scratch - room) // panel.tile_size, _MOST_TILES) // least_tiles * least_tiles
+        panels = -(-panel.tiles // max(most, 1))
+        tiles = min(round_up(-(-panel.tiles // panels), least_tiles), panel.tiles)
         block = params(
             "NNConvPanelS8",
             panel=panel.fields(),
@@ -83,7 +85,7 @@ def _lower(turns: bool, node: Node) -> Lowered:
         buffers = (layer.input, weights, layer.output, Scratch(room + tiles * panel.tile_size))
         return Step("conv_panel_s8", block, buffers, overlaps, partial(fitted, backwards))
 
-    least = least_room + panel.tile_size
+    least = least_room + min(least_tiles, panel.tiles) * panel.tile_size
     return layer.with_clamp(node, replace(fitted(False, least), backwards=fitted(True, least)))
 
 
@@ -92,7 +94,7 @@ def _inside(axis: Axis) -> int:
     return int(((axis.starts >= 0) & (axis.starts + axis.reach <= axis.input)).sum())
 
 
-def _cycles(turns: bool, node: Node) -> float:
+def _cycles(turns: bool, least_tiles: int, node: Node) -> float:
     panel = Panel.of(node, turns)
     window, tile = panel.layer.window, constant("NN_PANEL_TILE")
     rows = window.batches * _inside(window.y) if _inside(window.x) >= tile else 0
@@ -100,13 +102,13 @@ def _cycles(turns: bool, node: Node) -> float:
     each = 5 + panel.runs * (7 + 7 * (panel.run // 4) + 8 * (panel.run % 4))
     gathering = 200 * rows + in_tiles * each + (window.pixels - in_tiles) * (60 + panel.pixel_cycles())
     blocks = -(-window.output_channels // panel.groups // constant("NN_CONV_BLOCK"))
-    fetching = -(-panel.tiles // 16) * (150 + 11 * panel.pairs)
+    fetching = -(-panel.tiles // (8 * least_tiles)) * (150 + 11 * panel.pairs)
     return panel.groups * (gathering + blocks * (fetching + panel.tiles * ((70 if panel.pairs in (4, 8) else 82) + 15.8 * panel.pairs)))
 
 
-def _record(form: str, turns: bool, takes: Callable[[Node], bool]) -> Kernel:
-    lower, cycles = partial(_lower, turns), partial(_cycles, turns)
-    return Kernel("conv_panel_s8", CONVOLUTIONS, lower, cycles, 4900, takes=takes, refusal=inexact_rescale, form=form)
+def _record(form: str, turns: bool, least_tiles: int, takes: Callable[[Node], bool]) -> Kernel:
+    lower, cycles = partial(_lower, turns, least_tiles), partial(_cycles, turns, least_tiles)
+    return Kernel("conv_panel_s8", CONVOLUTIONS, lower, cycles, 7100, takes=takes, refusal=inexact_rescale, form=form)
 
 
 def _takes(node: Node) -> bool:
@@ -114,7 +116,8 @@ def _takes(node: Node) -> bool:
 
 
 KERNELS = (
-    _record("", True, _takes),
+    _record("", True, 2, _takes),
+    _record("from one tile", True, 1, _takes),
     # Shape profiles store weights once, and in another profile the layer may be wider.
-    _record("as for any width", False, lambda node: _takes(node) and window_of(node).x == UNIT_AXIS),
+    _record("as for any width", False, 2, lambda node: _takes(node) and window_of(node).x == UNIT_AXIS),
 )

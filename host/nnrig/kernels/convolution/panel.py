@@ -56,12 +56,13 @@ class Panel:
         ordered = np.hstack([words.reshape(len(runs), -1), runs[..., whole:].reshape(len(runs), -1)])
         return padded(ordered, 1, 4).reshape(len(runs), self.pairs, 2)
 
-    def overlaps(self, either_way: bool) -> tuple[Overlap, ...]:
+    def overlaps(self, tiles: int, either_way: bool) -> tuple[Overlap, ...]:
+        """For panels that hold a multiple of so many tiles."""
         if self.groups > 1:
             return ()
-        layer, tile = self.layer, constant("NN_PANEL_TILE")
-        lag = output_lag(layer.window, tile) if either_way else None
-        return (Overlap(layer.input, layer.output, output_lead(layer.window, tile), lag=lag),)
+        layer, pixels = self.layer, tiles * constant("NN_PANEL_TILE")
+        lag = output_lag(layer.window, pixels) if either_way else None
+        return (Overlap(layer.input, layer.output, output_lead(layer.window, pixels), lag=lag),)
 
     def pixel_cycles(self) -> float:
         """Of gathering one pixel by itself."""
@@ -72,5 +73,5 @@ class Panel:
 
 
 def as_words(weights: Array) -> Array:
-    """From [..., channel, pair, half] to two words for each pair of four channels, with a channel in every other byte."""
+    """From [..., channel, pair, half] to two words for each pair of four channels: one in every other byte."""
     return weights.reshape(-1, 2, 2, *weights.shape[-2:]).transpose(0, 3, 1, 4, 2)

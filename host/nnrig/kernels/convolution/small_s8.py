@@ -34,7 +34,7 @@ def _lower_conv(node: Node) -> Lowered:
     block = params("NNConvSmallS8", panel=panel.fields(), output=_output_fields(channels))
     weights = as_words(padded(panel.weights().reshape(panel.groups, -1, panel.pairs, 2), 1, WORD)).tobytes()
     buffers = (layer.input, weights, _table(channels, channels.raw_biases), layer.output, Scratch(panel.tile_size))
-    return layer.with_flips(node, Step("conv_small_s8", block, buffers, panel.overlaps(either_way=False)))
+    return layer.with_flips(node, Step("conv_small_s8", block, buffers, panel.overlaps(1, either_way=False)))
 
 
 def _conv_cycles(node: Node) -> float:
