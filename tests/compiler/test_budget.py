@@ -43,7 +43,7 @@ def test_spare_ram_holds_the_weights():
 def test_a_little_less_flash_gives_up_only_some_fast_kernels():
     file = compiled(flash_budget=flash_size(compiled()) - 1)
 
-    assert {"conv_panel_s8", "conv_small_s8"} <= set(map(kernel_name, file.kernels))
+    assert {"conv_panel_s8", "depthwise_small_s8"} <= set(map(kernel_name, file.kernels))
 
 
 @settings(max_examples=settings().max_examples // 3)

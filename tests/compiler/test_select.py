@@ -140,5 +140,6 @@ def test_inspect_says_what_else_could_run_a_layer_and_what_cannot(nnrig, tmp_pat
     [choice] = report["choices"]
     fastest = min(choice["candidates"], key=lambda each: each["cycles"])
     assert fastest["chosen"] and [fastest["kernel"]] == report["layers"][0]["kernels"]
-    assert [(each["kernel"], "too large" in each["reason"]) for each in choice["refused"]] == [("conv_panel_s8", True)]
+    assert all("too large" in each["reason"] for each in choice["refused"])
+    assert choice["refused"][0]["kernel"] == "conv_panel_s8"
     assert "cannot: a channel's scale" in nnrig("inspect", "m.tflite", "--why", COLUMNS=200).stdout

@@ -24,7 +24,7 @@ from nnrig.nnm.format import kernel_numbers
 from nnrig.targets import Model
 from support.generated.every_family import FAMILIES
 from support.generated.families import CLAIMS, make_case
-from support.selection import preferring
+from support.selection import choosing
 
 BOARD = "nucleo-f429zi"
 LAYERS_PER_RECORD = 12
@@ -42,7 +42,7 @@ def measured_cycles(candidate):
     nodes = tuple(node.with_tensors(plain) for node in candidate.nodes)
     made = {tensor for node in nodes for tensor in node.outputs}
     inputs = tuple(dict.fromkeys(t for node in nodes for t in node.given_inputs if t.data is None and t not in made))
-    with preferring((candidate.inner or candidate).kernel):
+    with choosing(lambda others: max(others, key=lambda each: each.kernels == candidate.kernels)):
         compiled = compile_graph(Graph("layer", inputs, nodes[-1].outputs, nodes), DEFAULT_CPU.name)
     return estimate(compiled, find_board(BOARD)).total.cycles
 

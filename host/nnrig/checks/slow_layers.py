@@ -14,7 +14,7 @@ _ADVICE = {
     "scale": "Quantise it again on samples that drive this layer over its whole range, or remove its dead channels.",
     "overflow": "Quantise it again on typical samples, and look for a huge bias.",
     "weights": "Quantise its weights as int8 from -127 to 127, with a zero point of 0.",
-    "dilated": "Dilate it less, or not at all.",
+    "stride": "Give it a stride of 1 or 2, or a dilation without a stride.",
     "padding": "Pad it less.",
     "taps": "Use a smaller filter.",
     "whole words": "Give it inputs and outputs in multiples of 4.",

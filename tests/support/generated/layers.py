@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 from hypothesis import strategies as st
 
 from support.generated.builder import Builder
@@ -79,6 +80,40 @@ def three_tap_convolutions(draw):
     sizes = draw(st.sampled_from([1, 1, 2])), *b.rng.integers(3, 20, 2).tolist()
     depth, channels = (draw(st.sampled_from([4, 5, 6, 7, 8, 12, 17, 32])) for _ in range(2))
     b.conv(b.input(*sizes, depth), channels, (height, 3), padding=draw(WINDOW["padding"]), activation=draw(activations))
+    return b
+
+
+@st.composite
+def pointwise_convolutions(draw):
+    """The depths that have loops of their own, and others, with and without a ReLU."""
+    b, depth = draw(builders), draw(st.sampled_from([8, 16, 8, 16, 24, 44, 70]))
+    x = b.input(1, *b.rng.integers(2, 10, 2).tolist(), depth)
+    b.conv(x, draw(channel_counts), (1, 1), activation=draw(st.sampled_from(["NONE", "RELU"])))
+    return b
+
+
+@st.composite
+def large_scales(draw, most=60):
+    """A few channels are rescaled by a half or more. Their weights are small, so that not all outputs saturate."""
+    b, kind, activation = (
+        Builder(draw(st.integers(0, 2**32))),
+        draw(st.sampled_from(["conv", "depthwise"])),
+        draw(activations),
+    )
+    x, few = b.input(1, 7, 9, 6), b.rng.choice(6, 2, replace=False)
+
+    def edit(weights, biases):
+        by_channel = np.moveaxis(weights, 0 if kind == "conv" else 3, 0)
+        by_channel[few] = b.rng.choice([-1, 0, 0, 0, 0, 0, 1], by_channel[few].shape)
+        biases[few] //= 50
+
+    y = (
+        b.conv(x, 6, activation=activation, edit=edit)
+        if kind == "conv"
+        else b.depthwise(x, activation=activation, edit=edit)
+    )
+    scales = [draw(st.sampled_from([0.5, 0.75]) | st.floats(0.5, 0.99) | st.floats(0.5, most)) for _ in few]
+    b.operators[-1].inputs[1].scales[few] = np.array(scales) * y.scales / x.scales
     return b
 
 
@@ -177,6 +212,8 @@ FAMILIES = {
     "depthwise-3x3": mobile_depthwise_convolutions(),
     "depthwise-1d": long_depthwise_convolutions(),
     "three-taps": three_tap_convolutions(),
+    "pointwise": pointwise_convolutions(),
+    "large-scales": large_scales(),
     "dense": dense_layers(),
     "add": additions(),
     "pool": pools(),

@@ -111,10 +111,11 @@ NN_OUT_OF_LINE void put_bytes(uint8_t *cell, const int8_t *from, const Runs *r) 
     }
 }
 
-/* Tiles of one row whose filters lie wholly inside the image; `corner` is the first one's first input. */
-static void put_tiles(uint32_t *tile, const NNPanel *p, const int8_t *corner, int32_t tiles) {
+/* Tiles of one row whose filters lie inside the image from side to side. `corner` is the first one's first input that
+ * is not padding, which is in the filter's row `down.first`. */
+static void put_tiles(uint32_t *tile, const NNPanel *p, const int8_t *corner, int32_t tiles, NNTaps down) {
     const NNWindow *w = &p->window;
-    int32_t runs = runs_in_row(p), words = p->run / 4, rows = w->y.filter;
+    int32_t runs = runs_in_row(p), words = p->run / 4, rows = down.end - down.first;
     int32_t tap_step = runs > 1 ? w->x.dilation * w->input_channels : 0;
     Runs r = {.tiles = tiles,
               .tile_step = (int32_t)p->pairs * TILE * 4,
@@ -123,11 +124,17 @@ static void put_tiles(uint32_t *tile, const NNPanel *p, const int8_t *corner, in
               .rows = rows,
               .row_step = rows > 1 ? w->y.dilation * w->x.input * w->input_channels : 0,
               .panel_row_step = runs * words * 2 * TILE * 4};
+    if (rows < w->y.filter)
+        for (uint32_t *at = tile, *end = at + tiles * r.tile_step / 4, pair = nn_pair(p->zero, p->zero); at != end;
+             at += 4)
+            at[0] = at[1] = at[2] = at[3] = pair;
+    uint32_t *leftovers = tile + w->y.filter * r.panel_row_step / 4,
+             leftover = (uint32_t)(down.first * runs * (p->run & 3));
+    tile += down.first * r.panel_row_step / 4;
     /* The rows' loop is the cheaper one, so with one row it takes the tiles. */
     Runs inner = rows > 1 ? r : (Runs){1, 0, r.pixel_step, words, tiles, TILE * r.pixel_step, r.tile_step};
     for (int32_t tap = 0; words && tap < runs; tap++)
         nn_panel_put_words(tile + tap * words * 2 * TILE, corner + tap * tap_step, &inner);
-    uint32_t *leftovers = tile + rows * r.panel_row_step / 4, leftover = 0;
     for (int32_t row = 0; p->run & 3 && row < rows; row++)
         for (int32_t tap = 0; tap < runs; tap++)
             for (int32_t at = 4 * words; at < p->run; at++)
@@ -142,13 +149,16 @@ void nn_panel_gather(uint32_t *tiles, const NNPanel *p, const int8_t *input, int
     for (int32_t done = 0; done < count;) {
         int32_t x = (first + done) % w->x.output, line = (first + done) / w->x.output;
         int32_t top = nn_axis_start(&w->y, line % w->y.output), left = nn_axis_start(&w->x, x), whole = 0;
-        if (done % TILE == 0 && top >= 0 && top <= last_start(&w->y) && left >= 0 && left <= last_start(&w->x)) {
+        NNTaps down = {0, w->y.filter};
+        if (top < 0 || top > last_start(&w->y)) down = nn_taps_inside(&w->y, top);
+        if (done % TILE == 0 && down.first < down.end && left >= 0 && left <= last_start(&w->x)) {
             int32_t inside = (last_start(&w->x) - left) / w->x.stride + 1;
             whole = nn_clamp(nn_clamp(inside, 0, w->x.output - x), 0, count - done) / TILE;
         }
         uint32_t *column = tiles + done / TILE * TILE * (int32_t)p->pairs + done % TILE;
         if (whole)
-            put_tiles(column, p, input + nn_input_index(w, line / w->y.output, top, left), whole);
+            put_tiles(column, p, input + nn_input_index(w, line / w->y.output, top + down.first * w->y.dilation, left),
+                      whole, down);
         else
             nn_panel_put_pixel(column, p, input, first + done);
         done += whole ? whole * TILE : 1;

@@ -97,13 +97,16 @@ def _inside(axis: Axis) -> int:
 def _cycles(turns: bool, least_tiles: int, node: Node) -> float:
     panel = Panel.of(node, turns)
     window, tile = panel.layer.window, constant("NN_PANEL_TILE")
-    rows = window.batches * _inside(window.y) if _inside(window.x) >= tile else 0
-    in_tiles = rows * (_inside(window.x) // tile * tile)
-    each = 5 + panel.runs * (7 + 7 * (panel.run // 4) + 8 * (panel.run % 4))
-    gathering = 200 * rows + in_tiles * each + (window.pixels - in_tiles) * (60 + panel.pixel_cycles())
+    across = max(_inside(window.x) - window.x.padding % tile, 0) // tile * tile
+    rows = window.batches * window.y.output * bool(across)
+    in_tiles = rows * across
+    each = 20 + panel.runs * (10 + 7 * (panel.run // 4) + 12 * (panel.run % 4))
+    gathering = 250 * rows + in_tiles * each + (window.pixels - in_tiles) * (60 + panel.pixel_cycles())
     blocks = -(-window.output_channels // panel.groups // constant("NN_CONV_BLOCK"))
     fetching = -(-panel.tiles // (8 * least_tiles)) * (150 + 11 * panel.pairs)
-    return panel.groups * (gathering + blocks * (fetching + panel.tiles * ((70 if panel.pairs in (4, 8) else 82) + 15.8 * panel.pairs)))
+    return panel.groups * (
+        gathering + blocks * (fetching + panel.tiles * ((70 if panel.pairs in (4, 8) else 82) + 15.8 * panel.pairs))
+    )
 
 
 def _record(form: str, turns: bool, least_tiles: int, takes: Callable[[Node], bool]) -> Kernel:

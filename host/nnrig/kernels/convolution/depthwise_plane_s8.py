@@ -137,7 +137,7 @@ def _cycles(turns: bool, along_y: bool, node: Node) -> float:
     by_words = window.input_channels == window.output_channels >= WORD
     cells = (along.input // 2 + 1) * (across.input * (19 if by_words else 50) + 7 * across.dilation)
     calls = phases * (2 if across.output == 1 else plane.strips)
-    block = cells + phases * 450 + calls * 190 + WORD * (across.output * line + 3 * across.filter * words)
+    block = cells + phases * 220 + calls * 110 + WORD * (across.output * line + 3 * across.filter * words)
     return window.batches * -(-window.output_channels // WORD) * block
 
 

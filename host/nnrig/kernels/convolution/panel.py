@@ -69,7 +69,7 @@ class Panel:
         window = self.layer.window
         is_padded, pieces = window.y.is_padded or window.x.is_padded, bool(self.run // 4) + self.run % 4
         row = 15 * pieces + 12 * (self.run // 4)
-        return 170 + self.runs * (60 * pieces / window.y.filter + row) + 4 * is_padded * self.pairs
+        return 230 + self.runs * (80 * pieces / window.y.filter + row) + 4 * is_padded * self.pairs
 
 
 def as_words(weights: Array) -> Array:

@@ -1,5 +1,7 @@
 """Proves from a layer's weights that the short form of rescaling, in `rescale.h`, is exact for it."""
 
+from fractions import Fraction
+
 import numpy as np
 
 from nnrig.graph import Array
@@ -10,7 +12,7 @@ INEXACT = "a channel's scale is too large for the short rescaling, or its sum co
 
 _UNSATURATED = 512
 """At a scale of a half or more, a larger sum saturates."""
-_LIFTS = np.arange(2 * _UNSATURATED, 1 << 16)
+_LARGEST_LIFT = 1 << 29
 
 
 def rescales_of(channels: Channels) -> Array | None:
@@ -22,8 +24,8 @@ def rescales_of(channels: Channels) -> Array | None:
     rounding = (1 << (right - 1)) + (channels.output_zero << right)
     extremes = np.array([least, greatest])
     before_shift = multiply_q31(extremes, channels.multipliers) + rounding
-    fits = (np.abs(extremes) < 2**30 - _LIFTS[-1]).all(0)
-    usual = (channels.shifts < 0) & fits & (np.abs(before_shift) < 2**31 - 1).all(0)
+    largest = np.abs(extremes).max(0)
+    usual = (channels.shifts < 0) & (largest < 2**30) & (np.abs(before_shift) < 2**31 - 1).all(0)
     rescales = np.array([2 * channels.raw_biases, channels.multipliers, rounding, right])
 
     # A channel with a tiny scale and a large bias overflows that form, but has at most two outputs.
@@ -34,7 +36,8 @@ def rescales_of(channels: Channels) -> Array | None:
         rescales = np.where(stepped, [2 * biases, nothing, highest, nothing], rescales)
 
     for channel in np.flatnonzero(~usual & ~stepped):
-        if channels.shifts[channel] or not fits[channel] or not (found := _lift(int(channels.multipliers[channel]))):
+        can_lift = not channels.shifts[channel] and largest[channel] < 2**30 - _LARGEST_LIFT
+        if not (found := can_lift and _lift(int(channels.multipliers[channel]))):
             return None
         rescales[0, channel] += 2 * found[0]
         rescales[2:, channel] = channels.output_zero - found[1], 0
@@ -47,9 +50,13 @@ def _lift(multiplier: int) -> tuple[int, int] | None:
     This finds what makes every sum that matters positive, and raises all their outputs alike; and by how much.
     """
     fractions = (2 * np.arange(-_UNSATURATED, _UNSATURATED + 1) * multiplier + 2**31) % 2**32
-    raised, errors = np.divmod(2 * _LIFTS * multiplier + fractions.min(), 2**32)
-    found = np.flatnonzero(errors < 2**32 - np.ptp(fractions))
-    return (int(_LIFTS[found[0]]), int(raised[found[0]])) if len(found) else None
+    for limit in range(10, _LARGEST_LIFT.bit_length()):
+        period = Fraction(multiplier, 2**31).limit_denominator(1 << limit).denominator
+        lift = period * (2 * _UNSATURATED // period + 1)
+        raised, error = divmod(2 * lift * multiplier + int(fractions.min()), 2**32)
+        if error < 2**32 - np.ptp(fractions):
+            return lift, raised
+    return None
 
 
 def upward_rescales(channels: Channels, headroom: int) -> Array:

@@ -13,6 +13,7 @@ from nnrig.kernels.step import Lowered, Overlap, Scratch, Step, params
 from nnrig.nnm.format import WORD
 from nnrig.ops.convolution.channels import Channels
 from nnrig.ops.fixed_point import wrap_int32
+from nnrig.ops.window import Axis
 
 _FINISH = 34
 """Cycles, from a sum to its output."""
@@ -42,7 +43,7 @@ def _conv_cycles(node: Node) -> float:
     window = panel.layer.window
     tiles = window.pixels // 2 * (40 + 27 * panel.pairs) + window.pixels % 2 * (40 + 22 * panel.pairs)
     dots = panel.groups * -(-window.output_channels // panel.groups // WORD) * tiles
-    return dots + window.pixels * (panel.groups * panel.pixel_cycles() + _FINISH * window.output_channels)
+    return 300 + dots + window.pixels * (panel.groups * panel.pixel_cycles() + _FINISH * window.output_channels)
 
 
 def _lower_depthwise(node: Node) -> Lowered:
@@ -57,9 +58,16 @@ def _lower_depthwise(node: Node) -> Lowered:
     return layer.with_flips(node, Step("depthwise_small_s8", block, buffers, (overlap,)))
 
 
+def _taps_inside(axis: Axis) -> float:
+    """On average."""
+    first = np.maximum(-(axis.starts // axis.dilation), 0)
+    end = np.minimum(-((axis.starts - axis.input) // axis.dilation), axis.filter)
+    return float(np.maximum(end - first, 0).mean())
+
+
 def _depthwise_cycles(node: Node) -> float:
     window = int8_layer(node).turned().window
-    block = 60 + WORD * _FINISH + window.y.filter * (8 + 18 * window.x.filter)
+    block = 60 + WORD * _FINISH + _taps_inside(window.y) * (8 + 18 * _taps_inside(window.x))
     return window.pixels * (150 + -(-window.output_channels // WORD) * block)
 
 
@@ -76,7 +84,7 @@ KERNELS = (
         CONVOLUTIONS,
         _lower_conv,
         _conv_cycles,
-        1700,
+        2250,
         takes=lambda node: is_int8(node) and not _takes_depthwise(node),
         refusal=wide_weights,
     ),
@@ -85,7 +93,7 @@ KERNELS = (
         CONVOLUTIONS,
         _lower_depthwise,
         _depthwise_cycles,
-        1100,
+        1250,
         takes=_takes_depthwise,
         refusal=wide_weights,
     ),

@@ -24,12 +24,14 @@ _LARGEST_SUM = 2**31 // 12
 class _Strips:
     layer: Int8Layer
     rows: int
+    least_tiles: int
+    """In a panel, if the layer has them."""
 
     @staticmethod
     def of(most_rows: int, node: Node) -> "_Strips":
         layer = int8_layer(node).turned()
         heights = range(1, min(most_rows, layer.window.y.output) + 1)
-        return min((_Strips(layer, rows) for rows in heights), key=_Strips.cycles)
+        return min((_Strips(layer, rows, most_rows) for rows in heights), key=_Strips.cycles)
 
     @property
     def pairs(self) -> int:
@@ -73,7 +75,7 @@ class _Strips:
         tiles = int(np.maximum.reduceat(heights, np.arange(0, len(heights), 2)).sum())
         gathering = (heights + window.y.filter - 1).sum() * (100 + 50 * self.pairs)
         pairs = window.y.filter * self.pairs
-        transforming = -(-tiles // (4 * self.rows)) * pairs * 100
+        transforming = -(-tiles // (2 * self.least_tiles)) * pairs * 100
         block = transforming + 90 * len(heights) + tiles * (300 + 102 * pairs) + heights.sum() * 300
         return float(gathering + -(-window.output_channels // _BLOCK) * block)
 
@@ -100,7 +102,7 @@ def _lower(most_rows: int, node: Node) -> Lowered:
         buffers = (layer.input, weights, layer.output, Scratch(room + twins * twin_size))
         return Step("winograd_s8", block, buffers, (overlap,), fitted)
 
-    return layer.with_clamp(node, fitted(room + twin_size))
+    return layer.with_clamp(node, fitted(room + min(-(-most_rows // strips.rows), all_twins) * twin_size))
 
 
 def _takes(node: Node) -> bool:
@@ -126,7 +128,7 @@ def _record(most_rows: int) -> Kernel:
         3100,
         takes=_takes,
         refusal=_refusal,
-        form=f"in strips of up to {most_rows} rows",
+        form=f"from {most_rows} tiles",
     )
 
 
