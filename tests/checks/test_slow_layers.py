@@ -21,7 +21,7 @@ def with_a_kernel_that_refuses(operator, share):
     def cycles(node):
         return share * min(each.cycles(node) for each in others if each.takes(node) and not each.refusal(node))
 
-    refusing = Kernel("dream", (operator,), None, cycles, 0, refusal=lambda node: "it is widely dilated")
+    refusing = Kernel("dream", (operator,), None, cycles, 0, refusal=lambda node: "its stride is over 2")
     return patch.object(registry, "KERNELS", [*(each for each in registry.KERNELS if not each.then), refusing])
 
 
@@ -38,7 +38,7 @@ def test_refused_layers_are_listed_by_what_they_lose():
     assert [(each.name, each.fast_kernel) for each in layers] == [("conv_2d1", "dream"), ("conv_2d0", "dream")]
     assert [each.cycles / each.fast_cycles for each in layers] == pytest.approx([10, 10], rel=0.02)
     assert sum(each.share for each in layers) == pytest.approx(0.9, abs=0.01)
-    assert layers[0].reason == "it is widely dilated" and "Dilate" in layers[0].advice
+    assert layers[0].reason == "its stride is over 2" and "stride of 1" in layers[0].advice
 
 
 @pytest.mark.parametrize("optimize", ["speed", "flash"])

@@ -62,4 +62,4 @@ def _interleave(node: Node, plain: Node) -> Lowered:
     return [Step("interleave", block, (plain.output, output), (overlap,))]
 
 
-KERNELS = (Kernel("interleave", ("TRANSPOSE_CONV",), _interleave, per_output(3), 650, via=_phased),)
+KERNELS = (Kernel("interleave", ("TRANSPOSE_CONV",), _interleave, per_output(2), 1500, via=_phased),)
