@@ -12,7 +12,7 @@ Outcome provocation_arm(const WireProvocation *request) {
     return DONE;
 }
 
-void provocation_before_layer(uint32_t layer, uint8_t *arena, int32_t low, int32_t high) {
+void provocation_before_layer(uint32_t layer, uint8_t *(*byte_at)(int32_t), int32_t low, int32_t high) {
     WireProvocationKind kind = (WireProvocationKind)armed.kind;
     if (kind == WIRE_PROVOKE_NOTHING || kind == WIRE_PROVOKE_FLASH_RESET || armed.when != layer) return;
     provocation_forget();
@@ -20,7 +20,7 @@ void provocation_before_layer(uint32_t layer, uint8_t *arena, int32_t low, int32
         core_begin_layer(layer);
         core_provoke(kind);
     } else if (armed.offset >= low && armed.offset < high) {
-        arena[armed.offset] ^= (uint8_t)armed.mask;
+        *byte_at(armed.offset) ^= (uint8_t)armed.mask;
     }
 }
 

@@ -17,6 +17,8 @@ static struct {
     NNContext *context;
     uint32_t slot; /* WIRE_NONE while no model is loaded */
     uint8_t *arena;
+    uint8_t *fast; /* where the arena's first `fast_size` bytes lie instead, between guards of their own */
+    uint32_t fast_size;
     uint32_t arena_size;
     uint32_t memory_size;
     uint32_t crc_below, crc_above;
@@ -74,12 +76,20 @@ Outcome runner_write_model(uint32_t offset, const void *data, uint32_t size) {
     return DONE;
 }
 
-static uint32_t crc_below(void) { return nn_crc32(0, runner.arena - GUARD_SIZE, GUARD_SIZE); }
+/* The guards lie below 0 and above the context's memory. */
+static uint8_t *byte_at(int32_t offset) {
+    return (offset < (int32_t)runner.fast_size ? runner.fast : runner.arena) + offset;
+}
+
+static uint32_t crc_below(void) {
+    uint32_t crc = nn_crc32(0, runner.fast - GUARD_SIZE, GUARD_SIZE);
+    return runner.fast_size ? nn_crc32(crc, runner.arena + runner.fast_size - GUARD_SIZE, GUARD_SIZE) : crc;
+}
 
 /* The tensor handles lie between the arena and the guard. They guard it too, but for the byte that a run changes. */
 static uint32_t crc_above(void) {
     const uint8_t *at = runner.arena + runner.arena_size, *end = runner.arena + runner.memory_size + GUARD_SIZE;
-    uint32_t crc = 0;
+    uint32_t crc = runner.fast_size ? nn_crc32(0, runner.fast + runner.fast_size, GUARD_SIZE) : 0;
     for (size_t left = runner.context->handle_count; left; left--, at += sizeof(NNTensor))
         crc = nn_crc32(crc, at, offsetof(NNTensor, history));
     return nn_crc32(crc, at, (size_t)(end - at));
@@ -108,7 +118,13 @@ static Outcome load(uint32_t slot, const NnmHeader *model, uint32_t size) {
     runner.arena = ram->start + GUARD_SIZE;
     runner.arena_size = model->arena_size;
     memset(ram->start, PAINT, runner.memory_size + 2 * GUARD_SIZE);
-    runner.context = nn_context_init_ex(runner.context_memory, NULL, runner.memory_size, runner.arena, 0, NULL);
+    const BoardRam *fastest = board()->ram;
+    uint32_t fast_size = ram != fastest && nnm_fast_size(model) <= room_in(fastest) ? nnm_fast_size(model) : 0;
+    runner.fast = fast_size ? fastest->start + GUARD_SIZE : runner.arena;
+    runner.fast_size = fast_size;
+    if (fast_size) memset(fastest->start, PAINT, fast_size + 2 * GUARD_SIZE);
+    runner.context = nn_context_init_ex(runner.context_memory, NULL, runner.memory_size - fast_size,
+                                        runner.arena + fast_size, fast_size, runner.fast);
     nn_context_user_ops_register(runner.context, call_user);
     NNError error = nn_context_model_load(runner.context, size, model);
     if (error) return FAILED(WIRE_RUN_FAILED, error);
@@ -161,14 +177,15 @@ static Outcome check_arena_range(uint32_t offset, uint32_t size) {
 Outcome runner_write(uint32_t offset, const void *data, uint32_t size) {
     Outcome outcome = check_arena_range(offset, size);
     if (outcome.status != WIRE_OK) return outcome;
-    memcpy(runner.arena + offset, data, size);
+    for (uint32_t i = 0; i < size; i++) *byte_at((int32_t)(offset + i)) = ((const uint8_t *)data)[i];
     nn_inputs_note_range(runner.context, offset, size);
     return outcome;
 }
 
 Outcome runner_read(WireRange range, void *data) {
     Outcome outcome = check_arena_range(range.offset, range.size);
-    if (outcome.status == WIRE_OK) memcpy(data, runner.arena + range.offset, range.size);
+    for (uint32_t i = 0; outcome.status == WIRE_OK && i < range.size; i++)
+        ((uint8_t *)data)[i] = *byte_at((int32_t)(range.offset + i));
     return outcome;
 }
 
@@ -185,7 +202,7 @@ Outcome runner_run(uint32_t layer, WireTime *time, void (*busy)(void)) {
 
     uint64_t total = 0, noticed = 0;
     for (layer = first; layer < end; layer++) {
-        provocation_before_layer(layer, runner.arena, -GUARD_SIZE, (int32_t)runner.memory_size + GUARD_SIZE);
+        provocation_before_layer(layer, byte_at, -GUARD_SIZE, (int32_t)runner.memory_size + GUARD_SIZE);
         core_begin_layer(layer);
         NNError error = nn_context_step(runner.context, layer);
         total += core_end_layer();
@@ -202,7 +219,7 @@ Outcome runner_run(uint32_t layer, WireTime *time, void (*busy)(void)) {
 Outcome runner_measure(WireMemory *memory) {
     if (runner.slot == WIRE_NONE) return REFUSED(WIRE_NO_MODEL);
     uint32_t used = runner.arena_size;
-    while (used && runner.arena[used - 1] == PAINT) used--;
+    while (used && *byte_at((int32_t)used - 1) == PAINT) used--;
     *memory = (WireMemory){.arena_address = (uint32_t)(uintptr_t)runner.arena,
                            .arena_size = runner.arena_size,
                            .arena_used = used,

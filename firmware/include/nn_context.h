@@ -20,6 +20,8 @@ size_t nn_context_sizeof(void);
  *
  * A model's arena will lie at the start of `memory`: see nn_model_memory_size(). The cache is for fast RAM beside
  * slow flash: weights that a step reads more than once are copied there first, if they fit. It may be 0, NULL.
+ * A model compiled with --fast-ram also keeps that part of its arena there, if the cache can hold it and there is no
+ * engine; `memory` may then be that much smaller. Nothing in the cache lasts from one run to the next.
  *
  * With a heap, each NULL pointer is allocated, and a `memory_size` of 0 takes whatever each model needs. Without one,
  * a NULL `context_memory` puts the object in the last NN_CONTEXT_SIZEOF bytes of `memory`. Returns NULL if memory is

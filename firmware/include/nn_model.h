@@ -48,7 +48,7 @@ const char *nn_model_name(const NNModel *model);
 size_t nn_model_memory_size(const NNModel *model);
 
 /* Every model runs without a cache, so the minimum is 0. The optimum holds the weights of any one step that reads
- * them more than once: see nn_context_init_ex(). */
+ * them more than once, and the arena's fast part: see nn_context_init_ex(). */
 size_t nn_model_cache_minimum_size(const NNModel *model);
 size_t nn_model_cache_optimum_size(const NNModel *model);
 

@@ -77,7 +77,9 @@ NNError nn_context_user_ops_register(NNContext *context, nn_user_ops *callback) 
 
 nn_user_ops *nn_context_user_ops(NNContext *context) { return context ? context->user_ops : NULL; }
 
-static uint32_t arena_size(const NNContext *context) { return context->model ? context->model->arena_size : 0; }
+uint32_t nn_context_arena_size(const NNContext *context) {
+    return context->model ? context->model->arena_size - nn_context_fast_size(context) : 0;
+}
 
 NNError nn_context_keep_handles_in(NNContext *context, size_t memory_size, void *memory) {
     if (!context || !memory || (uintptr_t)memory % NN_ALIGNMENT) return NN_ERROR_INVALID_PARAMETER;
@@ -109,7 +111,7 @@ static bool has_room_for_handle(NNContext *context) {
 #endif
     if (context->handles) return context->handle_count < context->handle_capacity;
     return (uintptr_t)context->memory % NN_ALIGNMENT == 0 &&
-           (context->handle_count + 1) * NN_TENSOR_SIZEOF <= context->memory_size - arena_size(context);
+           (context->handle_count + 1) * NN_TENSOR_SIZEOF <= context->memory_size - nn_context_arena_size(context);
 }
 
 static NNTensor *new_handle(NNContext *context, uint32_t layer) {
@@ -189,7 +191,8 @@ void nn_context_model_unload(NNContext *context) {
 }
 
 static NNError find_memory(NNContext *context) {
-    size_t size = context->handles ? arena_size(context) : nn_model_memory_size(context->model);
+    size_t size = (context->handles ? context->model->arena_size : nn_model_memory_size(context->model)) -
+                  nn_context_fast_size(context);
 #if NN_HOSTED
     if (context->sized_by_model && (context->memory = nn_allocate(size))) context->memory_size = size;
 #endif
@@ -197,7 +200,7 @@ static NNError find_memory(NNContext *context) {
     if (context->sharing) context->sharing->after_load(context);
 #if NN_HOSTED
     NNDevice *device = nn_engine_device(context->engine);
-    NNError error = nn_device_allocate(device, context->memory, arena_size(context), &context->arena);
+    NNError error = nn_device_allocate(device, context->memory, nn_context_arena_size(context), &context->arena);
     if (!error) error = nn_device_allocate(device, context->model, context->model->size, &context->file);
     if (error) return error;
     if (context->file) context->file->constant = true;

@@ -31,9 +31,18 @@ struct NNContext {
 #endif
 };
 
+/* How much of the arena lies at the start of the cache: the model's fast part, or nothing. A model is loaded. */
+static inline uint32_t nn_context_fast_size(const NNContext *context) {
+    uint32_t size = nnm_fast_size(context->model);
+    return size <= context->cache_size && !context->engine ? size : 0;
+}
+
+/* How much of it lies at the start of the memory. */
+uint32_t nn_context_arena_size(const NNContext *context);
+
 static inline NNTensor *nn_context_handles(const NNContext *context) {
     if (context->handles) return context->handles;
-    return (NNTensor *)(context->memory + (context->model ? context->model->arena_size : 0));
+    return (NNTensor *)(context->memory + nn_context_arena_size(context));
 }
 
 /* Runs `count` of the setup steps. */
@@ -43,8 +52,9 @@ NNError nn_context_run_setup(NNContext *context, uint32_t first, uint32_t count)
 NNTensor *nn_context_handle(const NNContext *context, size_t index);
 
 static inline void *nn_context_address(const NNContext *context, const NnmBuffer *buffer) {
-    uint8_t *base = buffer->space == NNM_IN_ARENA ? context->memory : (uint8_t *)context->model;
-    return base + buffer->offset;
+    if (buffer->space != NNM_IN_ARENA) return (uint8_t *)context->model + buffer->offset;
+    uint32_t fast = nn_context_fast_size(context);
+    return buffer->offset < fast ? context->cache + buffer->offset : context->memory + (buffer->offset - fast);
 }
 
 #if NN_HOSTED

@@ -60,7 +60,7 @@ size_t nn_model_cache_optimum_size(const NNModel *model) {
         size_t size = cache_optimum_size(nn_model_profile(model, index));
         if (size > largest) largest = size;
     }
-    return largest;
+    return model ? nnm_fast_size(model) + largest : 0;
 }
 
 const uint32_t *nn_model_inputs(const NNModel *model, size_t *n_inputs) {

@@ -12,6 +12,8 @@ static inline const NnmLayer *nnm_layers(const NnmHeader *model) { return nnm_at
 /* The header that starts the file, from that of any profile. */
 static inline const NnmHeader *nnm_first(const NnmHeader *model) { return model ? model - model->profile : NULL; }
 
+static inline uint32_t nnm_fast_size(const NnmHeader *model) { return model->fast_units * (uint32_t)NNM_FAST_UNIT; }
+
 static inline bool nnm_fits(uint32_t offset, uint32_t size, uint32_t limit) {
     return offset % 4 == 0 && offset <= limit && size <= limit - offset;
 }

@@ -2,6 +2,8 @@
  *
  * Little-endian. Every offset counts from the header, so the file runs at any aligned address.
  *
+ * An arena may start with a fast part. No buffer crosses its end, so it can lie in another RAM than the rest.
+ *
  * A file with shape profiles starts with one header for each. Each has its own tables, whose offsets count from that
  * header, so every profile is a model to the rest of the runtime; all point at the same weights. Only the first header
  * has a magic number, a version, a checksum and extras. */
@@ -16,6 +18,7 @@
 #define NNM_MAX_BUFFERS 8
 #define NNM_MAX_PROFILES 100
 #define NNM_KEPT_INPUT_SIZE 32  /* the compiler lets no run overwrite an input of up to this size */
+#define NNM_FAST_UNIT 1024      /* bytes */
 #define NNM_MAX_SIZE 0x40000000 /* of a file and of an arena, so that sums of sizes fit in 32 bits */
 
 typedef enum { NNM_NOWHERE, NNM_IN_ARENA, NNM_IN_FILE } NnmSpace;
@@ -36,7 +39,8 @@ typedef struct {
     uint32_t version;
     uint32_t checksum; /* CRC-32 of every byte after this field */
     uint32_t size;
-    uint16_t cpu;          /* that it was packed for, as cpus.py numbers them; any CPU can run the file */
+    uint8_t cpu;           /* that it was packed for, as cpus.py numbers them; any CPU can run the file */
+    uint8_t fast_units;    /* the size of the arena's fast part; the same in every profile */
     uint8_t profile;       /* this header's index */
     uint8_t profile_count; /* 0 if the shapes are fixed */
     uint32_t arena_size;   /* the same in every profile */

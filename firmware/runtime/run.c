@@ -16,7 +16,7 @@ static NNError call_user(NNContext *context, const NnmLayer *layer) {
 }
 
 static void cache_weights(const NNContext *context, const NnmBuffer buffers[], uint32_t count, void *addresses[]) {
-    size_t used = 0;
+    size_t used = nn_context_fast_size(context);
     for (uint32_t i = 0; i < count; i++) {
         if (buffers[i].space != NNM_IN_FILE || nnm_cached_size(&buffers[i]) > context->cache_size - used) continue;
         addresses[i] = memmove(context->cache + used, addresses[i], buffers[i].size);

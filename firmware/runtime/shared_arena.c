@@ -11,7 +11,7 @@ enum { NONE, OWNER, DIGEST_DUE, DIGEST_TAKEN };
 enum { OWNER_SIZE = NN_ALIGNMENT };
 
 static void after_load(NNContext *context) {
-    if (context->handles && context->memory_size - context->model->arena_size >= OWNER_SIZE) {
+    if (context->handles && context->memory_size - nn_context_arena_size(context) >= OWNER_SIZE) {
         context->memory += OWNER_SIZE, context->memory_size -= OWNER_SIZE;
         context->proof = OWNER;
     } else if (context->model->setup.count) {

@@ -19,7 +19,9 @@ bool nnm_string_fits(const NnmHeader *model, uint32_t offset) {
 }
 
 static bool buffer_fits(const NnmHeader *model, const NnmBuffer *buffer) {
-    if (buffer->space == NNM_IN_ARENA) return nnm_fits(buffer->offset, buffer->size, model->arena_size);
+    uint32_t fast = nnm_fast_size(model);
+    if (buffer->space == NNM_IN_ARENA)
+        return nnm_fits(buffer->offset, buffer->size, buffer->offset < fast ? fast : model->arena_size);
     return buffer->space == NNM_IN_FILE && nnm_fits(buffer->offset, buffer->size, model->size);
 }
 
@@ -100,6 +102,7 @@ static NNModelFault check_header(const NnmHeader *model, size_t size) {
 static bool tables_are_valid(const NnmHeader *first, uint32_t profile) {
     const NnmHeader *model = first + profile;
     return model->profile == profile && model->profile_count == first->profile_count &&
+           model->fast_units == first->fast_units && nnm_fast_size(model) <= model->arena_size &&
            model->arena_size == first->arena_size && model->size <= first->size - profile * sizeof *model &&
            nnm_string_fits(model, model->name) && nnm_array_fits(model, model->layers, sizeof(NnmLayer)) &&
            nnm_array_fits(model, model->setup, sizeof(NnmStep)) && ends_are_valid(model, model->inputs) &&

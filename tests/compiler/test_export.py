@@ -166,6 +166,21 @@ def test_firmware_has_its_memory_in_the_named_sections_and_only_the_code_that_it
     assert not symbols & {"malloc", "_malloc_r", "nn_conv", "nn_kernel_conv_f32", "nn_model_label", "nn_tensor_fill"}
 
 
+def test_an_export_keeps_the_fast_part_of_its_arena_in_the_section_of_its_cache(tmp_path):
+    builder = small_cnn()
+    file, inputs = builder.model(fast_ram=2048).compile("cortex-m7").file, builder.sample()
+    export(file, tmp_path / "out")
+    macros = ['-DMODEL_ARENA_SECTION=".sram"', '-DMODEL_CACHE_SECTION=".dtcm"', "-DMODEL_CACHE_SIZE=512"]
+
+    program = link(tmp_path / "out", host_compiler(), *macros)
+    printed = subprocess.run([program], input=inputs[0].tobytes(), capture_output=True, check=True).stdout
+
+    assert printed == tflite_micro_outputs(builder.tflite(), inputs)[0].tobytes()
+    with program.open("rb") as stream:
+        sizes = {section.name: section.data_size for section in ELFFile(stream).iter_sections()}
+    assert sizes[".dtcm"] == 2048 + 512 and sizes[".sram"] < file.arena_size - 1024
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("portable", ["ON", "OFF"])
 def test_clang_builds_an_export_for_a_cortex_m_with_and_without_assembly(tmp_path, portable):

@@ -32,7 +32,7 @@ def folder(tmp_path_factory):
         'version = 1\nmodel = "total.tflite"\n[input]\nkind = "signal"\n[compile]\ntie_state = "after=before"\n'
     )
     # No test is told of these options.
-    shapes = Model.read(SHAPES, compile_options(optimize="flash"))
+    shapes = Model.read(SHAPES, compile_options(optimize="flash", fast_ram="4K"))
     small = Model.read(dense_model(folder / "small.tflite", (40,), 0.1), compile_options(keep_inputs=True))
     export(shapes.compile("cortex-m4").file, folder / "c", self_test=known_answer(shapes), name="shapes")
     export(small.compile("cortex-m4").file, folder / "c", name="small")

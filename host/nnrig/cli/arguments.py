@@ -109,6 +109,15 @@ FlashBudget = Annotated[
         rich_help_panel=_COMPILER,
     ),
 ]
+FastRam = Annotated[
+    str | None,
+    Option(
+        "--fast-ram",
+        metavar="BYTES",
+        help="DTCM or other fast RAM for scratch and the busiest tensors, if it cannot hold the whole arena.",
+        rich_help_panel=_COMPILER,
+    ),
+]
 
 
 CustomOperators = Annotated[
@@ -142,6 +151,7 @@ def _compile_options(
     dynamic_dims: DynamicDims = None,
     ram_budget: RamBudget = None,
     flash_budget: FlashBudget = None,
+    fast_ram: FastRam = None,
     custom: CustomOperators = None,
 ) -> CompileOptions:
     register_custom(custom)
@@ -155,6 +165,7 @@ def _compile_options(
         dynamic_dims=dynamic_dims,
         ram_budget=ram_budget,
         flash_budget=flash_budget,
+        fast_ram=fast_ram,
     )
 
 

@@ -78,6 +78,7 @@ def _as_text(options: CompileOptions) -> dict[str, Any]:
         "dynamic_dims": [",".join(map(str, sizes)) for sizes in options.dynamic_dims],
         "ram_budget": options.ram_budget,
         "flash_budget": options.flash_budget,
+        "fast_ram": options.fast_ram or None,
     }
     return {name: value for name, value in texts.items() if value not in (None, [])}
 

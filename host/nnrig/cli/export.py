@@ -98,6 +98,10 @@ def export(
     out.print(
         printable(f"Build all its .c and .S files with -I {output / 'include'}, and call {name}_init() from {name}.h.")
     )
+    if file.fast_size:
+        out.print(
+            f"{file.fast_size:,} of those bytes are for fast RAM: name its section in {name.upper()}_CACHE_SECTION."
+        )
 
 
 def _export_mlperf(

@@ -15,6 +15,8 @@ class Arena:
     tensors: Mapping[Tensor, int]
     steps: Mapping[Step, tuple[Step, int]]
     """Each step as refitted to the room that it has, with the offset of its scratch."""
+    blocks: Mapping[Tensor, Block]
+    """When each tensor is alive. An alias has its owner's."""
 
 
 def lay_out(
@@ -54,7 +56,7 @@ def lay_out(
             fitted[given] = (step.refit(room), offset)
     ends = [offset + step.scratch_size for step, offset in fitted.values()]
     used = max([0, *ends, *(offsets[block] + block.size for block in tensor_blocks)])
-    return Arena(used, {tensor: offsets[block] for tensor, block in blocks.items()}, fitted)
+    return Arena(used, {tensor: offsets[block] for tensor, block in blocks.items()}, fitted, blocks)
 
 
 def _spans(blocks: Sequence[Block], offsets: Offsets) -> list[tuple[int, int]]:

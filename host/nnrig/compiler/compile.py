@@ -8,6 +8,7 @@ from nnrig.compiler.arena import lay_out
 from nnrig.compiler.budget import Budget, within
 from nnrig.compiler.candidates import Candidate
 from nnrig.compiler.compiled import Compiled, Location
+from nnrig.compiler.fast_part import with_fast_part
 from nnrig.compiler.layers import Placer, place_layers, writable_spans
 from nnrig.compiler.options import CompileOptions, Optimize
 from nnrig.compiler.parameters import layer_parameters
@@ -28,7 +29,7 @@ from nnrig.kernels.movement.copying import copy_step
 from nnrig.kernels.step import Alias, Step
 from nnrig.nnm import reader, writer
 from nnrig.nnm.extras import Extras, Parameters, with_extras
-from nnrig.nnm.format import layout
+from nnrig.nnm.format import fast_size_within, layout
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def compile_graph(graph: Graph, cpu: str = HOST.name, options: CompileOptions | 
 
 def compile_profiles(graphs: Sequence[Graph], cpu: str, options: CompileOptions) -> Compiled:
     compilation = Compilation(graphs, cpu, options)
-    return compilation.write(compilation.choose(), options.show_bands)
+    return compilation.write(compilation.choose(), options.show_bands, fast_size_within(options.fast_ram))
 
 
 class Compilation:
@@ -89,15 +90,16 @@ class Compilation:
     def _arena_size(self, choice: Choice) -> int:
         return max(each.contents.arena_size for each in self._planned(choice))
 
-    def _planned(self, choice: Choice, show_bands: bool = False) -> list[_Planned]:
-        options = replace(self._options, show_bands=show_bands)
+    def _planned(self, choice: Choice, show_bands: bool = False, fast_size: int = 0) -> list[_Planned]:
+        options = replace(self._options, show_bands=show_bands, fast_ram=fast_size)
         return [
             _plan(source, {group.layer: choice.selection[group] for group in groups}, options, choice)
             for source, groups in zip(self._sources, choice.profiles, strict=True)
         ]
 
-    def write(self, choice: Choice, show_bands: bool = False) -> Compiled:
-        planned = self._planned(choice, show_bands)
+    def write(self, choice: Choice, show_bands: bool = False, fast_size: int = 0) -> Compiled:
+        """Goals and budgets are met without a fast part, which only takes from the rest of the arena."""
+        planned = self._planned(choice, show_bands, fast_size)
         blob = writer.write(self._sources[0].name, self._cpu.name, [each.contents for each in planned])
         parameters = tuple(of_layer for each in planned for of_layer in each.parameters)
         blob = with_extras(blob, Extras(parameters=parameters if any(parameters) else ()))
@@ -123,6 +125,8 @@ def _plan(source: Graph, chosen: Mapping[Node, Candidate], options: CompileOptio
     preset = {state.before: state.initial.tobytes() for state in graph.states}
     allowance = _scratch_allowance(source) if options.optimize == "speed" else None
     arena = lay_out(graph, _in_order(steps), owners, _kept(graph, options), allowance, preset, choice.arena_size)
+    if options.fast_ram:
+        arena = with_fast_part(arena, _in_order(steps), options.fast_ram)
 
     placer = Placer(owners, arena)
     layers, bands = place_layers(source, graph, steps, placer, options.show_bands)
@@ -131,9 +135,9 @@ def _plan(source: Graph, chosen: Mapping[Node, Candidate], options: CompileOptio
     inputs, outputs = ([index[tensor] for tensor in ends] for ends in (graph.inputs, graph.outputs))
     by_user = [step for step in _in_order(steps) if step.kernel == USER_KERNEL]
     pinned = {index[b] for step in by_user for b in step.buffers if isinstance(b, Tensor)} - {*inputs, *outputs}
-    contents = writer.Contents(layers, setup, arena.size, inputs, outputs, sorted(pinned))
+    contents = writer.Contents(layers, setup, arena.size, inputs, outputs, sorted(pinned), options.fast_ram)
     if choice.arena_size and choice.copy_weights:
-        contents = with_weights_in_ram(contents, choice.arena_size)
+        contents = with_weights_in_ram(contents, choice.arena_size + options.fast_ram)
     # A lowering may pass values between its steps in tensors of its own, which are no layers.
     writable = writable_spans(graph, steps, placer)
     by_rows = {node.output for node, own in steps.items() if any(step.schedule for step in own)}

@@ -9,6 +9,7 @@ from nnrig.errors import InputError
 from nnrig.frontends.input_shapes import parse_dynamic_dims, parse_input_shapes
 from nnrig.graph import MAX_RANK, Shape
 from nnrig.inputs.amounts import byte_count
+from nnrig.nnm.format import fast_size_within
 
 Optimize = Literal["speed", "ram", "flash"]
 Texts = str | Iterable[str] | None
@@ -34,6 +35,8 @@ class CompileOptions:
     """Bytes for the context's memory and the stack. When optimising for speed, what makes it faster is spent."""
     flash_budget: int | None = None
     """Bytes for the model and the runtime's code."""
+    fast_ram: int = 0
+    """Bytes of a faster RAM, such as DTCM, for scratch and the busiest tensors. `ram_budget` does not count them."""
     show_bands: bool = False
     """For `verify`: each band of the layers that run by rows is a layer of the file. Calls and addresses stay."""
 
@@ -55,6 +58,7 @@ def _parsed(
     ram_budget: int | str | None = None,
     flash_budget: int | str | None = None,
     slide: int | str | None = None,
+    fast_ram: int | str | None = None,
 ) -> CompileOptions:
     if optimize not in get_args(Optimize):
         raise InputError(f"Cannot optimize for '{optimize}'. Use {', '.join(get_args(Optimize))}.")
@@ -68,6 +72,7 @@ def _parsed(
         dynamic_dims=tuple(each for text in as_texts(dynamic_dims) for each in parse_dynamic_dims(text)),
         ram_budget=None if ram_budget is None else byte_count(ram_budget),
         flash_budget=None if flash_budget is None else byte_count(flash_budget),
+        fast_ram=_fast_ram(fast_ram or 0),
     )
 
 
@@ -82,6 +87,12 @@ def _axis(given: object) -> int:
     if str(given) not in map(str, range(MAX_RANK)):
         raise InputError(f"--slide takes an axis of the input, from 0 to {MAX_RANK - 1}, not {given!r}. Correct it.")
     return int(str(given))
+
+
+def _fast_ram(given: int | str) -> int:
+    if (size := byte_count(given)) and not fast_size_within(size):
+        raise InputError(f"--fast-ram is used in whole kilobytes, and {size} bytes are too few. Write it like 56K.")
+    return size
 
 
 def _tie(text: str) -> tuple[str, str]:

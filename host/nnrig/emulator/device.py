@@ -9,6 +9,7 @@ from nnrig.device import DeviceInfo, Progress, no_progress
 from nnrig.emulator.core import INSTRUCTION_LIMIT, NO_WAITS, Core, Cost, link_flags
 from nnrig.emulator.instructions import declarations
 from nnrig.errors import InputError, TargetError, UnsupportedError
+from nnrig.nnm.format import fast_size_of
 from nnrig.toolchain.build import ARM_COMPILER, Build, build
 from nnrig.toolchain.paths import runtime_sources
 
@@ -39,7 +40,7 @@ class EmulatedDevice:
         self._dtcm_size = timing.memory.dtcm_kilobytes * 1024 - _DTCM_FOR_STACK if timing.memory else 0
         self._arena = self._sram = constant("EMULATOR_SRAM")
         self._room = constant("EMULATOR_RAM") + constant("EMULATOR_MEMORY_SIZE") - self._sram
-        self._context = 0
+        self._context = self._fast_size = 0
         table, size = self.core.symbols["nn_kernel_table"], self.core.word(self.core.symbols["nn_kernel_table_size"])
         kernels = filter(None, (self.core.word(table + 4 * number) for number in range(size)))
         self.core.timed |= {self.core.word(kernel + RUN_OFFSET) & ~1 for kernel in kernels}
@@ -54,7 +55,9 @@ class EmulatedDevice:
         size = self.core.call("nn_model_memory_size", self._model)[0] + self.core.call("nn_context_sizeof")[0]
         self._need(size, "RAM")
         self._arena = self._dtcm if size <= self._dtcm_size else self._sram
-        self._context, _ = self.core.call("nn_context_init", 0, size, self._arena, 0, 0)
+        fast_size = fast_size_of(model)
+        self._fast_size = fast = fast_size if fast_size <= self._dtcm_size < size else 0
+        self._context, _ = self.core.call("nn_context_init", 0, size - fast, self._arena + fast, fast, self._dtcm)
         if error := self.core.call("nn_context_model_load", self._context, len(model), self._model)[0]:
             raise InputError(f"The runtime refused the model: {self._explain(error)}. Compile it again.")
         self._instructions_left = INSTRUCTION_LIMIT
@@ -66,11 +69,15 @@ class EmulatedDevice:
         self._call("nn_context_reset_state")
 
     def write(self, offset: int, data: bytes) -> None:
-        self.core.write(self._arena + offset, data)
+        cut = max(self._fast_size - offset, 0)
+        self.core.write(self._dtcm + min(offset, self._fast_size), data[:cut])
+        self.core.write(self._arena + offset + cut, data[cut:])
         self._instructions_left = INSTRUCTION_LIMIT  # New inputs begin a new inference.
 
     def read(self, offset: int, size: int) -> bytes:
-        return self.core.read(self._arena + offset, size)
+        cut = min(max(self._fast_size - offset, 0), size)
+        fast = self.core.read(self._dtcm + min(offset, self._fast_size), cut)
+        return fast + self.core.read(self._arena + offset + cut, size - cut)
 
     def run(self) -> int:
         return self._call("nn_context_run")

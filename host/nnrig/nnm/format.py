@@ -27,6 +27,16 @@ def round_up(size: int, multiple: int = WORD) -> int:
     return -(-size // multiple) * multiple
 
 
+def fast_size_of(blob: Bytes) -> int:
+    return int(layout().unpack("NnmHeader", blob).fast_units) * layout().constant("NNM_FAST_UNIT")
+
+
+def fast_size_within(size: int) -> int:
+    """The largest fast part of an arena that a header can describe."""
+    unit = layout().constant("NNM_FAST_UNIT")
+    return min(size // unit, 0xFF) * unit
+
+
 def kernel_numbers() -> dict[str, int]:
     return _listed("kernel_list.h")
 

@@ -18,6 +18,7 @@ from nnrig.nnm.format import (
     CHECKED_FROM,
     Bytes,
     datatype_of,
+    fast_size_of,
     kernel_numbers,
     layout,
     read_string,
@@ -116,6 +117,11 @@ class ModelFile:
     def memory_size(self) -> int:
         """What `nn_model_memory_size` gives on a Cortex-M."""
         return self.arena_size + self.handle_count * _HANDLE_SIZE
+
+    @property
+    def fast_size(self) -> int:
+        """Of the arena's first part, which a context keeps in its cache if there is room."""
+        return fast_size_of(self.blob)
 
     @property
     def setup_kernels(self) -> tuple[int, ...]:

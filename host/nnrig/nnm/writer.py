@@ -53,6 +53,8 @@ class Contents:
     inputs: Sequence[int]
     outputs: Sequence[int]
     pinned: Sequence[int]
+    fast_size: int = 0
+    """The arena's first bytes, which may lie apart from the rest."""
 
 
 class File:
@@ -104,6 +106,7 @@ def write(name: str, cpu: str, profiles: Sequence[Contents]) -> bytes:
         file.base = index * header_size
         fields = {
             "cpu": cpu_named(cpu).number,
+            "fast_units": contents.fast_size // layout().constant("NNM_FAST_UNIT"),
             "profile": index,
             "profile_count": len(profiles) if len(profiles) > 1 else 0,
             "arena_size": round_up(arena_size, 8),

@@ -91,8 +91,8 @@ class ModelKeywords(ABC):
         """Compiles a model for the target and loads it there. A board still boots with the one that it had.
 
         ``options`` are the compiler's, named and written as on the command line: ``optimize``, ``keep_inputs``,
-        ``keep_tensor``, ``tie_state``, ``slide``, ``input_shape``, ``dynamic_dims``, ``ram_budget`` and
-        ``flash_budget``. Give a list to repeat one.
+        ``keep_tensor``, ``tie_state``, ``slide``, ``input_shape``, ``dynamic_dims``, ``ram_budget``,
+        ``flash_budget`` and ``fast_ram``. Give a list to repeat one.
         """
         self._loaded = None
         loaded = self._read(model, options)

@@ -106,6 +106,7 @@ OPERATIONS = (
             "dynamic_dims": _said(array(STRING), "The sizes for each -1, as in 20,20;40,40"),
             "ram_budget": _said(STRING, "Bytes, such as 48K."),
             "flash_budget": _said(STRING, "Bytes, such as 256K."),
+            "fast_ram": _said(STRING, "Bytes, such as 56K."),
         },
         headers=_LEASE | {UPLOAD: _said(STRING, "A name of your own, to keep these blocks apart from others'.")},
     ),

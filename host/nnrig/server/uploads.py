@@ -58,6 +58,7 @@ def options_in(query: QueryParams) -> CompileOptions:
         dynamic_dims=query.getlist("dynamic_dims"),
         ram_budget=single(query, "ram_budget", "") or None,
         flash_budget=single(query, "flash_budget", "") or None,
+        fast_ram=single(query, "fast_ram", "") or None,
     )
 
 

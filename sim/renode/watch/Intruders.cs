@@ -1,4 +1,4 @@
-// Finds all that writes into one run's arena, or into its model, apart from its own kernels.
+// Finds all that writes into one run's arena, or into its model, apart from its own kernels. It leaves out a fast part.
 //
 // That is too slow to do always, so the host repeats the simulation for a run that went wrong. The watch starts as the
 // model's previous run ends.
@@ -13,7 +13,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
         public Intruders(CortexM cpu, Threads threads, Runs runs, StepTable table, ulong arena, ulong file, double began, double previousBegan)
         {
             (this.cpu, this.threads) = (cpu, threads);
-            var traps = new[] { (arena, table.ArenaSize), (file, table.FileSize) }.Select(span => new Trap
+            var traps = new[] { (arena + table.FastSize, table.ArenaSize - table.FastSize), (file, table.FileSize) }.Select(span => new Trap
             {
                 Start = span.Item1,
                 End = span.Item1 + span.Item2,

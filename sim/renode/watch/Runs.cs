@@ -13,7 +13,9 @@ namespace Antmicro.Renode.Peripherals.Nnrig
     public class Run
     {
         public StepTable Table;
-        public ulong File, Arena, Sp;
+        public ulong File, Sp;
+        public Bases Bases;
+        public ulong Arena => Bases.Rest ?? 0;
         public int Next;
         public double Began;
         public object[] Feeds;
@@ -21,6 +23,8 @@ namespace Antmicro.Renode.Peripherals.Nnrig
         public Context Context;
         public Pace Pace;
         public readonly MemoryStream Seen = new MemoryStream();
+        // Parts of Seen that wait until a step shows where they lie. No step has changed them before that.
+        public readonly List<(long Position, ulong Offset, ulong Size)> Unread = new List<(long, ulong, ulong)>();
     }
 
     public class Runs
@@ -49,23 +53,24 @@ namespace Antmicro.Renode.Peripherals.Nnrig
         {
             // A kernel may call another. And after an interrupt at its first instruction, the hook comes again.
             var context = threads.Current;
-            if(runs.Exists(each => each.Running != null && each.Context == context) || !Identify(function, out var step, out var file, out var arena))
+            if(runs.Exists(each => each.Running != null && each.Context == context) || !Identify(function, out var step, out var file, out var bases))
             {
                 return;
             }
-            var run = runs.Find(each => each.Table == step.Table && each.Arena == arena && each.Running == null);
+            var run = runs.Find(each => each.Table == step.Table && each.Bases.Agree(bases) && each.Running == null);
             if(step.Index != (run?.Next ?? 0))
             {
-                Journal.Write("disorder", step.Table.Index, arena, run?.Began ?? Journal.Seconds, run?.Next ?? 0, step.Index);
+                Journal.Write("disorder", step.Table.Index, bases.Rest ?? run?.Arena ?? 0, run?.Began ?? Journal.Seconds, run?.Next ?? 0, step.Index);
                 run?.Seen.SetLength(0);
+                run?.Unread.Clear();
             }
             if(run == null || step.Index == 0)
             {
                 runs.Remove(run);
-                runs.Add(run = new Run { Table = step.Table, File = file, Arena = arena, Began = Journal.Seconds, Feeds = Feed.States(), Pace = new Pace(tempo, threads) });
+                runs.Add(run = new Run { Table = step.Table, File = file, Began = Journal.Seconds, Feeds = Feed.States(), Pace = new Pace(tempo, threads) });
                 pacer.Set(PaceSeconds);
             }
-            (run.Running, run.Context, run.Sp) = (step, context, cpu.SP);
+            (run.Running, run.Context, run.Sp, run.Bases) = (step, context, cpu.SP, run.Bases.With(bases));
             tempo.SetDoubled(step.IsDualIssue);
             run.Pace.Enter(step);
             Capture(run, step.Before);
@@ -104,19 +109,19 @@ namespace Antmicro.Renode.Peripherals.Nnrig
         }
 
         // Steps may share their parameters, so the one that is due has the first claim, and then a first step.
-        private bool Identify(ulong function, out Step step, out ulong file, out ulong arena)
+        private bool Identify(ulong function, out Step step, out ulong file, out Bases bases)
         {
             ulong parameters = cpu.GetRegister(0), buffers = cpu.GetRegister(1);
             var found = (
                 from each in steps[function]
                 let start = parameters - each.Parameters
                 where IsFileOf(each.Table, start)
-                let itsArena = each.ArenaOf(start, i => cpu.Bus.ReadDoubleWord(buffers + 4 * (ulong)i))
-                where itsArena != null
-                let isDue = !each.IsSetup && runs.Exists(run => run.Table == each.Table && run.Arena == itsArena && run.Next == each.Index)
+                let itsBases = each.BasesOf(start, i => cpu.Bus.ReadDoubleWord(buffers + 4 * (ulong)i))
+                where itsBases != null
+                let isDue = !each.IsSetup && runs.Exists(run => run.Table == each.Table && run.Bases.Agree(itsBases.Value) && run.Next == each.Index)
                 orderby isDue ? 0 : each.IsSetup ? 1 : 2 + each.Index
-                select (each, start, itsArena.Value)).FirstOrDefault();
-            (step, file, arena) = found;
+                select (each, start, itsBases.Value)).FirstOrDefault();
+            (step, file, bases) = found;
             return step != null && !step.IsSetup;
         }
 
@@ -130,8 +135,19 @@ namespace Antmicro.Renode.Peripherals.Nnrig
         {
             foreach(var (offset, size) in spans.Where(span => span.Size > 0))
             {
-                run.Seen.Write(cpu.Bus.ReadBytes(run.Arena + offset, (int)size));
+                run.Unread.Add((run.Seen.Length, offset, size));
+                run.Seen.SetLength(run.Seen.Length + (long)size);
             }
+            run.Unread.RemoveAll(span =>
+            {
+                var start = span.Offset < run.Table.FastSize ? run.Bases.Fast : run.Bases.Rest;
+                if(start != null)
+                {
+                    run.Seen.Position = span.Position;
+                    run.Seen.Write(cpu.Bus.ReadBytes(start.Value + span.Offset, (int)span.Size));
+                }
+                return start != null;
+            });
         }
 
         private void KeepPace(Context context)

@@ -18,7 +18,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
                 var numbers = parts.Skip(1).Select(part => part.Select(ulong.Parse).ToArray()).ToArray();
                 if(parts[0][0] == "table")
                 {
-                    tables.Add(new StepTable { Index = tables.Count, Checksum = (uint)numbers[0][0], FileSize = numbers[0][1], ArenaSize = numbers[0][2] });
+                    tables.Add(new StepTable { Index = tables.Count, Checksum = (uint)numbers[0][0], FileSize = numbers[0][1], ArenaSize = numbers[0][2], FastSize = numbers[0][3] });
                     continue;
                 }
                 var (table, head) = (tables.Last(), numbers[0]);
@@ -34,31 +34,40 @@ namespace Antmicro.Renode.Peripherals.Nnrig
 
         public int Index;
         public uint Checksum;
-        public ulong FileSize, ArenaSize;
+        public ulong FileSize, ArenaSize, FastSize;
         public readonly List<Step> Setup = new List<Step>(), Steps = new List<Step>();
 
         private static (ulong, ulong)[] Pairs(ulong[] numbers) => numbers.Chunk(2).Select(pair => (pair[0], pair[1])).ToArray();
     }
 
+    // The addresses that an arena's offsets count from, in its fast part and in the rest. A step may use only one.
+    public struct Bases
+    {
+        public bool Agree(Bases other) => (Fast ?? other.Fast) == (other.Fast ?? Fast) && (Rest ?? other.Rest) == (other.Rest ?? Rest);
+
+        public Bases With(Bases other) => new Bases { Fast = Fast ?? other.Fast, Rest = Rest ?? other.Rest };
+
+        public ulong? Fast, Rest;
+    }
+
     public class Step
     {
-        // The arena, if a kernel's arguments are this step's.
-        public ulong? ArenaOf(ulong file, Func<int, ulong> addressOf)
+        // Where the arena lies, if a kernel's arguments are this step's.
+        public Bases? BasesOf(ulong file, Func<int, ulong> addressOf)
         {
-            ulong? arena = null;
+            var bases = new Bases();
             for(var i = 0; i < Buffers.Length; i++)
             {
                 var start = addressOf(i) - Buffers[i].Offset;
                 // A layer's weights may have been copied to a cache.
-                if(Buffers[i].InArena != 0 ? start != (arena ??= start) : IsSetup && start != file)
+                if(Buffers[i].InArena == 0 ? IsSetup && start != file
+                    : start != (Buffers[i].Offset < Table.FastSize ? bases.Fast ??= start : bases.Rest ??= start))
                 {
                     return null;
                 }
             }
-            return arena;
+            return (bases.Fast ?? bases.Rest) == null ? null : bases;
         }
-
-        public bool IsDualIssue => Cycles < Instructions;
 
         public bool IsSetup => Table.Setup.Contains(this);
 

@@ -67,7 +67,8 @@ class StepTable:
 
     def lines(self, program: Program) -> Iterator[str]:
         file = self.compiled.file
-        yield f"table|{layout().unpack('NnmHeader', file.blob).checksum} {len(file.blob)} {file.arena_size}"
+        checksum = layout().unpack("NnmHeader", file.blob).checksum
+        yield f"table|{checksum} {len(file.blob)} {file.arena_size} {file.fast_size}"
         for entry in read_structs(self._blob, "NnmStep", self._head.setup):
             yield f"setup|{self._call(program, entry, '0 0 0')}||"
         for step in self.steps:

@@ -85,6 +85,7 @@ class _Compiler(_Entry):
     keep_tensor: tuple[str, ...]
     ram_budget: int | None
     flash_budget: int | None
+    fast_ram: int = 0
 
 
 class Manifest(_Entry):
@@ -132,6 +133,7 @@ def describe(model: Model) -> tuple[Manifest, dict[str, Array]]:
             keep_tensor=options.keep_tensors,
             ram_budget=options.ram_budget,
             flash_budget=options.flash_budget,
+            fast_ram=options.fast_ram,
         ),
     )
     arrays = {f"values_{at}": tensor.data for tensor, at in index.items() if tensor.data is not None}
@@ -176,6 +178,7 @@ def _model(manifest: Manifest, arrays: Mapping[str, Array]) -> Model:
         keep_tensors=manifest.compiler.keep_tensor,
         ram_budget=manifest.compiler.ram_budget,
         flash_budget=manifest.compiler.flash_budget,
+        fast_ram=manifest.compiler.fast_ram,
     )
     return Model(Graph(manifest.name, inputs, outputs, nodes, states), options)
 

@@ -1,0 +1,48 @@
+"""Gives the arena a first part that can lie in fast RAM, and moves the busiest of its contents there."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from nnrig.compiler.arena import Arena
+from nnrig.compiler.planner import Block, Offsets, widest_gap
+from nnrig.graph import Tensor
+from nnrig.kernels.step import Step
+from nnrig.nnm.format import round_up
+
+
+def with_fast_part(arena: Arena, steps: Sequence[Step], size: int) -> Arena:
+    """What does not move keeps its place, `size` bytes later. So does all that is alive before or after a run: the
+    fast RAM is free between runs, and the program's own transfers need not reach it."""
+    scratch = {
+        step: Block(round_up(arena.steps[step][0].scratch_size), at, at)
+        for at, step in enumerate(steps)
+        if step.scratch_size
+    }
+    uses = Counter(arena.blocks.get(each) for step in steps for each in step.buffers if isinstance(each, Tensor))
+    inner = [block for block in dict.fromkeys(arena.blocks.values()) if block.first >= 0 and block.last < len(steps)]
+    # Kernels go over their scratch many times. A tensor that waits for a later layer holds its room idly.
+    inner.sort(key=lambda block: (uses[block] / (block.last - block.first + 1), block.size), reverse=True)
+    moved = _fitted([*scratch.values(), *inner], size)
+
+    def place(block: Block | None, offset: int) -> int:
+        return moved[block] if block in moved else size + offset
+
+    tensors = {tensor: place(arena.blocks[tensor], offset) for tensor, offset in arena.tensors.items()}
+    placed = {step: (fitted, place(scratch.get(step), offset)) for step, (fitted, offset) in arena.steps.items()}
+    ends = [offset + arena.blocks[tensor].size for tensor, offset in tensors.items()]
+    ends += [placed[step][1] + block.size for step, block in scratch.items()]
+    return Arena(max([size, *ends]), tensors, placed, arena.blocks)
+
+
+def _fitted(blocks: Sequence[Block], size: int) -> Offsets:
+    """Those that find room when they are placed in this order."""
+    offsets: Offsets = {}
+    taken = defaultdict[int, list[tuple[int, int]]](list)
+    for block in blocks:
+        life = range(block.first, block.last + 1)
+        offset, room = widest_gap({span for at in life for span in taken[at]}, size)
+        if block.size <= room:
+            offsets[block] = offset
+            for at in life:
+                taken[at].append((offset, block.size))
+    return offsets
