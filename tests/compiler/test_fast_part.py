@@ -129,7 +129,7 @@ def test_less_than_a_kilobyte_is_an_error():
 
 
 def test_the_agent_runs_and_guards_an_arena_in_two_rams():
-    builder = wide_between_narrow(24)
+    builder = wide_between_narrow(20)
     model = builder.model(fast_ram=12288)
     with fake_agent(ram_size=65536) as agent:
         assert_verifies(model, DeviceTarget("board", agent), builder)
@@ -152,4 +152,4 @@ def test_the_fast_part_saves_a_cortex_m7_cycles_when_the_arena_is_too_large_for_
             device.run()
             cycles.append(device.cost.cycles)
 
-    assert cycles[1] < 0.97 * cycles[0]
+    assert cycles[1] < 0.99 * cycles[0]

@@ -13,28 +13,32 @@ from nnrig.nnm.format import round_up
 def with_fast_part(arena: Arena, steps: Sequence[Step], size: int) -> Arena:
     """What does not move keeps its place, `size` bytes later. So does all that is alive before or after a run: the
     fast RAM is free between runs, and the program's own transfers need not reach it."""
+    fitted = {step: _within(size, step, arena.steps[step][0]) for step in steps}
     scratch = {
-        step: Block(round_up(arena.steps[step][0].scratch_size), at, at)
-        for at, step in enumerate(steps)
-        if step.scratch_size
+        step: Block(round_up(fitted[step].scratch_size), at, at) for at, step in enumerate(steps) if step.scratch_size
     }
     uses = Counter(arena.blocks.get(each) for step in steps for each in step.buffers if isinstance(each, Tensor))
     inner = [block for block in dict.fromkeys(arena.blocks.values()) if block.first >= 0 and block.last < len(steps)]
     # Kernels go over their scratch many times. A tensor that waits for a later layer holds its room idly.
     inner.sort(key=lambda block: (uses[block] / (block.last - block.first + 1), block.size), reverse=True)
-    moved = _fitted([*scratch.values(), *inner], size)
+    moved = _placed([*scratch.values(), *inner], size)
 
     def place(block: Block | None, offset: int) -> int:
         return moved[block] if block in moved else size + offset
 
     tensors = {tensor: place(arena.blocks[tensor], offset) for tensor, offset in arena.tensors.items()}
-    placed = {step: (fitted, place(scratch.get(step), offset)) for step, (fitted, offset) in arena.steps.items()}
+    placed = {step: (fitted[step], place(scratch.get(step), arena.steps[step][1])) for step in steps}
     ends = [offset + arena.blocks[tensor].size for tensor, offset in tensors.items()]
     ends += [placed[step][1] + block.size for step, block in scratch.items()]
     return Arena(max([size, *ends]), tensors, placed, arena.blocks)
 
 
-def _fitted(blocks: Sequence[Block], size: int) -> Offsets:
+def _within(size: int, given: Step, fitted: Step) -> Step:
+    """With less scratch, if it can then have it in the fast part."""
+    return fitted.refit(size) if fitted.refit and given.scratch_size <= size < fitted.scratch_size else fitted
+
+
+def _placed(blocks: Sequence[Block], size: int) -> Offsets:
     """Those that find room when they are placed in this order."""
     offsets: Offsets = {}
     taken = defaultdict[int, list[tuple[int, int]]](list)

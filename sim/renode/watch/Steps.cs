@@ -69,6 +69,8 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             return (bases.Fast ?? bases.Rest) == null ? null : bases;
         }
 
+        public bool IsDualIssue => Cycles < Instructions;
+
         public bool IsSetup => Table.Setup.Contains(this);
 
         public StepTable Table;
