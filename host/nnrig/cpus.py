@@ -38,11 +38,10 @@ def _arm(core: str, fpu: str) -> tuple[str, ...]:
 CPUS = (
     HOST := Cpu("host", 0, features=("vectors",)),
     DEFAULT_CPU := Cpu("cortex-m4", 1, _arm("cortex-m4", "fpv4-sp-d16"), ("v7_mpu", "cycle_model")),
-    # Tuned for the M7, GCC spends up to 2% more instructions, for a gain in cycles that nothing here can measure.
     Cpu(
         "cortex-m7",
         2,
-        (*_arm("cortex-m7", "fpv5-d16"), "-mtune=cortex-m4"),
+        _arm("cortex-m7", "fpv5-d16"),
         ("v7_mpu", "dual_issue", "dwt_lock", "cycle_model"),
     ),
     Cpu("cortex-m33", 3, _arm("cortex-m33", "fpv5-sp-d16")),

@@ -18,18 +18,14 @@
     .equ FACTORS, 24
     .equ FRAME, FACTORS + 64
 
-.macro two_gates steps, weights, low, shared, second_low, second_shared
-    smlad   \shared, r2, \weights, \shared
+.macro each_step steps, weights, sum, second_sum
+    smlad   \sum, r2, \weights, \sum
   .if \steps == 2
-    smlad   \second_shared, r3, \weights, \second_shared
-  .endif
-    sxtb16  \weights, \weights
-    smlad   \low, r2, \weights, \low
-  .if \steps == 2
-    smlad   \second_low, r3, \weights, \second_low
+    smlad   \second_sum, r3, \weights, \second_sum
   .endif
 .endm
 
+/* A Cortex-M7 does each SXTB16 beside the SMLAD after it, which must not need its result. */
 .macro pair steps, index
     ldr.n   r2, [r0, #4 * \steps * \index]
   .if \steps == 2
@@ -37,8 +33,12 @@
   .endif
     ldr.n   r4, [r1, #8 * \index]
     ldr.n   r5, [r1, #8 * \index + 4]
-    two_gates \steps, r4, r6, r7, r10, r11
-    two_gates \steps, r5, r8, r9, r12, lr
+    each_step \steps, r4, r7, r11
+    sxtb16  r4, r4
+    each_step \steps, r5, r9, lr
+    sxtb16  r5, r5
+    each_step \steps, r4, r6, r10
+    each_step \steps, r5, r8, r12
 .endm
 
 .macro clear sums:vararg

@@ -18,11 +18,14 @@
     .equ SUMS_END, 20
     .equ FRAME, 24
 
-.macro channel sum, weights
-    sxtb16  lr, \weights, ror #8
+/* Its odd bytes are in lr, and so will be the next channel's. A Cortex-M7 does each SXTB16 beside the SMLAD after it. */
+.macro channel sum, weights, next
     sxtb16  \weights, \weights
-    smlad   \sum, r3, \weights, \sum
     smlad   \sum, r12, lr, \sum
+  .ifnb \next
+    sxtb16  lr, \next, ror #8
+  .endif
+    smlad   \sum, r3, \weights, \sum
 .endm
 
 .macro word index
@@ -32,9 +35,10 @@
     ldr.n   r5, [r1, #16 * \index + 4]
     ldr.n   r6, [r1, #16 * \index + 8]
     ldr.n   r7, [r1, #16 * \index + 12]
-    channel r8, r4
-    channel r9, r5
-    channel r10, r6
+    sxtb16  lr, r4, ror #8
+    channel r8, r4, r5
+    channel r9, r5, r6
+    channel r10, r6, r7
     channel r11, r7
 .endm
 
