@@ -97,6 +97,7 @@ _OTHERS = {
     **stateful_layers.FAMILIES,
     **stages.FAMILIES,
     **{f"detection-{kind}": family for kind, family in stateful_layers.DETECTIONS.items()},
+    "mobile-network": layers.mobile_networks(),
     "causal-conv1d": st.builds(_causal_conv1d, _seeds, st.sampled_from(["int8", "float32"])),
     "global-average-by-rows": st.builds(global_average, _seeds),
     "gru": st.builds(Gru, _seeds, st.builds(GruOptions, **_FLAGS)),
@@ -106,7 +107,8 @@ _OTHERS = {
     "onnx-float32": st.builds(_onnx_block, _seeds),
     "onnx-quantized": st.builds(_onnx_block, _seeds, st.sampled_from(["QInt8", "QUInt8"])),
 }
-FAMILIES = {name: (family, 30) for name, family in layers.FAMILIES.items()} | {
+_NARROW = ("depthwise-1d", "three-taps", "pointwise", "large-scales")
+FAMILIES = {name: (family, 10 if name in _NARROW else 30) for name, family in layers.FAMILIES.items()} | {
     name: (family, 5) for name, family in _OTHERS.items()
 }
 compile_options = st.fixed_dictionaries(

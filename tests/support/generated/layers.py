@@ -93,6 +93,16 @@ def pointwise_convolutions(draw):
 
 
 @st.composite
+def mobile_networks(draw):
+    """Pointwise and depthwise layers by turns, so that each case meets many of the loops for special sizes."""
+    b, how = draw(builders), {"activation": draw(st.sampled_from(["NONE", "RELU"]))}
+    x = b.input(1, *b.rng.integers(17, 24, 2).tolist(), 8)
+    for channels, taps, stride in ((16, 3, 1), (8, 3, 2), (8, 5, 1), (16, 7, 1), (40, 5, 2), (8, 3, 1), (8, 7, 2)):
+        x = b.depthwise(b.conv(x, channels, (1, 1), **how), (taps, taps), stride=(stride, stride), **how)
+    return b
+
+
+@st.composite
 def large_scales(draw, most=60):
     """A few channels are rescaled by a half or more. Their weights are small, so that not all outputs saturate."""
     b, kind, activation = (
