@@ -9,8 +9,6 @@
 
 function nn_widen_words
     push    {r4-r9, lr}
-    subs    r2, #4
-    blo     2f
 1:  ldmia   r1!, {r5, r7, r9, lr}
     widen   r4, r5
     widen   r6, r7
@@ -18,15 +16,8 @@ function nn_widen_words
     widen   r12, lr
     stmia   r0!, {r4-r9, r12, lr}
     subs    r2, #4
-    bhs     1b
-2:  adds    r2, #4
-    beq     4f
-3:  ldr     r5, [r1], #4
-    widen   r4, r5
-    stmia   r0!, {r4, r5}
-    subs    r2, #1
-    bne     3b
-4:  pop     {r4-r9, pc}
+    bne     1b
+    pop     {r4-r9, pc}
 end_function nn_widen_words
 
 /* nn_copy_quads(r0 to, r1 from, r2 count) */
