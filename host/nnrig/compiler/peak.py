@@ -11,8 +11,8 @@ from nnrig.compiler.select import Choice
 
 _MOST_TRIES = 6
 _SLOWEST = 1.5
-"""For the goal `ram`, a model may take so many times the cycles that it takes with every layer whole."""
-_SLACKS = (0, 0.005, 0.01, 0.02, 0.04, 0.08)
+"""For the goal `ram`, running by rows may take so many times the cycles of the smallest plan without it."""
+_SLACKS = (0, 0.005, 0.01, 0.02, 0.04, 0.08, 0.2, 0.5)
 """It also weighs the peaks that lie so far above the lowest."""
 _WORTH = 4
 """Among those, 1% less RAM is worth so many per cent more cycles."""
@@ -37,9 +37,10 @@ class Peak:
         """About the lowest peak that is fast enough."""
         if self._least >= self._selected:
             return self._choice
-        lowest, most = self._least, _SLOWEST * self._cost(self._selected).cycles
+        whole = max(each.whole_peak for each in self._searches)
+        lowest, most = self._least, _SLOWEST * self._cost(whole).cycles
         if self._cost(lowest).cycles > most:
-            limits = [round(lowest * (self._selected / lowest) ** (step / _STEPS)) for step in range(_STEPS + 1)]
+            limits = [round(lowest * (whole / lowest) ** (step / _STEPS)) for step in range(_STEPS + 1)]
             lowest = limits[bisect_left(limits, True, key=lambda limit: self._cost(limit).cycles <= most)]
         limits = [round(lowest * (1 + slack)) for slack in _SLACKS]
         if not (gains := [limit for limit in limits if limit < self._selected > self._bytes(limit)]):

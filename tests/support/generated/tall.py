@@ -7,7 +7,21 @@ from nnrig.quantizer.tflite.writer import constant
 from support.generated.builder import Builder
 from support.generated.typed import TypedBuilder
 
-_KINDS = ["conv", "pointwise", "depthwise", "depthwise", "residual", "branches", "pool", "offset", "pad"]
+_KINDS = [
+    "conv",
+    "pointwise",
+    "depthwise",
+    "depthwise",
+    "residual",
+    "branches",
+    "pool",
+    "offset",
+    "pad",
+    "join",
+    "crop",
+    "gate",
+    "reshape",
+]
 
 
 def inverted_residuals(height=24, b=None):
@@ -58,6 +72,15 @@ def _padded(b, x, widths):
     return b.layer("PAD", [x, table], shape, x.scales, x.zero_point)
 
 
+def _cropped(b, x, start):
+    shape = (1, x.shape[1] - 3, *x.shape[2:])
+    bounds = [
+        constant(f"{name}{len(b.operators)}", np.int32(each))
+        for name, each in (("begin", (0, start, 0, 0)), ("size", shape))
+    ]
+    return b.layer("SLICE", [x, *bounds], shape, x.scales, x.zero_point)
+
+
 @st.composite
 def tall_networks(draw, kind="int8"):
     """Rows run along H or, where that is 1, along W. Their sizes are often no multiple of 4."""
@@ -96,6 +119,16 @@ def tall_networks(draw, kind="int8"):
             x = _sum(b, b.depthwise(x, stride=pair(stride, 1)), b.conv(x, channels, (1, 1), stride=pair(stride, 1)))
         elif kind == "int8" and layer == "offset":
             x = b.add(x, b.constant(channels))
+        elif kind == "int8" and layer == "join":
+            shape = (*x.shape[:3], 2 * channels)
+            parts = [b.pool(x, filter=(3, 3), stride=(1, 1)), x]
+            x = b.layer("CONCATENATION", parts, shape, x.scales, x.zero_point, "ConcatenationOptions", Axis=3)
+        elif kind == "int8" and layer == "crop" and x.shape[1] > 4:
+            x = _cropped(b, x, draw(st.integers(0, 3)))
+        elif kind == "int8" and layer == "gate":
+            x = b.add(x, b.input(1, 1, 1, channels) if draw(st.booleans()) else b.input(*x.shape[:3], 1))
+        elif kind == "int8" and layer == "reshape":
+            x = b.reshape(x, *x.shape[:2], 1, x.shape[2] * channels) if x.shape[1] > 1 else x
         elif kind == "int8":
             x = _padded(b, x, [(0, 0), (0, draw(st.integers(0, 1))), (draw(st.integers(0, 1)), 0), (0, 0)])
     ending = draw(st.sampled_from(["narrow", "narrow", "pool", "mean"])) if kind == "int8" else "narrow"

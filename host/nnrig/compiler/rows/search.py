@@ -106,8 +106,17 @@ class Search:
         return max((self._need(at, pick) for at, pick in enumerate(self._picks)), default=0)
 
     @cached_property
+    def _least_alone(self) -> list[int]:
+        return [min(self._need(at, each) for each in self._alone(at)) for at in range(len(self._groups))]
+
+    @property
+    def whole_peak(self) -> int:
+        """The least if no layer runs by rows."""
+        return max(self._least_alone, default=0)
+
+    @cached_property
     def least_peak(self) -> int:
-        alone = [min(self._need(at, each) for each in self._alone(at)) for at in range(len(self._groups))]
+        alone = self._least_alone
         peaks = [max([self._waiting[0], *(need for at, need in enumerate(alone) if not self._row_layer(at))])]
         for last, need in enumerate(alone):
             best = max(peaks[last], need)
@@ -136,7 +145,7 @@ class Search:
             end = tail.first
         return dict(reversed(plan))
 
-    def _fastest(self, limit: int) -> list[_Tail]:
+    def _fastest(self, limit: int, any_end: bool = False) -> list[_Tail]:
         tails, too_large = [_Tail(Cost(), 0, None)], -1
         for last, pick in enumerate(self._picks):
             too_large = last if self._need(last, pick) > limit else too_large
@@ -145,13 +154,15 @@ class Search:
                 if (spare := limit - self._need(last, each)) >= 0:
                     cost = Cost(each.cycles, each.cycles * each.slowdown(spare))
                     options.append(_Tail(tails[last].cost + cost, last, each))
-            for fused in self._stretches(last, _HEIGHTS, limit) if self._is_worth_ending(last, too_large) else ():
+            may_end = any_end or self._is_worth_ending(last, too_large)
+            for fused in self._stretches(last, _HEIGHTS, limit) if may_end else ():
                 before = tails[fused.first].cost
                 if fused.first <= too_large and before.cycles < math.inf and (found := _fastest_ways(fused, limit)):
                     ways, costs = zip(*found, strict=True)
                     options.append(_Tail(sum(costs, before), fused.first, (fused, ways)))
             tails.append(min(options, key=lambda tail: tail.cost.cramped))
-        return tails
+        # Where least is alive, a shortcut may be under way, and then no stretch can end there.
+        return tails if any_end or tails[-1].cost.cycles < math.inf else self._fastest(limit, any_end=True)
 
     def _is_worth_ending(self, last: int, too_large: int) -> bool:
         """A stretch goes on past the last layer that is too large only to end where less is alive."""
@@ -169,8 +180,10 @@ class Search:
                 stretch = self._stretch(first, last, height, parks)
                 if not stretch or stretch.buffers + self._waiting[last + 1] > limit:
                     break
-                if stretch.buffers + self._waiting[first] <= limit:
-                    yield self._fused(first, stretch)
+                # It must take less than its layers take one by one.
+                most = min(limit, max(self._least_alone[first : last + 1]) - 1) - stretch.buffers
+                if self._waiting[first] <= most and (fused := self._fused(first, stretch)).outside <= most:
+                    yield fused
 
     def _grown(self, first: int, last: int, height: int, parks: bool) -> Stretch | None:
         if not (layer := self._row_layer(first)):
@@ -224,8 +237,6 @@ def _least_room(stage: Stage) -> float:
 
 def _fastest_ways(fused: _Fused, limit: int) -> list[tuple[Way, Cost]] | None:
     """One for each stage, if all fit."""
-    if fused.outside + fused.stretch.buffers > limit:
-        return None
     found = []
     for stage, room in fused.rooms(limit):
         ways = stage.layer.usual_ways(stage.demand.pace)
