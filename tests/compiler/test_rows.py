@@ -205,3 +205,15 @@ def test_shape_profiles_run_by_rows_on_one_copy_of_the_weights(targets):
 
     assert file.arena_size < EXPANDED and weights_of(file.at(0)) == weights_of(file.at(1))
     assert all(verify(each, targets("native")).passed for each in model.at_each())
+
+
+def test_a_stretch_may_read_a_state_and_write_the_next(targets):
+    b = Builder()
+    x = b.add(b.input(1, 24, 10, 4), before := b.input(1, 24, 10, 4))
+    x = b.depthwise(b.conv(x, 32, (1, 1)))
+    after = b.conv(x, 4, (1, 1))
+    b.inputs[1] = tied = replace(before, scales=after.scales, zero_point=after.zero_point)
+    b.operators[0].inputs[1] = tied
+    model = b.model(after, b.pool(after), optimize="ram", tie_states=((after.name, tied.name),))
+
+    assert model.compile("host").by_rows and verify(model, targets("sanitized")).passed
