@@ -33,8 +33,8 @@ struct NNContext {
 
 /* How much of the arena lies at the start of the cache: the model's fast part, or nothing. A model is loaded. */
 static inline uint32_t nn_context_fast_size(const NNContext *context) {
-    uint32_t size = nnm_fast_size(context->model);
-    return size <= context->cache_size && !context->engine ? size : 0;
+    if (!context->cache_size || context->engine) return 0;
+    return nnm_fast_size(context->model) <= context->cache_size ? nnm_fast_size(context->model) : 0;
 }
 
 /* How much of it lies at the start of the memory. */
@@ -51,10 +51,14 @@ NNError nn_context_run_setup(NNContext *context, uint32_t first, uint32_t count)
 /* The handle that has been made for a layer, or NULL. */
 NNTensor *nn_context_handle(const NNContext *context, size_t index);
 
-static inline void *nn_context_address(const NNContext *context, const NnmBuffer *buffer) {
+/* `fast` is nn_context_fast_size(), which a caller with many buffers works out once. */
+static inline void *nn_context_locate(const NNContext *context, uint32_t fast, const NnmBuffer *buffer) {
     if (buffer->space != NNM_IN_ARENA) return (uint8_t *)context->model + buffer->offset;
-    uint32_t fast = nn_context_fast_size(context);
     return buffer->offset < fast ? context->cache + buffer->offset : context->memory + (buffer->offset - fast);
+}
+
+static inline void *nn_context_address(const NNContext *context, const NnmBuffer *buffer) {
+    return nn_context_locate(context, nn_context_fast_size(context), buffer);
 }
 
 #if NN_HOSTED

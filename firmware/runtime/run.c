@@ -45,7 +45,8 @@ static NNError run_steps(NNContext *context, NnmArray steps, const NnmLayer *lay
         }
 #endif
         void *addresses[NNM_MAX_BUFFERS];
-        for (uint32_t i = 0; i < step->buffers.count; i++) addresses[i] = nn_context_address(context, &buffers[i]);
+        uint32_t fast = nn_context_fast_size(context);
+        for (uint32_t i = 0; i < step->buffers.count; i++) addresses[i] = nn_context_locate(context, fast, &buffers[i]);
         if (context->cache_size && layer && nnm_rereads_weights(model, layer))
             cache_weights(context, buffers, step->buffers.count, addresses);
         kernel->run(nnm_at(model, step->params.offset), addresses);
