@@ -108,7 +108,7 @@ def test_an_exports_self_test_passes_until_a_kernel_is_broken(nnrig, tmp_path):
     assert nnrig("export", "m.tflite", "-o", "out", "--self-test").returncode == 0
     assert self_test_result(tmp_path / "out") == 0
 
-    kernel = tmp_path / "out/runtime/kernels/int8/nn_pool_s8.c"
+    kernel = tmp_path / "out/runtime/kernels/int8/cells_s8.h"
     kernel.write_text(kernel.read_text().replace("count / 2", "0"))
 
     assert self_test_result(tmp_path / "out") == 2

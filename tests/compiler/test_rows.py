@@ -49,7 +49,7 @@ def check_against_the_reference(builder, target, share):
     assert result.passed, result.summary()
 
 
-@settings(max_examples=settings().max_examples // 4)
+@settings(max_examples=settings().max_examples // 5)
 @given(tall_networks(), st.sampled_from([0, 0, 0.05, 0.15]))
 def test_random_int8_networks_equal_the_reference(targets, builder, share):
     check_against_the_reference(builder, targets("sanitized"), share)

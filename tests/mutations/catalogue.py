@@ -69,8 +69,8 @@ MUTATIONS = [
     # Rounding
     Mutation(
         "average pool truncates",
-        f"{KERNELS}/int8/pool_s8.c",
-        "(sum > 0 ? sum + count / 2 : sum - count / 2) / count",
+        f"{KERNELS}/int8/cells_s8.h",
+        "(sum + (sum > 0 ? count / 2 : -(count / 2))) / count",
         "sum / count",
         AVERAGE_POOL,
         says="1 step",
@@ -78,9 +78,9 @@ MUTATIONS = [
     ),
     Mutation(
         "average pool rounds ties up",
-        f"{KERNELS}/int8/pool_s8.c",
-        "sum - count / 2)",
-        "sum - (count - 1) / 2)",
+        f"{KERNELS}/int8/cells_s8.h",
+        "-(count / 2)",
+        "-((count - 1) / 2)",
         AVERAGE_POOL,
         says="each 1 step too high",
     ),
