@@ -97,17 +97,9 @@ def pointwise_convolutions(draw):
 def mobile_networks(draw):
     """Pointwise and depthwise layers by turns, so that each case meets many of the loops for special sizes."""
     b, activations = draw(builders), itertools.cycle(draw(st.permutations(["NONE", "RELU"])))
-    x = b.input(1, *b.rng.integers(17, 24, 2).tolist(), 8)
-    for channels, taps, stride in [
-        (8, 3, 1),
-        (16, 3, 1),
-        (8, 5, 1),
-        (8, 7, 1),
-        (16, 3, 2),
-        (16, 3, 2),
-        (40, 5, 2),
-        (8, 7, 2),
-    ]:
+    x = b.input(1, *b.rng.integers(49, 57, 2).tolist(), 8)
+    shrinking = [(8, 3, 2), (8, 3, 2), (16, 7, 2)]
+    for channels, taps, stride in [*shrinking, (16, 3, 1), (16, 3, 1), (40, 5, 1), (8, 7, 1), (8, 5, 2)]:
         how = {"activation": next(activations)}
         x = b.depthwise(b.conv(x, channels, (1, 1), **how), (taps, taps), stride=(stride, stride), **how)
     return b

@@ -144,9 +144,20 @@ static void put_tiles(uint32_t *tile, const NNPanel *p, const int8_t *corner, in
 /* The last place at which a filter can start and end inside the image. */
 static int32_t last_start(const NNAxis *axis) { return axis->input - 1 - (axis->filter - 1) * axis->dilation; }
 
+static bool is_one_tap(const NNAxis *axis) { return axis->filter == 1 && axis->stride == 1 && !axis->padding; }
+
 void nn_panel_gather(uint32_t *tiles, const NNPanel *p, const int8_t *input, int32_t first, int32_t count) {
     const NNWindow *w = &p->window;
-    for (int32_t done = 0; done < count;) {
+    int32_t done = 0;
+    /* A pointwise layer is one long row, and its panels are too many to work all this out for each. */
+    if (w->x.output == w->x.input && w->batches * w->y.output == 1 && is_one_tap(&w->x) && is_one_tap(&w->y) &&
+        p->run % 4 == 0 && count >= TILE) {
+        int32_t step = w->input_channels;
+        Runs runs = {1, 0, step, p->run / 4, count / TILE, TILE * step, (int32_t)p->pairs * TILE * 4};
+        nn_panel_put_words(tiles, input + first * step, &runs);
+        done = count / TILE * TILE;
+    }
+    while (done < count) {
         int32_t x = (first + done) % w->x.output, line = (first + done) / w->x.output;
         int32_t top = nn_axis_start(&w->y, line % w->y.output), left = nn_axis_start(&w->x, x), whole = 0;
         NNTaps down = {0, w->y.filter};
