@@ -24,6 +24,9 @@ _LEAST_TILES_TO_COPY = 4
 _FLASH_CACHE = 128
 """The fewest bytes of data that a Cortex-M4's flash keeps at hand. Weights that fit are read where they lie."""
 _SPARE = 8
+_PANEL_CYCLES = 900
+"""To start one. Most go to fetching code, since gathering and multiplying do not fit the cache together."""
+_CHEAP = 512
 
 
 def _packed(blocks: Array) -> Array | None:
@@ -59,9 +62,24 @@ def _pack(panel: Panel) -> tuple[bytes, str, int]:
     return by_group(len(blocks), words, rescales), "WIDENED", offsets
 
 
-def _lower(turns: bool, least_tiles: int, node: Node) -> Lowered:
+def _blocks(panel: Panel) -> int:
+    """Of one group."""
+    return -(-panel.layer.window.output_channels // panel.groups // constant("NN_CONV_BLOCK"))
+
+
+def _tile_cycles(panel: Panel) -> float:
+    return _blocks(panel) * ((70 if panel.pairs in (4, 8) else 82) + 15.8 * panel.pairs)
+
+
+def _least_tiles(panel: Panel, unit: int) -> int:
+    """A multiple of `unit`. Unless that is 1, enough to make a panel worth starting, if they take few bytes."""
+    enough = min(int(8 * _PANEL_CYCLES / _tile_cycles(panel)), _CHEAP // panel.tile_size) if unit > 1 else 1
+    return min(max(enough // unit, 1) * unit, panel.tiles)
+
+
+def _lower(turns: bool, unit: int, node: Node) -> Lowered:
     panel = Panel.of(node, turns)
-    layer, (weights, form, weight_offsets), overlaps = panel.layer, _pack(panel), panel.overlaps(least_tiles, True)
+    layer, (weights, form, weight_offsets), overlaps = panel.layer, _pack(panel), panel.overlaps(unit, True)
     assert layer.rescales is not None
     block_size = 8 * panel.pairs + constant("NN_CONV_BLOCK") * layer.rescales[0].nbytes
     least_room = block_size + 8 * panel.pairs if form == "WIDENED" else _SPARE
@@ -70,9 +88,9 @@ def _lower(turns: bool, least_tiles: int, node: Node) -> Lowered:
         beside_copy = min((scratch - block_size) // panel.tile_size, panel.tiles)
         copies = form != "WIDENED" and block_size > _FLASH_CACHE and beside_copy >= _LEAST_TILES_TO_COPY
         room = block_size if copies else least_room
-        most = min((scratch - room) // panel.tile_size, _MOST_TILES) // least_tiles * least_tiles
+        most = min((scratch - room) // panel.tile_size, _MOST_TILES) // unit * unit
         panels = -(-panel.tiles // max(most, 1))
-        tiles = min(round_up(-(-panel.tiles // panels), least_tiles), panel.tiles)
+        tiles = min(round_up(-(-panel.tiles // panels), unit), panel.tiles)
         block = params(
             "NNConvPanelS8",
             panel=panel.fields(),
@@ -85,7 +103,7 @@ def _lower(turns: bool, least_tiles: int, node: Node) -> Lowered:
         buffers = (layer.input, weights, layer.output, Scratch(room + tiles * panel.tile_size))
         return Step("conv_panel_s8", block, buffers, overlaps, partial(fitted, backwards))
 
-    least = least_room + min(least_tiles, panel.tiles) * panel.tile_size
+    least = least_room + _least_tiles(panel, unit) * panel.tile_size
     return layer.with_clamp(node, replace(fitted(False, least), backwards=fitted(True, least)))
 
 
@@ -94,7 +112,7 @@ def _inside(axis: Axis) -> int:
     return int(((axis.starts >= 0) & (axis.starts + axis.reach <= axis.input)).sum())
 
 
-def _cycles(turns: bool, least_tiles: int, node: Node) -> float:
+def _cycles(turns: bool, unit: int, node: Node) -> float:
     panel = Panel.of(node, turns)
     window, tile = panel.layer.window, constant("NN_PANEL_TILE")
     across = max(_inside(window.x) - window.x.padding % tile, 0) // tile * tile
@@ -102,15 +120,14 @@ def _cycles(turns: bool, least_tiles: int, node: Node) -> float:
     in_tiles = rows * across
     each = 20 + panel.runs * (10 + 7 * (panel.run // 4) + 12 * (panel.run % 4))
     gathering = 250 * rows + in_tiles * each + (window.pixels - in_tiles) * (60 + panel.pixel_cycles())
-    blocks = -(-window.output_channels // panel.groups // constant("NN_CONV_BLOCK"))
-    fetching = -(-panel.tiles // (8 * least_tiles)) * (150 + 11 * panel.pairs)
-    return panel.groups * (
-        gathering + blocks * (fetching + panel.tiles * ((70 if panel.pairs in (4, 8) else 82) + 15.8 * panel.pairs))
-    )
+    least = _least_tiles(panel, unit)
+    starting = -(-panel.tiles // (least * unit**2)) * _PANEL_CYCLES
+    fetching = -(-panel.tiles // (8 * unit)) * _blocks(panel) * (150 + 11 * panel.pairs)
+    return panel.groups * (gathering + starting + fetching + panel.tiles * _tile_cycles(panel))
 
 
-def _record(form: str, turns: bool, least_tiles: int, takes: Callable[[Node], bool]) -> Kernel:
-    lower, cycles = partial(_lower, turns, least_tiles), partial(_cycles, turns, least_tiles)
+def _record(form: str, turns: bool, unit: int, takes: Callable[[Node], bool]) -> Kernel:
+    lower, cycles = partial(_lower, turns, unit), partial(_cycles, turns, unit)
     return Kernel("conv_panel_s8", CONVOLUTIONS, lower, cycles, 7100, takes=takes, refusal=inexact_rescale, form=form)
 
 
