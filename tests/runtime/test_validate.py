@@ -1,6 +1,7 @@
 """No model that validates makes the runtime touch other memory."""
 
 import contextlib
+import itertools
 import zlib
 
 import numpy as np
@@ -14,7 +15,7 @@ from nnrig.nnm.format import CHECKED_FROM, layout
 from nnrig.ops.registry import OPERATORS
 from nnrig.rt.library import runtime
 from support.generated import every_family, families
-from support.generated.builder import small_cnn
+from support.generated.builder import Builder, small_cnn
 from support.generated.layers import FAMILIES
 
 
@@ -89,6 +90,24 @@ def test_so_is_a_changed_layer_without_weights(sanitized, name, seed):
     for index, dtype in enumerate(OPERATORS[name].types):
         case = families.make_case(name, dtype, [seed, index, *name.encode()])
         run_changed(sanitized, case.model().compile("host").file, case.rng, 20)
+
+
+@pytest.mark.parametrize("optimize", ["ram", "flash"])
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda b: b.depthwise(b.input(1, 3, 40, 5), stride=(2, 2)),
+        lambda b: b.conv(b.input(1, 4, 8, 6), 7, stride=(2, 2)),
+        lambda b: b.conv(b.input(1, 4, 16, 16), 16),
+    ],
+)
+def test_so_is_a_convolution_with_any_one_small_parameter(sanitized, layer, optimize):
+    layer(builder := Builder())
+    blob = builder.model(optimize=optimize).compile("cortex-m4").file.blob
+    for word, half, value in itertools.product(words_of_steps(blob), (0, 2), (0, 1, 2)):
+        at = 4 * word + half
+        if sanitized.try_load(with_checksum(blob[:at] + value.to_bytes(2, "little") + blob[at + 2 :])) == 0:
+            sanitized.run()
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,12 @@
 #include "widen.h"
 
 enum { INPUT, WEIGHTS, OUTPUT, SCRATCH, BUFFER_COUNT };
-enum { TILE = NN_PANEL_TILE, BLOCK = NN_CONV_BLOCK, RESCALE_WORDS = BLOCK * sizeof(NNRescale) / 4, SPARE_WORDS = 2 };
+enum {
+    TILE = NN_PANEL_TILE,
+    BLOCK = NN_CONV_BLOCK,
+    RESCALE_WORDS = BLOCK * sizeof(NNRescale) / 4,
+    SPARE_WORDS = NN_CONV_SPARE / 4
+};
 
 /* The assembly reads this too. */
 typedef struct {

@@ -5,6 +5,7 @@
 #include "rescale_params.h"
 
 #define NN_CONV_BLOCK 4 /* channels that are computed together */
+#define NN_CONV_SPARE 8 /* bytes after the panel, which a core with dual issue reads ahead into */
 
 typedef enum {
     NN_CONV_RECTIFIED, /* packed, and no negative sum's rounding shows in the output */

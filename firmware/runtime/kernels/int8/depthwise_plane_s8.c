@@ -130,7 +130,7 @@ static bool check(const void *params, const uint32_t sizes[]) {
     if (!nn_window_fits(w, sizes[INPUT], sizes[OUTPUT]) || w->output_channels % w->input_channels) return false;
     int32_t stride = along(p)->stride;
     if ((stride > 1 && along(p)->dilation > 1) || (across(p)->stride > 1 && across(p)->dilation > 1)) return false;
-    if (stride > 2 || !p->words || (stride == 1 && p->words % 2) || !p->strips) return false;
+    if (stride > 2 || p->words < 2 || (stride == 1 && p->words % 2) || !p->strips) return false;
     uint32_t filter = nn_product(across(p)->filter, p->words), columns = (uint32_t)plane_columns(p);
     return filter <= sizes[WEIGHTS] / 4 &&
            nn_product(w->output_channels, filter + RESCALE_WORDS) <= sizes[WEIGHTS] / 4 &&

@@ -12,5 +12,11 @@ void nn_widen_words(uint32_t *pairs, const uint32_t *words, uint32_t count, uint
     }
 }
 
-void nn_copy_quads(uint32_t *to, const uint32_t *from, uint32_t count) { memmove(to, from, 16 * count); }
+/* Like the assembly, it runs away on a count of 0, so that a sanitizer shows one. */
+void nn_copy_quads(uint32_t *to, const uint32_t *from, uint32_t count) {
+    do {
+        memmove(to, from, 16);
+        to += 4, from += 4;
+    } while (--count);
+}
 #endif

@@ -23,7 +23,6 @@ _MOST_TILES = 32
 _LEAST_TILES_TO_COPY = 4
 _FLASH_CACHE = 128
 """The fewest bytes of data that a Cortex-M4's flash keeps at hand. Weights that fit are read where they lie."""
-_SPARE = 8
 _PANEL_CYCLES = 900
 """To start one. Most go to fetching code, since gathering and multiplying do not fit the cache together."""
 _CHEAP = 512
@@ -82,7 +81,7 @@ def _lower(turns: bool, unit: int, node: Node) -> Lowered:
     layer, (weights, form, weight_offsets), overlaps = panel.layer, _pack(panel), panel.overlaps(unit, True)
     assert layer.rescales is not None
     block_size = 8 * panel.pairs + constant("NN_CONV_BLOCK") * layer.rescales[0].nbytes
-    least_room = block_size + 8 * panel.pairs if form == "WIDENED" else _SPARE
+    least_room = block_size + 8 * panel.pairs if form == "WIDENED" else constant("NN_CONV_SPARE")
 
     def fitted(backwards: bool, scratch: int) -> Step:
         beside_copy = min((scratch - block_size) // panel.tile_size, panel.tiles)

@@ -16,8 +16,8 @@ from nnrig.nnm.format import WORD
 _BLOCK = 4
 _ENOUGH_TILES = 64
 """In a panel. By now, transforming the weights costs 3% of multiplying by them."""
-_LARGEST_SUM = 2**31 // 12
-"""The kernel holds twelve times a sum before it divides."""
+_LARGEST_SUM = 2**31 // 8
+"""The kernel holds eight times a sum before its last division."""
 
 
 @dataclass(frozen=True)

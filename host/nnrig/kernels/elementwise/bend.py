@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from nnrig.graph import Array, Node, Tensor
+from nnrig.kernels.elementwise.blend import sums_giving
 from nnrig.kernels.fields import repeats_as_rows
 from nnrig.kernels.record import Kernel
 from nnrig.kernels.step import Lowered, Overlap, Step, constant, params
@@ -26,8 +27,7 @@ def _fit(x: Array, wanted: Array) -> Array | None:
     """A slope and an offset for each row of `wanted`. The room for an offset is concave in the slope: so it bisects."""
     if not len(x):
         return np.zeros((len(wanted), 2), int)
-    one, wanted = 1 << constant("NN_BEND_BITS"), wanted.astype(int)
-    least, most = np.where(wanted > -128, wanted * one, -(2**31)), np.where(wanted < 127, (wanted + 1) * one, 2**31) - 1
+    least, most = sums_giving(wanted, constant("NN_BEND_BITS"))
     slopes = np.zeros((len(wanted), 1), int)
     for bit in reversed(range(-1, 23)):
         lows, highs = least - slopes * x, most - slopes * x

@@ -24,6 +24,12 @@ _STRETCHES = (0, 2**-22, 2**-20, 2**-18, 2**-17)
 _CLOSE_PAIRS = 128
 
 
+def sums_giving(outputs: Array, bits: int) -> tuple[Array, Array]:
+    """The least and the greatest int32 that gives each, once it is shifted down by `bits` and saturated."""
+    wanted = outputs.astype(int)
+    return np.where(wanted > -128, wanted << bits, -(2**31)), np.where(wanted < 127, (wanted + 1) << bits, 2**31) - 1
+
+
 def _sums(factors: Array, a: Array, b: Array) -> Array:
     return np.asarray((factors[..., :1] * a >> 8) + (factors[..., 1:] * b >> 8))
 
@@ -40,7 +46,7 @@ def _search(operator: str, *quantizations: tuple[float, int]) -> _Form | None:
     if np.abs(true).max() > 0.99 * 2**31:
         return None
     wanted = reference(Node(operator, (first, second), (output,)), _BYTES[:, None], _BYTES, "NONE").ravel().astype(int)
-    least, most = np.where(wanted > -128, wanted * one, -(2**31)), np.where(wanted < 127, (wanted + 1) * one, 2**31) - 1
+    least, most = sums_giving(wanted, constant("NN_BLEND_BITS"))
     a, b = np.repeat(_BYTES, 256), np.tile(_BYTES, 256)
     sums = _sums(true.round().astype(int), a, b)
     close = np.concatenate([np.argpartition(room, _CLOSE_PAIRS)[:_CLOSE_PAIRS] for room in (sums - least, most - sums)])

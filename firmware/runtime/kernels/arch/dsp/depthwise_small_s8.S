@@ -5,10 +5,8 @@
 #include "assembly.h"
 
 #if NN_DSP
-    .equ INPUT, 0               /* on the stack: the block's, and what is left of each row's step after its taps */
-    .equ WEIGHTS, 4
-    .equ SUMS, 8
-    .equ BLOCKS, 12
+/* The stack holds the block's input, weights and sums, and the blocks left. A skip is what is left of a row's step
+ * after its taps. */
     .equ ROWS, 16
     .equ TAPS, 20
     .equ ROW_SKIP, 24

@@ -1,6 +1,6 @@
 /* nn_panel_put_words(tile, from, runs).
  *
- *   r0  panel                 r3-r8  bytes, then pairs     r11  words in a run, then rows left
+ *   r0  panel                 r3-r8  bytes, then pairs     r11  rows left
  *   r1  first pixel's input   r9     words left            r12  tiles left
  *   r2  the second's          r10    Runs                  lr   from the end of a run to the next, in the input
  *
@@ -8,13 +8,8 @@
 #include "assembly.h"
 
 #if NN_DSP
-    .equ TILES, 0               /* struct Runs */
-    .equ TILE_STEP, 4
-    .equ PIXEL_STEP, 8
-    .equ WORDS, 12
+    .equ WORDS, 12              /* struct Runs */
     .equ ROWS, 16
-    .equ ROW_STEP, 20
-    .equ PANEL_ROW_STEP, 24
 
     .equ PANEL_SKIP, 0          /* on the stack: what is left of each step once the words are passed */
     .equ TILE_SKIP, 4
