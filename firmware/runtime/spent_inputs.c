@@ -11,13 +11,15 @@
 /* As floats, two signalling NaNs. */
 static const uint64_t stamp = 0x7FA5C36BFF9E3779;
 
+static uint32_t mixed(uint32_t sum, const uint8_t *bytes) {
+    uint32_t word;
+    memcpy(&word, bytes, 4);
+    return (sum ^ sum >> 15) * 0x9E3779B1u + word;
+}
+
 uint32_t nn_digest(uint32_t sum, const uint8_t *bytes, uint32_t size) {
-    for (const uint8_t *end = bytes + size / 4 * 4; bytes != end; bytes += 4) {
-        uint32_t word;
-        memcpy(&word, bytes, 4);
-        sum = (sum ^ sum >> 15) * 0x9E3779B1u + word;
-    }
-    return sum;
+    for (const uint8_t *end = bytes + size / 8 * 8; bytes != end; bytes += 8) sum = mixed(mixed(sum, bytes), bytes + 4);
+    return size & 4 ? mixed(sum, bytes) : sum;
 }
 
 static const NnmLayer *end_of_layers(const NnmHeader *model) { return nnm_layers(model) + model->layers.count; }

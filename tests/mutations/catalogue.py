@@ -149,8 +149,8 @@ MUTATIONS = [
     Mutation(
         "panel pads with zero",
         f"{KERNELS}/int8/panel.c",
-        "nn_pair(p->zero, p->zero)",
-        "nn_pair(p->zero, 0)",
+        "at[0] = at[TILE] = pair;",
+        "at[0] = pair, at[TILE] = 0;",
         GENERAL,
         target=M4,
         says="only on the border",

@@ -14,7 +14,7 @@ _SLOWEST = 1.5
 """For the goal `ram`, running by rows may take so many times the cycles of the smallest plan without it."""
 _SLACKS = (0, 0.005, 0.01, 0.02, 0.04, 0.08, 0.2, 0.5)
 """It also weighs the peaks that lie so far above the lowest."""
-_WORTH = 2
+_WORTH = 4
 """Among those, 1% less RAM is worth so many per cent more cycles."""
 _STEPS = 64
 """In which the lowest is looked for, if the least is too slow."""

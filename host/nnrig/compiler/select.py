@@ -19,6 +19,8 @@ _LEAST_GAIN, _LEAST_SPEEDUP = 0.02, 2
 """A kernel is worth its code if it saves this share of the model's cycles, or runs a layer so many times as fast."""
 _MOST_SCRATCH = 16 << 10
 """For less speed than that, a microcontroller's kernel may need only so much RAM beyond the largest layer's tensors."""
+_NEGLIGIBLE, _MUCH_RAM = 0.1, 8 << 10
+"""This share of a layer's cycles is not worth so many bytes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,14 +60,24 @@ class _Goal:
             return candidates[0]
         by_speed = sorted(candidates, key=lambda each: each.cycles)
         if self.optimize == "speed":
-            close = (each for each in by_speed if each.cycles < _LEAST_SPEEDUP * by_speed[0].cycles)
-            return next((each for each in close if each.kernel.needs or each.ram <= self.most_ram), by_speed[0])
+            return self._fast(by_speed)
         if self.optimize == "flash":
             # Code goes only when its last user does, so a share of it alone is no reason to be slower.
             smaller = [each for each in by_speed if each.stored < by_speed[0].stored]
             return min([by_speed[0], *smaller], key=self.cost)
         fast_enough = (each for each in by_speed if each.cycles <= _SLOWEST_FOR_RAM * by_speed[0].cycles)
         return min(fast_enough, key=lambda each: each.ram)
+
+    def _fast(self, by_speed: Sequence[Candidate]) -> Candidate:
+        """The fastest, unless that is for a microcontroller and costs much RAM."""
+        fastest = by_speed[0]
+        if fastest.kernel.needs:
+            return fastest
+        close = (each for each in by_speed if each.cycles < _LEAST_SPEEDUP * fastest.cycles)
+        pick = next((each for each in close if each.ram <= self.most_ram), fastest)
+        as_fast = (each for each in by_speed if 0 < each.cycles - pick.cycles <= _NEGLIGIBLE * pick.cycles)
+        scratch = sum(step.scratch_size for step in pick.steps)
+        return next((each for each in as_fast if scratch > _MUCH_RAM and each.ram + _MUCH_RAM < pick.ram), pick)
 
 
 def group_layers(graph: Graph, needed: Collection[Tensor], cpu: Cpu, optimize: Optimize) -> list[Group]:

@@ -109,17 +109,10 @@ static bool check(const void *params, const uint32_t sizes[]) {
            nn_product(p->tiles, TILE * panel->pairs) <= scratch - after;
 }
 
-/* A core with dual issue has a data cache, which keeps the weights as well as a copy would. */
-static const uint32_t *ready_weights(const NNConvPanelS8 *p, const uint32_t *weights, uint32_t *room) {
-    uint32_t words = 2 * p->panel.pairs;
-    if (p->form == NN_CONV_WIDENED) {
-        nn_widen_words(room, weights, words, p->weight_offsets);
-        nn_copy_quads(room + 2 * words, weights + words, RESCALE_WORDS / 4);
-    } else if (p->copies && !NN_DUAL_ISSUE) {
-        nn_copy_quads(room, weights, (words + RESCALE_WORDS) / 4);
-    } else {
-        return weights;
-    }
+NN_OUT_OF_LINE const uint32_t *fetch_weights(const NNConvPanelS8 *p, const uint32_t *weights, uint32_t *room) {
+    uint32_t words = 2 * p->panel.pairs, widened = p->form == NN_CONV_WIDENED ? words : 0;
+    if (widened) nn_widen_words(room, weights, words, p->weight_offsets);
+    nn_copy_quads(room + 2 * widened, weights + widened, (words - widened + RESCALE_WORDS) / 4);
     return room;
 }
 
@@ -129,19 +122,21 @@ NN_OUT_OF_LINE const uint32_t *multiply(const NNConvPanelS8 *p, const uint32_t *
     uint32_t pairs = p->panel.pairs, pitch = (uint32_t)p->panel.window.output_channels;
     uint32_t channels = pitch / (uint32_t)p->panel.groups, even = pixels / TILE * TILE;
     uint32_t *room = panel + p->tiles * TILE * pairs;
+    /* A core with dual issue has a data cache, which keeps the weights as well as a copy would. */
+    bool fetches = p->form == NN_CONV_WIDENED || (p->copies && !NN_DUAL_ISSUE);
     Multiply *multiply_block = multiplier(p->form, pairs);
     Tiles whole = {panel, panel + even * pairs, pitch, pairs};
     if (channels < BLOCK) {
         /* The results take the place of the panel, whose tiles are larger, and the wanted ones go on from there. */
         whole.panel_end = panel + (pixels + pixels % TILE) * pairs, whole.pitch = BLOCK;
-        multiply_block(&whole, ready_weights(p, weights, room), (int8_t *)panel);
+        multiply_block(&whole, fetches ? fetch_weights(p, weights, room) : weights, (int8_t *)panel);
         for (uint32_t c = 0; c < channels; c++)
             for (uint32_t i = 0; i < pixels; i++) output[i * pitch + c] = ((int8_t *)panel)[i * BLOCK + c];
         return weights + 2 * pairs + RESCALE_WORDS;
     }
     Tiles odd = {whole.panel_end, whole.panel_end + TILE * pairs, 0, pairs};
     for (uint32_t c = 0; c < channels; c += BLOCK, weights += 2 * pairs + RESCALE_WORDS) {
-        const uint32_t *ready = ready_weights(p, weights, room);
+        const uint32_t *ready = fetches ? fetch_weights(p, weights, room) : weights;
         int8_t *to = output + (c + BLOCK > channels ? channels - BLOCK : c);
         if (even) multiply_block(&whole, ready, to);
         if (even != pixels) multiply_block(&odd, ready, to + even * pitch);

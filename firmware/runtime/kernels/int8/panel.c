@@ -113,7 +113,7 @@ NN_OUT_OF_LINE void put_bytes(uint8_t *cell, const int8_t *from, const Runs *r) 
 
 /* Tiles of one row whose filters lie inside the image from side to side. `corner` is the first one's first input that
  * is not padding, which is in the filter's row `down.first`. */
-static void put_tiles(uint32_t *tile, const NNPanel *p, const int8_t *corner, int32_t tiles, NNTaps down) {
+NN_OUT_OF_LINE void put_tiles(uint32_t *tile, const NNPanel *p, const int8_t *corner, int32_t tiles, NNTaps down) {
     const NNWindow *w = &p->window;
     int32_t runs = runs_in_row(p), words = p->run / 4, rows = down.end - down.first;
     int32_t tap_step = runs > 1 ? w->x.dilation * w->input_channels : 0;

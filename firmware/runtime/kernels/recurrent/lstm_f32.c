@@ -30,18 +30,31 @@ static bool check(const void *params, const uint32_t sizes[]) {
                sizes[WEIGHTS];
 }
 
+static void peep(float *sums, const float *peepholes, const float *cells, uint32_t units) {
+    for (uint32_t u = 0; u < units; u++) sums[u] += peepholes[u] * cells[u];
+}
+
+/* Gate by gate, so that a code cache need hold only one curve at a time. */
+static void open_gates(const NNGate *gate, float *sums, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) sums[i] = nn_gate(gate, sums[i]);
+}
+
 /* Leaves what the cells release in the first of the `sums`. */
 static void update_cells(const NNLstmF32 *p, const float *peepholes, float *sums, float *cells) {
     uint32_t units = p->units;
-    const float *forget = sums + p->input.columns - 3 * units;
+    float *forget = sums + p->input.columns - 3 * units, *candidate = forget + units, *output = candidate + units;
+    if (p->has_peepholes && forget != sums) peep(sums, peepholes, cells, units);
+    if (p->has_peepholes) peep(forget, peepholes + units, cells, units);
+    open_gates(&p->gate, sums, (uint32_t)(candidate - sums));
+    open_gates(&p->candidate, candidate, units);
     for (uint32_t u = 0; u < units; u++) {
-        float peeks[3] = {0};
-        for (uint32_t i = 0; p->has_peepholes && i < 3; i++) peeks[i] = peepholes[i * units + u];
-        float keep = nn_gate(&p->gate, forget[u] + peeks[1] * cells[u]);
-        float admit = forget == sums ? 1 - keep : nn_gate(&p->gate, sums[u] + peeks[0] * cells[u]);
-        cells[u] = nn_clamp_f32(keep * cells[u] + admit * nn_gate(&p->candidate, forget[units + u]), p->cell_bounds);
-        sums[u] = nn_gate(&p->gate, forget[2 * units + u] + peeks[2] * cells[u]) * nn_gate(&p->output, cells[u]);
+        float admit = forget == sums ? 1 - forget[u] : sums[u];
+        sums[u] = cells[u] = nn_clamp_f32(forget[u] * cells[u] + admit * candidate[u], p->cell_bounds);
     }
+    open_gates(&p->output, sums, units);
+    if (p->has_peepholes) peep(output, peepholes + 2 * units, cells, units);
+    open_gates(&p->gate, output, units);
+    for (uint32_t u = 0; u < units; u++) sums[u] *= output[u];
 }
 
 static void advance(const NNLstmF32 *p, const float *weights, const float *input, float *hidden, float *cells,

@@ -15,12 +15,17 @@ void nn_wide_centre(int16_t *to, NNWideFormat format, const void *values, uint32
         memcpy(to + i, &low, sizeof low);
         memcpy(to + i + 2, &high, sizeof high);
     }
+    if (format.type == NNTensorType_I16) {
+        for (const int16_t *from = (const int16_t *)values + first; i < count; i++)
+            to[i] = (int16_t)(from[i] - format.zero);
+        return;
+    }
 #if NN_DSP
     bool is_unsigned = format.type == NNTensorType_U8;
     int32_t offset = 128 * is_unsigned - format.zero;
     uint32_t flip = is_unsigned ? 0x80808080 : 0, offsets = nn_pair(offset, offset);
     const uint8_t *bytes = (const uint8_t *)values + first;
-    for (uint32_t end = format.type == NNTensorType_I16 ? 0 : count & ~3u; i < end; i += 4) {
+    for (uint32_t end = count & ~3u; i < end; i += 4) {
         uint32_t even, odd = nn_load_word(bytes + i) ^ flip, low, high;
         __asm__("sxtab16 %0, %4, %1\n\tsxtab16 %1, %4, %1, ror #8\n\tpkhbt %2, %0, %1, lsl #16\n\t"
                 "pkhtb %3, %1, %0, asr #16"

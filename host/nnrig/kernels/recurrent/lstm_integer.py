@@ -142,5 +142,5 @@ KERNELS = (
         takes=lambda node: node.output.dtype == np.int8,
         refusal=_overflows,
     ),
-    Kernel("lstm_wide", _LSTM, _lower_wide, per_mac(2.3, 900), 3000, takes=is_integer),
+    Kernel("lstm_wide", _LSTM, _lower_wide, per_mac(4, 1100), 3000, takes=is_integer),
 )
