@@ -12,14 +12,16 @@ import numpy as np
 import pytest
 
 import nnrig.rt as rt
-from nnrig import InputError, Rig, TargetError
+from nnrig import InputError, Rig, TargetError, UnsupportedError
 from nnrig.compiler import export_folder
 from nnrig.compiler.export import export
 from nnrig.compiler.migration import read_compiled
 from nnrig.files.access import write_file
 from nnrig.link import wire
 from nnrig.link.fault import BoardResetError
+from nnrig.link.store import digest_of
 from nnrig.nnm import reader
+from nnrig.nnm.format import round_up
 from nnrig.rt.library import runtime
 from nnrig.targets import DeviceTarget, Model
 from nnrig.targets.store_migration import migrate_store
@@ -30,6 +32,7 @@ RELEASE = Path(__file__).with_name("stored") / "0.1.0"
 OLD = RELEASE / "for-flash"
 SHAPES, RUNNING = ((OLD / name).read_bytes() for name in ("shapes.nnm", "running.nnm"))
 VECTORS = dict(np.load(RELEASE / "shapes.npz"))
+GROWING = np.load(RELEASE / "convolutions.npz")["conv_6/nnm"].tobytes()
 STORE = gzip.decompress((OLD / "store.bin.gz").read_bytes())
 
 
@@ -204,14 +207,19 @@ def test_a_power_cut_at_any_moment_leaves_the_booting_model_on_the_board_and_los
         assert held(agent) == wanted, operation
 
 
+def record_of(blob, offset, booting):
+    """One of the stored records, changed to describe this model."""
+    record = bytearray(STORE[-64:] if booting else STORE[:64])
+    record[12:40] = wire.number(offset) + wire.number(len(blob)) + blob[8:12] + bytes.fromhex(digest_of(blob))
+    record[60:] = wire.number(zlib.crc32(record[:60]))
+    return bytes(record)
+
+
 def test_a_model_too_large_for_two_copies_comes_back_after_a_cut(tmp_path, monkeypatch):
     blocks = -(-(len(SHAPES) + 128) // 512) + 1
     with fake_agent(SMALL.shrunk(512, blocks)) as small:
         monkeypatch.setenv("NNRIG_CACHE", str(tmp_path))
-        record = bytearray(STORE[-64:])
-        record[12:16] = wire.number(64)
-        record[60:] = wire.number(zlib.crc32(record[:60]))
-        boot_from(small, bytes(record + SHAPES).ljust(512 * blocks, b"\xff"))
+        boot_from(small, (record_of(SHAPES, 64, booting=True) + SHAPES).ljust(512 * blocks, b"\xff"))
         assert held(small) == [SHAPES]
 
         cut_off(small, 40)
@@ -219,6 +227,24 @@ def test_a_model_too_large_for_two_copies_comes_back_after_a_cut(tmp_path, monke
         assert migrate_store(small, "another probe") == [] == held(small)
         assert migrate_store(small, "probe") == ["shapes.tflite"]
         assert held(small) == [read_compiled(SHAPES).blob]
+
+
+@pytest.mark.parametrize("blobs", [[GROWING], [GROWING, SHAPES]], ids=["alone", "as the spare"])
+def test_a_store_that_its_models_would_outgrow_is_left_as_it_is(tmp_path, monkeypatch, blobs):
+    blocks = sum(-(-(len(each) + 128) // 512) for each in blobs)
+    with fake_agent(SMALL.shrunk(512, blocks)) as small:
+        monkeypatch.setenv("NNRIG_CACHE", str(tmp_path))
+        image = bytearray(b"\xff" * 512 * blocks)
+        for slot, blob in enumerate(blobs):
+            start = len(image) - 64 - round_up(len(blob), 64) if slot else 64
+            image[start : start + len(blob)] = blob
+            image[-64 if slot else 0 : None if slot else 64] = record_of(blob, start, booting=bool(slot))
+        boot_from(small, bytes(image))
+
+        with pytest.raises(UnsupportedError, match=r"(?s)would take .* bytes of flash.*as it was.*--erase 0"):
+            migrate_store(small, "probe")
+
+        assert held(small) == blobs[::-1]
 
 
 @pytest.mark.parametrize("path", [RELEASE / "sum-m4.nnm", OLD / "running.nnm"])

@@ -6,7 +6,7 @@ A model that is only run, and too large for RAM, lies on trial in the blocks bet
 
 import hashlib
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from nnrig.device import Progress
@@ -98,6 +98,15 @@ class Store:
 
     def has_room_beside(self, model: StoredModel, size: int) -> bool:
         return size <= len(self._free_beside([model]))
+
+    def has_room_for(self, sizes: Sequence[int]) -> bool:
+        """If it held only models of these sizes. Two never share a block."""
+        board = self._board
+        if len(sizes) == 1:
+            return sizes[0] <= board.store_size - 2 * _RECORD_SIZE
+        return (
+            sum(-(-(_RECORD_SIZE + size) // board.block_size) for size in sizes) * board.block_size <= board.store_size
+        )
 
     def put_spare(self, slot: int, name: str, model: bytes, progress: Progress, *, may_boot: bool) -> None:
         """Writes a model into the slot that does not boot, unless it is there."""

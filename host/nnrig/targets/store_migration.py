@@ -17,7 +17,7 @@ from nnrig.errors import InputError, NnrigError, UnsupportedError
 from nnrig.files.access import write_durably
 from nnrig.link.agent import Agent
 from nnrig.link.greeting import check_suits
-from nnrig.link.store import StoredModel, digest_of
+from nnrig.link.store import StoredModel, digest_of, names_of
 from nnrig.toolchain.paths import cache_dir
 
 _PLAN = "plan.json"
@@ -100,8 +100,14 @@ def _save(agent: Agent, key: str, held: list[StoredModel]) -> tuple[Path, list[_
     if not any(each.outdated for each in held):
         return None
     folder, saved = cache_dir() / "migrations" / "-".join([key, *(each.digest[:8] for each in held)]), []
-    for each in held:
-        new = _migrated(agent, each)
+    migrated = [_migrated(agent, each) for each in held]
+    if not agent.store.has_room_for(sizes := list(map(len, migrated))):
+        raise _refusal(
+            min(held, key=lambda each: each.boots),
+            f"After the migration, {names_of(held)} would take {sum(sizes):,} bytes of flash, which is more than "
+            f"the store of {agent.greeting.board} can hold.",
+        )
+    for each, new in zip(held, migrated, strict=True):
         fits_twice = agent.store.has_room_beside(each, len(new))
         saved.append(_Saved(each.slot, each.name, each.boots, each.may_boot, [each.digest, digest_of(new)], fits_twice))
         write_durably(saved[-1].path(folder), new)
@@ -114,11 +120,15 @@ def _migrated(agent: Agent, model: StoredModel) -> bytes:
         old = agent.store.read(range(model.offset, model.offset + model.size))
         check_suits(agent.greeting, new := read_compiled(old, model.name).blob)
     except (InputError, UnsupportedError) as error:
-        raise UnsupportedError(
-            f"The firmware is on the board, but the model in slot {model.slot} cannot be migrated. {error}\nThe store "
-            f"is as it was. To give that model up, run `nnrig models --erase {model.slot}`, and flash again."
-        ) from error
+        raise _refusal(model, str(error)) from error
     return new
+
+
+def _refusal(model: StoredModel, cause: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"The firmware is on the board, but the model in slot {model.slot} cannot be migrated. {cause}\nThe store "
+        f"is as it was. To give that model up, run `nnrig models --erase {model.slot}`, and flash again."
+    )
 
 
 def _write(agent: Agent, saved: list[_Saved], folder: Path) -> None:
