@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from nnrig.boards.board import find_board
 from nnrig.checks.verify import verify
+from nnrig.compiler.footprint import STACK_RESERVE, flash_size
 from nnrig.compiler.options import compile_options
 from nnrig.emulator.device import EmulatedDevice
 from nnrig.errors import InputError
@@ -111,7 +112,27 @@ def test_the_rest_of_the_arena_stays_within_the_ram_budget():
     builder = wide_between_narrow(24)
     plain, split = (builder.model(ram_budget=16384, fast_ram=size).compile("cortex-m7").file for size in (0, 4096))
 
-    assert split.arena_size - 4096 <= plain.arena_size
+    assert split.arena_size - split.fast_size <= plain.arena_size
+
+
+def test_the_weights_that_a_fast_part_leaves_room_to_copy_stay_within_the_flash_budget():
+    builder = wide_between_narrow(24)
+    ram = builder.model().compile("cortex-m7").file.memory_size + STACK_RESERVE
+    flash = flash_size(builder.model(ram_budget=ram).compile("cortex-m7").file)
+    free, held = (
+        builder.model(ram_budget=ram, flash_budget=budget, fast_ram=1 << 16).compile("cortex-m7").file
+        for budget in (None, flash)
+    )
+
+    assert flash_size(held) <= flash < flash_size(free)
+
+
+def test_fast_ram_that_would_lie_idle_is_not_asked_for():
+    builder = wide_between_narrow(24)
+    ample, huge = (builder.model(fast_ram=size).compile("cortex-m7").file for size in (1 << 16, 1 << 30))
+
+    assert ample.blob == huge.blob
+    assert 24 * 24 * 32 <= huge.fast_size < 2 * 24 * 24 * 32
 
 
 @pytest.mark.parametrize("units", [1, 255])

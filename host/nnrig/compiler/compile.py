@@ -8,7 +8,7 @@ from nnrig.compiler.arena import lay_out
 from nnrig.compiler.budget import Budget, within
 from nnrig.compiler.candidates import Candidate
 from nnrig.compiler.compiled import Compiled, Location
-from nnrig.compiler.fast_part import with_fast_part
+from nnrig.compiler.fast_part import fast_size_used, with_fast_part
 from nnrig.compiler.layers import Placer, place_layers, writable_spans
 from nnrig.compiler.options import CompileOptions, Optimize
 from nnrig.compiler.parameters import layer_parameters
@@ -29,7 +29,7 @@ from nnrig.kernels.movement.copying import copy_step
 from nnrig.kernels.step import Alias, Step
 from nnrig.nnm import reader, writer
 from nnrig.nnm.extras import Extras, Parameters, with_extras
-from nnrig.nnm.format import fast_size_within, layout
+from nnrig.nnm.format import fast_size_within, layout, round_up
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def compile_graph(graph: Graph, cpu: str = HOST.name, options: CompileOptions | 
 
 def compile_profiles(graphs: Sequence[Graph], cpu: str, options: CompileOptions) -> Compiled:
     compilation = Compilation(graphs, cpu, options)
-    return compilation.write(compilation.choose(), options.show_bands, fast_size_within(options.fast_ram))
+    return compilation.write(compilation.choose(), options.show_bands)
 
 
 class Compilation:
@@ -82,7 +82,12 @@ class Compilation:
 
         if not has_budget:
             return peak_for(optimize).for_goal(optimize)
-        return within(budget, optimize, peak_for, lambda choice: self.write(choice).file)
+        return within(budget, optimize, peak_for, self._as_budgeted)
+
+    def _as_budgeted(self, choice: Choice) -> reader.ModelFile:
+        """The file, with the arena that it would have without a fast part. That only takes from the rest of it."""
+        file = self.write(choice).file
+        return replace(file, arena_size=round_up(self._arena_size(choice), 8)) if self._options.fast_ram else file
 
     def _lasting(self, graph: Graph) -> set[Tensor]:
         return _read_after_run(graph, self._options) | {state.before for state in graph.states}
@@ -97,9 +102,10 @@ class Compilation:
             for source, groups in zip(self._sources, choice.profiles, strict=True)
         ]
 
-    def write(self, choice: Choice, show_bands: bool = False, fast_size: int = 0) -> Compiled:
-        """Goals and budgets are met without a fast part, which only takes from the rest of the arena."""
-        planned = self._planned(choice, show_bands, fast_size)
+    def write(self, choice: Choice, show_bands: bool = False) -> Compiled:
+        planned = self._planned(choice, show_bands, offered := fast_size_within(self._options.fast_ram))
+        if offered and (used := max(fast_size_used(each.contents) for each in planned)) < offered:
+            planned = self._planned(choice, show_bands, used)
         blob = writer.write(self._sources[0].name, self._cpu.name, [each.contents for each in planned])
         parameters = tuple(of_layer for each in planned for of_layer in each.parameters)
         blob = with_extras(blob, Extras(parameters=parameters if any(parameters) else ()))

@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from nnrig.compiler.arena import Arena
-from nnrig.compiler.planner import Block, Offsets, widest_gap
+from nnrig.compiler.planner import Block, Offsets
 from nnrig.graph import Tensor
 from nnrig.kernels.step import Step
-from nnrig.nnm.format import round_up
+from nnrig.nnm.format import layout, round_up
+from nnrig.nnm.writer import Contents, InArena
 
 
 def with_fast_part(arena: Arena, steps: Sequence[Step], size: int) -> Arena:
@@ -33,20 +34,32 @@ def with_fast_part(arena: Arena, steps: Sequence[Step], size: int) -> Arena:
     return Arena(max([size, *ends]), tensors, placed, arena.blocks)
 
 
+def fast_size_used(contents: Contents) -> int:
+    """The least fast part that holds what lies in this one."""
+    places = [place for layer in contents.layers for step in layer.steps for place in step.buffers]
+    ends = [
+        each.offset + each.size for each in places if isinstance(each, InArena) and each.offset < contents.fast_size
+    ]
+    return round_up(max(ends, default=0), layout().constant("NNM_FAST_UNIT"))
+
+
 def _within(size: int, given: Step, fitted: Step) -> Step:
     """With less scratch, if it can then have it in the fast part."""
     return fitted.refit(size) if fitted.refit and given.scratch_size <= size < fitted.scratch_size else fitted
 
 
 def _placed(blocks: Sequence[Block], size: int) -> Offsets:
-    """Those that find room when they are placed in this order."""
+    """Those that find room when each in turn is placed as low as it can be."""
     offsets: Offsets = {}
     taken = defaultdict[int, list[tuple[int, int]]](list)
     for block in blocks:
         life = range(block.first, block.last + 1)
-        offset, room = widest_gap({span for at in life for span in taken[at]}, size)
-        if block.size <= room:
+        offset = 0
+        for start, end in sorted({span for at in life for span in taken[at]}):
+            if start < offset + block.size:
+                offset = max(offset, end)
+        if offset + block.size <= size:
             offsets[block] = offset
             for at in life:
-                taken[at].append((offset, block.size))
+                taken[at].append((offset, offset + block.size))
     return offsets
