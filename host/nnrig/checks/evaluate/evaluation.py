@@ -187,6 +187,11 @@ def evaluate(
         first = tally.position
         for example in islice(source.dataset.examples(), first, None):
             progress("Evaluating", tally.position, source.count)
+            if model.slide and not (stream or example.windowed):
+                raise InputError(
+                    f"{model.name} takes one frame a run, and a reset before each sample would leave its window empty. "
+                    "Add --stream, or evaluate whole windows on the source model without --slide."
+                )
             try:
                 for session in sessions if has_state and not (stream and tally.position) else ():
                     session.reset()
