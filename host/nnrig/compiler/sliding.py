@@ -17,7 +17,7 @@ from nnrig.compiler.state import states_as_ends
 from nnrig.compiler.window import unframed, windows_of
 from nnrig.errors import UnsupportedError
 from nnrig.graph import Array, Graph, Node, Slide, State, Tensor
-from nnrig.graph.layer_names import layer_names
+from nnrig.graph.layer_names import LayerName, layer_names
 from nnrig.ops.axes import resized
 from nnrig.ops.locality import reach, restricted
 from nnrig.ops.movement.slicing import sliced
@@ -46,8 +46,36 @@ class _Stream:
         return (self.positions[-1] - position) * self.period
 
 
+class _PaddingError(Exception):
+    """Its argument is a node that reads padding at an end of the window."""
+
+
 def slid(source: Graph, kept: frozenset[str]) -> Graph:
     """What the passes make of a `framed` graph. Its outputs are the same from the first run on."""
+    assert source.slide
+    try:
+        return _slid(source, kept)
+    except _PaddingError as error:
+        layer = _source_layer(error.args[0], source)
+    advice = "Drop --slide, or train the model without padding along that axis."
+    if kept:
+        slid(source, frozenset())  # Raises if the outputs depend on padding too.
+        advice = (
+            "No output depends on those values, but a tensor that is kept or dumped does. Read it without --slide, or "
+            "drop --keep-tensor and --dump-layers."
+        )
+    raise UnsupportedError(
+        f"{source.name} cannot slide along axis {source.slide.axis}: {layer} reads padding at an end of the window, so "
+        f"its values for a frame change as the frame moves. {advice}"
+    )
+
+
+def shifted_name(name: str) -> str:
+    """From the name of a SHIFT layer, that of the tensor whose frames it keeps."""
+    return name.rpartition("/")[0]
+
+
+def _slid(source: Graph, kept: frozenset[str]) -> Graph:
     assert source.slide
     windows, whole = windows_of(source), unframed(source)
     ends = states_as_ends(whole)
@@ -60,7 +88,7 @@ def slid(source: Graph, kept: frozenset[str]) -> Graph:
     # The tensors of the new nodes that stand for some positions of a stream.
     parts = {tensor: (tensor, stream.positions) for tensor, stream in streams.items()}
     for node in ends.nodes:
-        axis = _sliding_axis(node, streams, source)
+        axis = _sliding_axis(node, streams)
         nodes.append(node if axis is None else _last_position(node, axis, streams, parts))
     _warn_if_idle(ends, streams, source.slide)
     asked = [*whole.outputs, *(tensor for tensor in streams if tensor.name in kept and not tensor.view)]
@@ -69,7 +97,7 @@ def slid(source: Graph, kept: frozenset[str]) -> Graph:
     return _with_states(graph, streams, {tensor: parts[tensor] for tensor in read if tensor in parts}, source.slide)
 
 
-def _sliding_axis(node: Node, streams: Mapping[Tensor, _Stream], source: Graph) -> int | None:
+def _sliding_axis(node: Node, streams: Mapping[Tensor, _Stream]) -> int | None:
     """Of its output, if that slides."""
     given = {at: streams.get(tensor) for at, tensor in enumerate(node.inputs) if tensor and tensor.data is None}
     if len(node.outputs) != 1 or len({stream and stream.period for stream in given.values()}) != 1:
@@ -79,23 +107,18 @@ def _sliding_axis(node: Node, streams: Mapping[Tensor, _Stream], source: Graph) 
         axes = {at: stream and stream.axis for at, stream in given.items()}
         if size > 1 and {at: each.axis for at, each in reaches.items()} == axes:
             if any(each.along.is_padded for each in reaches.values()):
-                raise UnsupportedError(_refusal(node, source))
+                raise _PaddingError(node)
             return axis
     return None
 
 
-def _refusal(node: Node, source: Graph) -> str:
-    assert source.slide
+def _source_layer(node: Node, source: Graph) -> LayerName:
     makers = {tensor.name: each for each in source.nodes for tensor in each.outputs}
     own = makers[node.output.name]
     # The node bears the name of the last layer that was fused into it.
     while own.operator != node.operator and (earlier := [makers[t.name] for t in own.given_inputs if t.name in makers]):
         own = earlier[0]
-    return (
-        f"{source.name} cannot slide along axis {source.slide.axis}: {layer_names(source)[own.output.name]} reads "
-        "padding at an end of the window, so its values for a frame change as the frame moves. Drop --slide, or train "
-        "the model without padding along that axis."
-    )
+    return layer_names(source)[own.output.name]
 
 
 def _last_position(

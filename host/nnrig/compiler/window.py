@@ -1,6 +1,6 @@
 """What `--slide` means: the source model, run whole on a window into which each run brings one frame.
 
-The reference runs that graph. `passes/sliding.py` makes one of it that gives the same results with less work.
+The reference runs that graph. `sliding.py` makes one of it that gives the same results with less work.
 """
 
 from collections.abc import Sequence
@@ -58,9 +58,11 @@ def _frames(graph: Graph, axis: int) -> int:
     if length(axis) == 1:
         shapes = " and ".join(f"'{tensor.name}' ({tensor.describe()})" for tensor in graph.inputs)
         possible = [str(each) for each in range(len(graph.inputs[0].shape)) if length(each) > 1]
-        advice = f"Give the axis of time, counted from 0: {' or '.join(possible)}." if possible else "Drop --slide."
+        other = f", or give the axis of time, counted from 0: {' or '.join(possible)}" if possible else ""
         need = "the same number of frames, over 1, in each of" if graph.inputs[1:] else "more than one frame in"
-        raise InputError(f"{graph.name} cannot slide along axis {axis}: that needs {need} {shapes}. {advice}")
+        raise InputError(
+            f"{graph.name} cannot slide along axis {axis}: that needs {need} {shapes}. Drop --slide{other}."
+        )
     return length(axis)
 
 
