@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nnrig import Rig
+from nnrig.checks.profile.costs import profile
 from nnrig.checks.simulate.layers import LayerCheck
 from nnrig.checks.simulate.steps import Seen, StepTable
 from nnrig.checks.verify import verify
@@ -166,6 +167,12 @@ def test_padding_that_is_read_is_refused_by_the_name_of_its_layer():
         sliding(model_of(pytorch_tcn(14)), 2).compile("cortex-m4")
 
 
+@pytest.mark.parametrize(("length", "advice"), [(16, "drop --keep-tensor"), (14, "train the model without padding")])
+def test_a_kept_tensor_is_blamed_only_if_the_model_slides_without_it(length, advice):
+    with pytest.raises(UnsupportedError, match=rf"'conv0' \(Conv\) reads padding.*{advice}"):
+        model_of(pytorch_tcn(length), slide=2, keep_tensors=("conv0",)).compile("cortex-m4")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -206,6 +213,29 @@ def test_the_commands_take_frames_and_say_how_many_fill_the_window(nnrig, tmp_pa
     np.testing.assert_array_equal(np.ravel(outputs[-1]), litert_runs(b.tflite(), [[window]])[0][0].ravel())
     assert nnrig("export", "m.nnm", "-o", "out").returncode == 0
     assert "#define MODEL_WINDOW_FRAMES 12" in (tmp_path / "out/include/model.h").read_text()
+
+
+def test_inspect_and_profile_count_one_run_and_a_layer_has_one_row(nnrig, targets, tmp_path):
+    b = detector()[0]
+    (tmp_path / "m.tflite").write_bytes(b.tflite())
+    macs = [3 * 4 * 8, 3 * 8 * 8, 32 * 3]
+
+    listed = json.loads(nnrig("inspect", "m.tflite", "--slide", 1, "--json").stdout)["layers"]
+    rows = profile(b.model(slide=1), targets("native")).layers
+
+    assert [layer["macs"] for layer in listed if layer.get("macs")] == macs
+    assert [(row.index, row.macs) for row in rows] == list(zip((0, 1, 3), macs, strict=True))
+
+
+def test_eval_does_not_reset_the_window_before_each_frame(nnrig, tmp_path):
+    b = detector()[0]
+    (tmp_path / "m.tflite").write_bytes(b.tflite())
+    np.savez(tmp_path / "frames.npz", x=b.values((5, 1, 1, 4)), y=np.zeros(5, int))
+
+    refused = nnrig("eval", "m.tflite", "frames.npz", "--slide", 1)
+
+    assert (refused.returncode, "Add --stream" in refused.stderr) == (2, True)
+    assert "over 5 samples" in nnrig("eval", "m.tflite", "frames.npz", "--slide", 1, "--stream").stdout
 
 
 @pytest.mark.parametrize("device", ["", "[device]\nshape = [1, 1]\n"])

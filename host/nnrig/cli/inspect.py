@@ -99,8 +99,9 @@ def _plain(value: Parameter) -> object:
 
 
 def _report(model: Model, cpu: str) -> dict[str, Any]:
-    file = model.compile(cpu).file
-    nodes = model.source.nodes if isinstance(model.source, Graph) else ()
+    compiled = model.compile(cpu)
+    file, counted = compiled.file, compiled.slid or model.source
+    nodes = counted.nodes if isinstance(counted, Graph) else ()
     macs: Counter[str] = Counter()
     for node in nodes:  # Those that a frontend made of one source layer have its name.
         macs[node.name] += OPERATORS[node.operator].macs(node)

@@ -109,7 +109,8 @@ class Compilation:
         blob = writer.write(self._sources[0].name, self._cpu.name, [each.contents for each in planned])
         parameters = tuple(of_layer for each in planned for of_layer in each.parameters)
         blob = with_extras(blob, Extras(parameters=parameters if any(parameters) else ()))
-        return Compiled(reader.parse(blob), [each.locations for each in planned], self._sources)
+        per_frame = self._graphs[0] if self._options.slide is not None else None
+        return Compiled(reader.parse(blob), [each.locations for each in planned], self._sources, per_frame)
 
 
 def _read_after_run(graph: Graph, options: CompileOptions) -> set[Tensor]:

@@ -27,6 +27,8 @@ class Compiled:
     """For each of the file's `tables`."""
     sources: Sequence[Graph] = ()
     """Likewise, unless the file is all that there is."""
+    slid: Graph | None = None
+    """With a window that slides, what a run computes of the source."""
 
     @staticmethod
     def of_file(file: reader.ModelFile) -> "Compiled":

@@ -8,6 +8,7 @@ from nnrig.checks.layers import fused_group
 from nnrig.checks.memory_plan import Plan, plan_of
 from nnrig.checks.result import Cell, Table
 from nnrig.compiler import Compiled
+from nnrig.compiler.sliding import shifted_name
 from nnrig.cpus import DEFAULT_CPU, HOST
 from nnrig.device import Progress, TimeUnit, no_progress
 from nnrig.graph import Array, Graph
@@ -179,13 +180,15 @@ def _costs(
     for index in plan.steps:
         layer = compiled.file.layers[index]
         name = layer.tensor.name
-        known = names.get(name, LayerName(len(costs), name, layer.operator))
+        owner = shifted_name(name) if layer.operator == "SHIFT" else name
+        known = names.get(owner, LayerName(len(costs), name, layer.operator))
         nodes = fused_group(graph, name, existing) if graph else []
+        counted = fused_group(compiled.slid, name, existing) if compiled.slid else nodes
         cost = LayerCost(
             **asdict(known),
             kernels=tuple(map(kernel_name, layer.kernels)),
             time=times.get(name, 0),
-            macs=sum(OPERATORS[node.operator].macs(node) for node in nodes),
+            macs=sum(OPERATORS[node.operator].macs(node) for node in counted),
             ram=plan.bytes_at(index),
             flash=sum(size for _, size in set(layer.file_spans) - stored),
             estimated_cycles=estimate.cycles_of(name) if estimate else None,
