@@ -12,7 +12,7 @@ from nnrig.checks.memory_plan import plan_of
 from nnrig.checks.profile.costs import profile
 from nnrig.checks.verify import verify
 from nnrig.compiler import Compilation
-from nnrig.compiler.footprint import ram_size
+from nnrig.compiler.footprint import flash_size, ram_size
 from nnrig.compiler.rows import calls
 from nnrig.errors import UnsupportedError
 from nnrig.kernels import registry
@@ -100,17 +100,38 @@ def test_nothing_runs_by_rows_unless_that_lowers_the_peak():
     assert not compiled(b, optimize="ram").by_rows
 
 
-def test_more_ram_is_never_reckoned_slower():
-    model = inverted_residuals().model()
+def cycles_with(spare):
+    """As reckoned, with a budget so many bytes above what the goal `ram` takes."""
     least = ram_size(compiled(inverted_residuals(), optimize="ram").file)
+    model = inverted_residuals().model(ram_budget=least + spare)
+    choice = Compilation([model.graph], "cortex-m4", model.options).choose()
+    return sum(pick.cycles for pick in choice.selection.values())
 
-    def cycles(budget):
-        choice = Compilation([model.graph], "cortex-m4", replace(model.options, ram_budget=budget)).choose()
-        return sum(pick.cycles for pick in choice.selection.values())
 
-    found = [cycles(least + spare) for spare in (0, 1000, 2500, EXPANDED)]
+def test_more_ram_is_never_reckoned_slower():
+    found = [cycles_with(spare) for spare in (0, 1000, 2500, EXPANDED)]
 
     assert found == sorted(found, reverse=True) and found[0] > found[2] > found[3]
+
+
+def test_a_plan_with_large_gaps_gives_way_to_the_next_fastest(monkeypatch):
+    fastest, slower, planned = cycles_with(4000), cycles_with(1000), Compilation._arena_size
+
+    def with_gaps(self, choice):
+        return planned(self, choice) + EXPANDED * (sum(pick.cycles for pick in choice.selection.values()) == fastest)
+
+    monkeypatch.setattr(Compilation, "_arena_size", with_gaps)
+
+    assert fastest != cycles_with(4000) < slower
+
+
+def test_the_goal_ram_gives_up_running_by_rows_to_meet_a_flash_budget():
+    by_rows, smallest = (compiled(inverted_residuals(), optimize=goal) for goal in ("ram", "flash"))
+    least = flash_size(smallest.file)
+
+    within = compiled(inverted_residuals(), optimize="ram", flash_budget=least)
+
+    assert by_rows.by_rows and not within.by_rows and flash_size(within.file) <= least
 
 
 def test_a_kept_tensor_ends_a_stretch(targets):

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import get_args
@@ -37,8 +37,8 @@ Write = Callable[[Choice], ModelFile]
 def within(budget: Budget, optimize: Optimize, choose: Callable[[Optimize], Peak], write: Write) -> Choice:
     """Raises UnsupportedError, with the least that would do, if nothing fits."""
     ladders, files = [], []
-    for goal in dict.fromkeys((optimize, *get_args(Optimize))):
-        ladders.append(ladder := _within_ram(budget, choose(goal), optimize, write))
+    for peak, wish in _wishes(optimize, choose):
+        ladders.append(ladder := _within_ram(budget, peak, wish, write))
         choice, file = ladder.first_within(budget.flash)
         if budget.fits_flash(file) and budget.fits_ram(file):
             return _spend_ram(choice, file, budget, write) if optimize == "speed" else choice
@@ -59,9 +59,18 @@ def within(budget: Budget, optimize: Optimize, choose: Callable[[Optimize], Peak
     )
 
 
-def _within_ram(budget: Budget, peak: Peak, optimize: Optimize, write: Write) -> "_Ladder":
-    """Its lowest rung is the fastest choice that fits the RAM, or else the smallest."""
-    ladder = _Ladder(replace(peak.for_goal(optimize), arena_size=0), write)
+def _wishes(optimize: Optimize, choose: Callable[[Optimize], Peak]) -> Iterator[tuple[Peak, Choice]]:
+    """The best first. Running by rows takes flash, so after the first, only the RAM budget makes layers do that."""
+    for goal in dict.fromkeys((optimize, *get_args(Optimize))):
+        peak = choose(goal)
+        if goal == optimize and (lowered := peak.for_goal(goal)) is not peak.choice:
+            yield peak, lowered
+        yield peak, peak.choice
+
+
+def _within_ram(budget: Budget, peak: Peak, wish: Choice, write: Write) -> "_Ladder":
+    """Its lowest rung is the wish if that fits the RAM, or the fastest choice that does, or else the smallest."""
+    ladder = _Ladder(replace(wish, arena_size=0), write)
     if budget.ram is None or budget.fits_ram(file := ladder.file(0)):
         return ladder
     size = (budget.ram - ram_size(file) + file.arena_size) // _ARENA_ALIGNMENT * _ARENA_ALIGNMENT

@@ -15,6 +15,7 @@ from nnrig.compiler.parameters import layer_parameters
 from nnrig.compiler.passes import run_passes
 from nnrig.compiler.peak import Peak
 from nnrig.compiler.resident import with_weights_in_ram
+from nnrig.compiler.rows.calls import RowCandidate
 from nnrig.compiler.rows.search import Search
 from nnrig.compiler.select import Choice, group_layers, select
 from nnrig.compiler.sharing import passed_alike
@@ -147,7 +148,7 @@ def _plan(source: Graph, chosen: Mapping[Node, Candidate], options: CompileOptio
         contents = with_weights_in_ram(contents, choice.arena_size + options.fast_ram)
     # A lowering may pass values between its steps in tensors of its own, which are no layers.
     writable = writable_spans(graph, steps, placer)
-    by_rows = {node.output for node, own in steps.items() if any(step.schedule for step in own)}
+    by_rows = {node.output for node, pick in chosen.items() if isinstance(pick, RowCandidate)}
     locations = {
         index[t]: Location(t, at, writable.get(t), t in by_rows) for t, at in arena.tensors.items() if t in index
     }

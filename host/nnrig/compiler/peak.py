@@ -9,7 +9,8 @@ from nnrig.compiler.options import Optimize
 from nnrig.compiler.rows.search import Cost, Search
 from nnrig.compiler.select import Choice
 
-_MOST_TRIES = 6
+_RETREATS = (0, 1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4)
+"""Gaps can make an arena larger than its peak. Lower peaks are then tried: these shares of the way to the least."""
 _SLOWEST = 1.5
 """For the goal `ram`, running by rows may take so many times the cycles of the smallest plan without it."""
 _SLACKS = (0, 0.005, 0.01, 0.02, 0.04, 0.08, 0.2, 0.5)
@@ -26,27 +27,27 @@ class Peak:
     def __init__(
         self, choice: Choice, searches: Callable[[], Sequence[Search]], arena_size: Callable[[Choice], int]
     ) -> None:
-        self._choice, self._search = choice, searches
+        self.choice, self._search = choice, searches
         self._at = cache(self._limited)
         self._size = cache(lambda each: arena_size(replace(each, arena_size=0)))
 
     def for_goal(self, optimize: Optimize) -> Choice:
-        return self._balanced() if optimize == "ram" else self._choice
+        return self._balanced() if optimize == "ram" else self.choice
 
     def _balanced(self) -> Choice:
         """About the lowest peak that is fast enough."""
         if self._least >= self._selected:
-            return self._choice
+            return self.choice
         whole = max(each.whole_peak for each in self._searches)
         lowest, most = self._least, _SLOWEST * self._cost(whole).cycles
         if self._cost(lowest).cycles > most:
             limits = [round(lowest * (whole / lowest) ** (step / _STEPS)) for step in range(_STEPS + 1)]
             lowest = limits[bisect_left(limits, True, key=lambda limit: self._cost(limit).cycles <= most)]
         limits = [round(lowest * (1 + slack)) for slack in _SLACKS]
-        if not (gains := [limit for limit in limits if limit < self._selected > self._bytes(limit)]):
-            return self._choice
+        if not (gains := [limit for limit in limits if self._bytes(limit) < self._selected]):
+            return self.choice
         best = min(gains, key=lambda limit: self._bytes(limit) ** _WORTH * self._cost(limit).cramped)
-        return self._smaller(self._choice, self._at(best))
+        return self._smaller(self.choice, self._at(best))
 
     def _bytes(self, limit: int) -> int:
         """A call takes some 50 bytes of flash, and counts as one of RAM."""
@@ -57,16 +58,13 @@ class Peak:
 
     def within(self, size: int) -> Choice:
         """The fastest whose arena has at most this size, or else the smallest."""
-        if self._size(self._choice) <= size or self._least >= self._selected:
-            return self._choice
-        limit = min(size, self._selected - 1)
-        for tries in range(_MOST_TRIES):
-            if limit <= self._least:
-                break
-            if (excess := self._size(self._at(limit)) - size) <= 0:
-                return self._at(limit)
-            limit -= max(excess, (limit - self._least) // (_MOST_TRIES - tries))
-        smallest = self._smaller(self._choice, self._at(self._least))
+        if self._size(self.choice) <= size or self._least >= self._selected:
+            return self.choice
+        highest = min(size, self._selected - 1)
+        for share in _RETREATS if highest > self._least else ():
+            if self._size(choice := self._at(highest - int(share * (highest - self._least)))) <= size:
+                return choice
+        smallest = self._smaller(self.choice, self._at(self._least))
         return smallest if self._size(smallest) <= size else self._smaller(smallest, self._balanced())
 
     @cached_property
@@ -87,4 +85,4 @@ class Peak:
     def _limited(self, limit: int) -> Choice:
         plans = [each.within(limit) for each in self._searches]
         selection = {group: pick for plan in plans for group, pick in plan.items()}
-        return replace(self._choice, profiles=[list(plan) for plan in plans], selection=selection)
+        return replace(self.choice, profiles=[list(plan) for plan in plans], selection=selection)

@@ -76,7 +76,7 @@ class Way:
 
     @cached_property
     def cycles(self) -> float:
-        return self.candidate.cycles + _CALL_CYCLES * max(sum(step.rows for step in self.candidate.steps), 1)
+        return self.candidate.cycles + _CALL_CYCLES * max(sum(len(step.calls) for step in self.candidate.steps), 1)
 
 
 @dataclass(frozen=True, eq=False)
