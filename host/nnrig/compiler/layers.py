@@ -44,7 +44,7 @@ class Placer:
 
 def step_calls(step: Step, whole: PlacedStep) -> list[PlacedStep]:
     """`whole` has the places of its buffers."""
-    if step.rows == 1 and not step.schedule:
+    if not step.schedule:
         return [whole]
 
     def place(part: Part) -> Place:

@@ -94,7 +94,7 @@ def _successors(unpacked: Unpacked, old_buffers: Sequence[Place], cpu: Cpu, aren
     no_larger = tuple(
         each
         for each in in_place
-        if each.stored <= stored and len(each.steps) == each.steps[0].rows == 1 and each.cycles <= unpacked.cycles
+        if each.stored <= stored and sum(len(x.calls) for x in each.steps) == 1 and each.cycles <= unpacked.cycles
     )
     least_growth = tuple(each for each, end in ends.items() if end == min(ends.values()))
     return replace(group, candidates=no_larger or least_growth)

@@ -1,7 +1,7 @@
 """What a layer is lowered to: calls of kernels, before any address is known."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from nnrig.graph import Tensor
@@ -66,23 +66,25 @@ class Step:
     """Gives the fastest form of this step that needs at most so much scratch, and allows the same overlaps."""
     backwards: "Step | None" = None
     """The same step from its last output to its first."""
-    rows: int = 1
-    """The kernel is called this often, each time on the next of as many equal parts of every tensor."""
     schedule: tuple[Call, ...] = ()
-    """For layers that run by rows: the calls to make instead, of any kernels."""
+    """The calls to make instead, of any kernels, on parts of the buffers."""
 
     @property
     def calls(self) -> tuple[Call, ...]:
-        def part(at: int, buffer: Buffer, row: int) -> Part:
+        return self.schedule or (self._call(0, 1),)
+
+    def row_by_row(self, rows: int) -> "Step":
+        """Calls the kernel this often, each time on the next of as many equal parts of every tensor."""
+        return replace(self, schedule=tuple(self._call(row, rows) for row in range(rows))) if rows > 1 else self
+
+    def _call(self, row: int, rows: int) -> Call:
+        def part(at: int, buffer: Buffer) -> Part:
             if not isinstance(buffer, Tensor):
                 return Part(at, 0, len(buffer) if isinstance(buffer, bytes) else buffer.size)
-            size = buffer.size // self.rows
-            return Part(at, row * size, size if self.rows > 1 else round_up(size))
+            size = buffer.size // rows
+            return Part(at, row * size, round_up(size))
 
-        return self.schedule or tuple(
-            Call(self.kernel, self.params, tuple(part(*each, row) for each in enumerate(self.buffers)))
-            for row in range(self.rows)
-        )
+        return Call(self.kernel, self.params, tuple(part(*each) for each in enumerate(self.buffers)))
 
     @property
     def scratch_size(self) -> int:

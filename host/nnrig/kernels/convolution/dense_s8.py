@@ -48,7 +48,7 @@ def _lower(node: Node) -> Lowered:
     ordered = shared.reshape(-1, 2, words, 2, 2).transpose(0, 2, 1, 4, 3).astype("<i2")
     block = params("NNDenseS8", input_words=words, output_channels=len(layer.filters))
     weights = by_group(len(ordered), ordered, padded(layer.rescales, 0, constant("NN_DENSE_GROUP")))
-    step = Step("dense_s8", block, (layer.input, weights, layer.output), rows=layer.window.pixels)
+    step = Step("dense_s8", block, (layer.input, weights, layer.output)).row_by_row(layer.window.pixels)
     return layer.with_clamp(node, step)
 
 
