@@ -18,8 +18,8 @@ def broken_sources(tmp_path):
         shutil.copytree(ROOT / folder, tmp_path / "sources" / folder)
     kernel = tmp_path / "sources/firmware/runtime/kernels/arch/dsp/dense_s8.S"
     sound = kernel.read_text()
-    assert "r3, ror #8" in sound
-    kernel.write_text(sound.replace("r3, ror #8", "r3, ror #24"))
+    assert "ror #8" in sound
+    kernel.write_text(sound.replace("ror #8", "ror #24"))
     return tmp_path / "sources"
 
 

@@ -14,6 +14,7 @@ import pytest
 from manual import PAGES, ROOT, commands
 from nnrig.cli.commands import load_command
 from support.campaign import CAMPAIGN
+from support.generated.builder import Builder
 from support.generated.onnx_models import OnnxBuilder, small_cnn
 
 WITH_TESTS_OF_THEIR_OWN = {
@@ -60,6 +61,9 @@ def write_users_files(folder):
         shutil.copy(ROOT / "examples/shapes.tflite", folder / name)
     for name in ("in.npz", "recorded.npz"):
         shutil.copy(ROOT / "examples/shapes.npz", folder / name)
+    words = Builder()
+    words.dense(words.reshape(words.conv(words.input(1, 30, 1, 40), 8, (3, 1), padding="VALID"), 1, 224), 3)
+    (folder / "wakeword.tflite").write_bytes(words.tflite())
     (folder / "anchors.bin").write_bytes(bytes(16))
     (folder / "float.onnx").write_bytes(small_cnn().proto().SerializeToString())
     np.savez(folder / "samples.npz", input_0=np.random.default_rng(0).random((8, 3, 10, 14), np.float32))

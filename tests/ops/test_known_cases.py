@@ -35,7 +35,7 @@ def tiny_scale_with_a_large_bias(b):
 
 CASES = {
     **{f"1x1 on {channels} channels": (pointwise(channels), "conv_panel_s8") for channels in (1, 3, 5, 7)},
-    "grouped": (lambda b: b.conv(b.input(1, 6, 6, 8), 6, groups=2), "conv_panel_s8"),
+    "grouped": (lambda b: b.conv(b.input(1, 6, 6, 16), 6, groups=2), "conv_panel_s8"),
     "narrow plus wide": (broadcast_add(1, 4), "add_s8"),
     "wide plus narrow": (broadcast_add(4, 1), "add_s8"),
     "longest dense sums": (longest_dense_sums, "dense_s8"),

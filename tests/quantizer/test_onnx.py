@@ -91,9 +91,11 @@ def test_an_operator_runs_in_onnxruntime_near_its_float_self_and_in_nnrig_on_int
 
     assert types_of(report)[-1] == (name, "int8" if scheme == "int8" else "int16")
     if scheme == "int8":
-        # The compiler may restore an output's layout last.
-        assert float_work(result)[0] == "DEQUANTIZE" and set(float_work(result)) <= {"DEQUANTIZE", "TRANSPOSE"}
-        assert float_work(result).count("DEQUANTIZE") == len(result.graph.output)
+        # The compiler may crop an input first, and restore an output's layout last.
+        work = float_work(result)
+        work = work[1:] if name == "Slice" and work[0] == "STRIDED_SLICE" else work
+        assert work[0] == "DEQUANTIZE" and set(work) <= {"DEQUANTIZE", "TRANSPOSE"}
+        assert work.count("DEQUANTIZE") == len(result.graph.output)
 
 
 def test_a_pytorch_cnn_keeps_its_names_and_its_open_batch(quantized):

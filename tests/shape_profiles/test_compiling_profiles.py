@@ -56,7 +56,7 @@ def test_any_profiles_share_every_weight_and_equal_the_reference(targets, kind, 
 
 @pytest.mark.parametrize(
     ("channels", "batches", "kernel"),
-    [(16, "1;2;8", "dense_s8"), (16, "1;9", "conv_panel_s8"), (17, "1;2", "conv_panel_s8")],
+    [(16, "1;2;8", "dense_s8"), (16, "1;9", "conv_panel_s8"), (17, "1;8", "conv_panel_s8")],
 )
 def test_a_dense_layer_keeps_the_kernel_for_one_row_if_all_profiles_can_use_it(targets, channels, batches, kernel):
     b = Builder()

@@ -98,7 +98,7 @@ def test_a_relu_survives_zero_points_of_0(run, targets, between):
     y = b.Conv(fake_quantized(b, b.input(1, 1, 5, 6), 0.03), weights, b.random(4))
     fake_quantized(b, b.Flatten(b.Relu(fake_quantized(b, y, 0.03) if between else y)), 0.03)
     model = run(b.proto())
-    assert working_operators(model) == ["QUANTIZE", "CONV_2D", "DEQUANTIZE", "TRANSPOSE"]
+    assert working_operators(model) == ["QUANTIZE", "CONV_2D", "DEQUANTIZE"]
     [output] = targets("native").load(model).run(sample_for(model)).outputs
     assert output.min() == 0 < output.max()
 

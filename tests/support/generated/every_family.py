@@ -10,6 +10,7 @@ from nnrig.targets import Model
 from support.generated import elementwise_layers, layers, normalizations, stages, stateful_layers, typed_layers
 from support.generated.converter import Converter
 from support.generated.onnx_models import OnnxBuilder, model_of, quantized, sample_for
+from support.generated.sequences import Sequence
 from support.generated.tall import global_average
 
 
@@ -55,6 +56,21 @@ def _onnx_block(seed, activations=None):
     x = b.conv(b.Pad(x, [0, 0, *b.rng.integers(0, 2, 2), 0, 0, 1, 1]), after, after, 3, 3)
     b.Mul(x, b.Sigmoid(x))
     return OnnxCase(quantized(b.proto(), activations=activations) if activations else b.proto())
+
+
+def _split_and_joined(seed):
+    """As in a YOLO: the halves of a tensor meet again beside a third piece, and that is enlarged and rescaled."""
+    b = Sequence("int8", seed)
+    height, width, half = b.rng.integers(2, 7, 3).tolist()
+    x = b.input(1, height, width, 2 * half)
+    pieces = [b.crop(x, 3, 0, half), b.crop(x, 3, half, 2 * half), x]
+    y = b.layer(
+        "CONCATENATION", pieces, (*x.shape[:3], 4 * half), x.scales, x.zero_point, "ConcatenationOptions", Axis=3
+    )
+    size = (2 * height, 2 * width)
+    y = b.moved("RESIZE_NEAREST_NEIGHBOR", y, [size], (1, *size, 4 * half), "ResizeNearestNeighborOptions")
+    b.layer("QUANTIZE", [y], y.shape, x.scales * 2, 3)
+    return b
 
 
 def _reshape_before_relu(seed):
@@ -104,6 +120,7 @@ _OTHERS = {
     "unrolled-gru": st.builds(_unrolled_gru, _seeds),
     "spelt-out-normalization": normalizations.cases.map(OnnxCase),
     "reshape-before-relu": st.builds(_reshape_before_relu, _seeds),
+    "split-and-joined": st.builds(_split_and_joined, _seeds),
     "onnx-float32": st.builds(_onnx_block, _seeds),
     "onnx-quantized": st.builds(_onnx_block, _seeds, st.sampled_from(["QInt8", "QUInt8"])),
 }
