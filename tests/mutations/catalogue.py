@@ -245,10 +245,10 @@ MUTATIONS = [
         in_ci=True,
     ),
     Mutation(
-        "panel is longer than its scratch",
+        "panel starts before its scratch",
         f"{KERNELS}/int8/conv_small_s8.c",
         "weights = next;",
-        "weights = next, tile[TILE * p->panel.pairs + 1] = 1;",
+        "weights = next, memset(tile - 2, 1, 8);",
         GENERAL,
         "overrun or kernel",
         M4,
