@@ -8,8 +8,8 @@
  * unrolled loop part of the way in. With dual issue, the last step reads the inputs and the first weights of one more.
  *
  * Set INPUT_STRIDE and WEIGHT_STRIDE, in bytes, PACKED and BIASED before each use. Biased sums start from the four
- * words before the weights. Packed weights hold channels 0 and 2 in one word,
- * as 256 * first + second, and channels 1 and 3 in the next. The sums of 0 and 1 are then of those numbers. */
+ * words before the weights. Packed weights hold channels 0 and 2 in one word, as 256 * first + second, and channels 1
+ * and 3 in the next. The sums of 0 and 1 are then of those numbers. */
 /* clang-format off */
 #include "assembly.h"
 
