@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from nnrig.compiler.arena import Arena
-from nnrig.compiler.planner import Block, Offsets
+from nnrig.compiler.planner import Block, Offsets, lowest_outside
 from nnrig.graph import Tensor
 from nnrig.kernels.step import Step
 from nnrig.nnm.format import layout, round_up
@@ -54,10 +54,7 @@ def _placed(blocks: Sequence[Block], size: int) -> Offsets:
     taken = defaultdict[int, list[tuple[int, int]]](list)
     for block in blocks:
         life = range(block.first, block.last + 1)
-        offset = 0
-        for start, end in sorted({span for at in life for span in taken[at]}):
-            if start < offset + block.size:
-                offset = max(offset, end)
+        offset = lowest_outside(list({(start - block.size, end) for at in life for start, end in taken[at]}))
         if offset + block.size <= size:
             offsets[block] = offset
             for at in life:

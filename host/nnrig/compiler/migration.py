@@ -124,7 +124,7 @@ def _placed(candidate: Candidate, old: Unpacked, spare: int, limit: int = 0) -> 
     needed = end
     for step in ordered or steps:
         room = _room_for(step, old.scratch, end, limit)
-        fitted = step.refit(room.size) if step.refit and step.scratch_size else step
+        fitted = step.fitted_to(room.size)
         buffers = [InArena(room.offset, b.size) if isinstance(b, Scratch) else place(b) for b in fitted.buffers]
         calls += step_calls(fitted, PlacedStep(fitted.kernel, fitted.params, buffers))
         needed = max(needed, room.offset + round_up(fitted.scratch_size))

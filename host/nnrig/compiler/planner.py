@@ -57,7 +57,7 @@ def plan(blocks: Sequence[Block], sharings: Iterable[Sharing]) -> Offsets:
         offsets: Offsets = {}
         for block in order:
             placed = [rival for rival in rivals[block] if rival in offsets]
-            offsets[block] = _lowest_outside([s for r in placed for s in _barred(block, r, offsets[r], allowed)])
+            offsets[block] = lowest_outside([s for r in placed for s in _barred(block, r, offsets[r], allowed)])
         return offsets
 
     def improved(offsets: Offsets) -> Iterator[Offsets]:
@@ -130,7 +130,8 @@ def _barred(block: Block, rival: Block, at: int, allowed: dict[tuple[Block, Bloc
     return [(max(below, at - before), min(above, at + after))]
 
 
-def _lowest_outside(intervals: list[tuple[int, int]]) -> int:
+def lowest_outside(intervals: list[tuple[int, int]]) -> int:
+    """The least offset that lies in none of these open intervals."""
     offset = 0
     for start, end in sorted(intervals):
         if start < offset < end:

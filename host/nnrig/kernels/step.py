@@ -73,6 +73,10 @@ class Step:
     def calls(self) -> tuple[Call, ...]:
         return self.schedule or (self._call(0, 1),)
 
+    def fitted_to(self, room: int) -> "Step":
+        """Its `refit`, if it has one and needs scratch."""
+        return self.refit(room) if self.refit and self.scratch_size else self
+
     def row_by_row(self, rows: int) -> "Step":
         """Calls the kernel this often, each time on the next of as many equal parts of every tensor."""
         return replace(self, schedule=tuple(self._call(row, rows) for row in range(rows))) if rows > 1 else self

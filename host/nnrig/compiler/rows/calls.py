@@ -67,7 +67,7 @@ class _Lowering:
         self._makers = {stage.layer.output: stage for stage in self._stages[:-1]}
         self._overlaps = (Overlap(spent, stretch.output, stretch.lead(spent)),) if spent else ()
         self._indices: dict[Buffer, int] = {}
-        self._refitted = cache(_refitted)
+        self._refitted = cache(Step.fitted_to)
         self.ways = {
             (round, at): stage.layer.way_like(usual[at], rows)
             for round in stretch.rounds
@@ -187,10 +187,6 @@ class _Lowering:
 
     def _index(self, buffer: Buffer) -> int:
         return self._indices.setdefault(buffer, 1 + len(self._indices))
-
-
-def _refitted(step: Step, room: int) -> Step:
-    return step.refit(room) if step.refit and step.scratch_size else step
 
 
 def _move(source: Part, target: Part) -> Call:
