@@ -5,13 +5,14 @@ from typing import Literal
 
 from nnrig.errors import InputError
 
-Feature = Literal["vectors", "dual_issue", "dwt_lock", "v7_mpu", "cycle_model"]
+Feature = Literal["vectors", "dual_issue", "dwt_lock", "v7_mpu", "cycle_model", "plain_c"]
 """
 vectors: a PC's vector instructions, and memory to spare.
 dual_issue: it can start two instructions in one cycle, and the kernels are ordered for that.
 dwt_lock: its cycle counter must be unlocked.
 v7_mpu: it has the MPU that `firmware/startup` programs, so a board with it can run the agent.
 cycle_model: `sim/emulator` knows its timing.
+plain_c: it has no DSP extension, so it runs the kernels' portable twins.
 """
 
 
@@ -31,8 +32,8 @@ class Cpu:
         return [*self.flags, f"-DCPU_NUMBER={self.number}", *features, tuning]
 
 
-def _arm(core: str, fpu: str) -> tuple[str, ...]:
-    return (f"-mcpu={core}", "-mthumb", "-mfloat-abi=hard", f"-mfpu={fpu}")
+def _arm(core: str, fpu: str | None = None) -> tuple[str, ...]:
+    return (f"-mcpu={core}", "-mthumb", *(("-mfloat-abi=hard", f"-mfpu={fpu}") if fpu else ("-mfloat-abi=soft",)))
 
 
 CPUS = (
@@ -45,6 +46,17 @@ CPUS = (
         ("v7_mpu", "dual_issue", "dwt_lock", "cycle_model"),
     ),
     Cpu("cortex-m33", 3, _arm("cortex-m33", "fpv5-sp-d16")),
+    # Helium is optional on these two and no kernel uses it, so the compiler must not vectorise for it.
+    Cpu("cortex-m55", 4, _arm("cortex-m55+nomve", "fpv5-d16")),
+    Cpu(
+        "cortex-m85",
+        5,
+        # GCC 12.2 does not know this core by name.
+        ("-march=armv8.1-m.main+dsp+fp.dp", "-mtune=cortex-m7", "-mthumb", "-mfloat-abi=hard"),
+        ("dual_issue",),
+    ),
+    Cpu("cortex-m3", 6, _arm("cortex-m3"), ("plain_c",)),
+    Cpu("cortex-m0plus", 7, _arm("cortex-m0plus"), ("plain_c",)),
 )
 
 

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from nnrig.checks.verify import verify
 from nnrig.compiler import Compilation, compile, passes
 from nnrig.compiler.footprint import flash_size
-from nnrig.cpus import microcontrollers
 from nnrig.kernels import registry
 from nnrig.kernels.movement.copying import copy_step
 from nnrig.kernels.record import NO_KERNEL, Kernel
@@ -70,8 +69,8 @@ def test_no_candidate_is_measured_a_tenth_faster_than_the_chosen_one(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("cpu", microcontrollers())
-def test_every_cpu_runs_the_dsp_kernels(cpu):
+@pytest.mark.parametrize("cpu", ["cortex-m4", "cortex-m7", "cortex-m33"])
+def test_every_cpu_that_unicorn_has_runs_the_dsp_kernels(cpu):
     builder, target = generated("conv 3x3"), DeviceTarget(cpu, device(cpu))
 
     assert verify(builder.model(), target, as_samples(builder.sample(), builder.model().inputs)).passed
