@@ -1,8 +1,11 @@
 """Numbers and lists in sentences."""
 
+import re
 from collections.abc import Sequence
 
 _NAME_WIDTH = 40
+_WRAPPERS = re.compile(r"^((functional|sequential|model)(_\d+)*/)+")
+_WITH_WEIGHTS = re.compile(r"/(Conv[123]D|conv[123]d(_transpose)?|convolution|depthwise|MatMul|Einsum)\d*$")
 
 
 def count_of(count: float, noun: str) -> str:
@@ -18,8 +21,23 @@ def listed(items: Sequence[object], most: int = 5) -> str:
 
 
 def short_name(name: str) -> str:
-    """Converters join the names of all that they fused; the ends tell layers apart."""
     return name if len(name) <= _NAME_WIDTH else f"{name[: _NAME_WIDTH - 13]}...{name[-10:]}"
+
+
+def layer_label(name: str) -> str:
+    """The part of a long name that tells its layer from the others.
+
+    TensorFlow joins with `;` the paths of all that it fused, and of constants that belong to other layers. The layer
+    is the one with weights whose scope comes up most often, or else the first.
+    """
+    if len(name) <= _NAME_WIDTH:
+        return name
+    paths = name.split(";")
+    weighted = {path: path.rpartition("/")[0] + "/" for path in reversed(paths) if _WITH_WEIGHTS.search(path)}
+    path = max(weighted, key=lambda each: name.count(weighted[each]), default=paths[0])
+    parts = _WRAPPERS.sub("", path).split("/")
+    tails = ("/".join(parts[start:]) for start in range(len(parts)))
+    return next((tail for tail in tails if 0 < len(tail) <= _NAME_WIDTH), short_name(parts[-1] or name))
 
 
 def cell_text(cell: str | float) -> str:

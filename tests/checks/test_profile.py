@@ -77,11 +77,14 @@ def test_a_missing_baseline_says_how_to_make_one(tmp_path):
 def test_growth_names_a_layer_as_the_table_does_and_says_how_to_accept_it(tmp_path):
     three_layers(8).profile(save_baseline=tmp_path / "b.json")
     grown = three_layers(40).profile()
-    grown = replace(grown, layers=tuple(replace(layer, name="sequential/conv2d;" * 15) for layer in grown.layers))
+    grown = replace(
+        grown,
+        layers=tuple(replace(layer, name="sequential/re_lu/Relu;sequential/conv2d/Conv2D") for layer in grown.layers),
+    )
 
     summary = held_to(grown, Budget(baseline=read_baseline(tmp_path / "b.json"))).summary()
 
-    assert "layer 1 'sequential/conv2d;sequentia...al/conv2d;' (CONV_2D)" in summary
+    assert "layer 1 'conv2d/Conv2D' (CONV_2D)" in summary
     assert summary.count("--save-baseline") == 1
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from nnrig.compiler import Compiled
+from nnrig.graph.layer_names import LayerName, layer_names
 from nnrig.nnm.format import round_up
 from nnrig.nnm.reader import ModelFile, Span
 
@@ -37,6 +38,8 @@ class Plan:
     steps: tuple[int, ...]
     """The indices of those that call kernels."""
     blocks: tuple[Block, ...]
+    in_source: tuple[LayerName, ...]
+    """Each of the file's layers, as tables number and name it."""
 
     def alive_at(self, layer: int) -> list[Block]:
         return [block for block in self.blocks if block.first <= layer <= block.last]
@@ -108,4 +111,6 @@ def plan_of(compiled: Compiled) -> Plan:
             scratch += [Block(layer.tensor.name, "scratch", *span, index, index) for span in others]
     names = tuple(layer.tensor.name for layer in file.layers)
     steps = tuple(index for index, layer in enumerate(file.layers) if layer.kernels)
-    return Plan(file.arena_size, names, steps, (*blocks, *scratch))
+    known = layer_names(compiled.sources[file.profile]) if compiled.sources else {}
+    in_source = tuple(known.get(name) or file.layer_name(index) for index, name in enumerate(names))
+    return Plan(file.arena_size, names, steps, (*blocks, *scratch), in_source)

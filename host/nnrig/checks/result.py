@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
-from nnrig.wording import cell_text, short_name
+from nnrig.wording import cell_text, layer_label, short_name
 
 Cell = str | int | float
 
@@ -28,15 +28,18 @@ class Table:
         ]
 
     def shortened(self) -> "Table":
-        return Table(self.headings, [[short_name(c) if isinstance(c, str) else c for c in row] for row in self.rows])
+        ways = [layer_label if heading == "layer" else short_name for heading in self.headings]
+        rows = [[way(c) if isinstance(c, str) else c for way, c in zip(ways, row, strict=True)] for row in self.rows]
+        return Table(self.headings, rows)
 
     def as_text(self) -> str:
         return "\n".join("  ".join(row).rstrip() for row in self.shortened().padded())
 
 
 class Result(Protocol):
-    kind: ClassVar[str]
-    """The command that gives it."""
+    @property
+    def kind(self) -> str:
+        """The command that gives it."""
 
     @property
     def model(self) -> str: ...

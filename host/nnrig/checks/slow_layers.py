@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from nnrig.compiler import Compilation
 from nnrig.compiler.candidates import Candidate, Group, group_of
+from nnrig.compiler.select import Choice
 from nnrig.cpus import Cpu, cpu_named
 from nnrig.graph import Graph
 from nnrig.targets import Model
@@ -42,8 +43,11 @@ def slow_layers(model: Model, cpu: str) -> list[SlowLayer] | None:
     if not isinstance(model.source, Graph):
         return None
     for_speed = replace(model.options, optimize="speed", ram_budget=None, flash_budget=None)
-    choice = Compilation(model.graphs or [model.source], cpu, for_speed).choose()
-    groups = choice.profiles[model.profile]
+    return slow_layers_of(Compilation(model.graphs or [model.source], cpu, for_speed).choose(), model.profile, cpu)
+
+
+def slow_layers_of(choice: Choice, profile: int, cpu: str) -> list[SlowLayer]:
+    groups = choice.profiles[profile]
     total = sum(choice.selection[group].cycles for group in groups)
     found = (_slow_layer(group, choice.selection[group], cpu_named(cpu), total) for group in groups)
     return sorted(filter(None, found), key=lambda layer: -layer.share)

@@ -10,7 +10,7 @@ import numpy as np
 from typer import Option
 
 from nnrig.cli.console import out, printable
-from nnrig.cli.tables import print_table, short_name
+from nnrig.cli.tables import print_table
 from nnrig.errors import InputError
 from nnrig.files.access import write_file
 from nnrig.files.outputs import ARRAYS, DRAWING, check_outputs
@@ -19,6 +19,7 @@ from nnrig.harness.loaded_model import LoadedModel
 from nnrig.inputs.arrays import npz_bytes
 from nnrig.processing import Answer, Finding
 from nnrig.samples.media import app_of, content_of, media_in
+from nnrig.wording import short_name
 
 if TYPE_CHECKING:
     from nnrig.processing.app import App

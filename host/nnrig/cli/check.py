@@ -12,7 +12,7 @@ from nnrig.cpus import DEFAULT_CPU
 from nnrig.errors import UnsupportedError
 from nnrig.ops.registry import Obstacle, ObstaclesError
 from nnrig.targets import Model
-from nnrig.wording import count_of, short_name
+from nnrig.wording import count_of, layer_label
 
 if TYPE_CHECKING:
     from nnrig.checks.fit import Fit, Room
@@ -44,7 +44,7 @@ def _describe_slow(layers: "list[SlowLayer]") -> list[str]:
     lines = [f"No fast kernel takes {count_of(len(layers), 'layer')}:"]
     for reason, advice in dict.fromkeys((layer.reason, layer.advice) for layer in layers):
         lines += [
-            f"  '{short_name(layer.name)}' ({layer.operator}) is about {layer.cycles / layer.fast_cycles:.0f} times "
+            f"  '{layer_label(layer.name)}' ({layer.operator}) is about {layer.cycles / layer.fast_cycles:.0f} times "
             f"slower for it, which costs {layer.share:.0%} of the model's time."
             for layer in layers
             if layer.reason == reason

@@ -9,7 +9,7 @@ from nnrig.compiler import Compilation
 from nnrig.errors import InputError
 from nnrig.graph import Graph
 from nnrig.targets import Model
-from nnrig.wording import short_name
+from nnrig.wording import layer_label
 
 _RULES = {
     "speed": "the fastest",
@@ -52,7 +52,7 @@ def print_choices(choices: list[dict[str, Any]]) -> None:
             for each in choice["candidates"]
         ]
         lines += [(each["kernel"], "", "", "", "", f"cannot: {each['reason']}") for each in choice["refused"]]
-        names = [f"{'+ ' * (at > 0)}{short_name(name)}" for at, name in enumerate(choice["layers"])]
+        names = [f"{'+ ' * (at > 0)}{layer_label(name)}" for at, name in enumerate(choice["layers"])]
         rows += [(name or "", *(line or [""] * 6)) for name, line in zip_longest(names, lines)]
     print_table(("layer", "kernel", "cycles", "RAM", "flash", "code", ""), rows)
     if choices:

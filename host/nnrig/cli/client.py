@@ -9,7 +9,7 @@ from typer import Argument, Option
 from nnrig.cli import arguments as args
 from nnrig.cli.console import err, out, print_json, printable
 from nnrig.cli.extras import Labels
-from nnrig.cli.tables import print_table, short_name
+from nnrig.cli.tables import print_table
 from nnrig.compiler import CompileOptions
 from nnrig.errors import InputError
 from nnrig.files.access import write_file
@@ -18,7 +18,7 @@ from nnrig.graph import Array, Tensor, describe_shape
 from nnrig.inputs.arrays import npz_bytes, read_arrays
 from nnrig.rt.modelclient import ModelClient
 from nnrig.targets.model import paths_of
-from nnrig.wording import count_of
+from nnrig.wording import count_of, layer_label
 
 
 @args.compiles
@@ -87,7 +87,7 @@ def _show_model(model: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(model)
         return
-    rows = [(short_name(x["name"]), x["type"], describe_shape(x["shape"]), x["timing"]) for x in model["layers"]]
+    rows = [(layer_label(x["name"]), x["type"], describe_shape(x["shape"]), x["timing"]) for x in model["layers"]]
     print_table(("layer", "operator", "output", model.get("time_unit", "time")), rows)
     out.print()
     for role in ("input", "output"):

@@ -10,7 +10,7 @@ from typer import Option
 from nnrig.cli import arguments as args
 from nnrig.cli.choices import choices_of, print_choices
 from nnrig.cli.console import out, print_json, printable
-from nnrig.cli.tables import print_table, short_name
+from nnrig.cli.tables import print_table
 from nnrig.compiler import CompileOptions
 from nnrig.cpus import DEFAULT_CPU
 from nnrig.graph import Graph, Slide, Tensor, describe_shape
@@ -18,7 +18,7 @@ from nnrig.nnm.extras import Parameter
 from nnrig.nnm.reader import kernel_name
 from nnrig.ops.registry import OPERATORS
 from nnrig.targets import Model
-from nnrig.wording import count_of
+from nnrig.wording import count_of, layer_label, short_name
 
 
 @args.compiles
@@ -61,7 +61,7 @@ def inspect(
         (
             (
                 index,
-                short_name(layer["name"]),
+                layer_label(layer["name"]),
                 layer["operator"],
                 describe_shape(layer["shape"]),
                 layer.get("macs") or "",

@@ -6,7 +6,6 @@ from rich.text import Text
 
 from nnrig.checks.result import Table
 from nnrig.cli.console import out
-from nnrig.wording import short_name as short_name
 
 _STYLES = {"equal": "green", "passed": "green", "differs": "bold red", "failed": "bold red", "error": "bold red"}
 

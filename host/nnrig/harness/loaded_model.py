@@ -52,6 +52,8 @@ class Owner(Protocol):
     reproducers: Path | None
     results: list[Result]
 
+    def title_of(self, path: Path, name: str) -> str: ...
+
 
 def _check(
     method: Callable[Concatenate["LoadedModel", _Options], _Result],
@@ -66,7 +68,7 @@ def _check(
             return method(self, *args, **kwargs)
         except NnrigError as error:
             if len(self.rig.results) == before:
-                self.rig.results.append(Unfinished(self.model.name, self.rig.name, str(error), error.exit_status))
+                self.rig.results.append(Unfinished(self.title, self.rig.name, str(error), error.exit_status))
             raise
 
     return recorded
@@ -82,6 +84,8 @@ class LoadedModel:
         self.rig, self.model, self.path = rig, model, path
         self._keeper, self._own_samples = rig.keeper, samples
         self._is_selected = False
+        self.title = rig.title_of(path, model.name) if path else model.name
+        """What results call it."""
 
     @property
     def inputs(self) -> tuple[Tensor, ...]:
@@ -296,6 +300,7 @@ class LoadedModel:
 
     def _finish(self, result: _Result, check: bool) -> _Result:
         __tracebackhide__ = True
+        result = replace(result, model=self.title)  # type: ignore[type-var]
         self.rig.results.append(result)
         if check and not result.passed:
             raise CheckError(result.summary())

@@ -38,6 +38,7 @@ class Rig:
         self.reproducers = Path(reproducers) if reproducers else None
         self.results: list[Result] = []
         """Of every check since the last `release`."""
+        self._first_paths: dict[str, Path] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -78,6 +79,12 @@ class Rig:
             raise InputError(f"{path} holds the compiler's options that it failed with. Drop yours.")
         case = read_reproducer(path)
         return LoadedModel(self, case.model, path, case.samples)
+
+    def title_of(self, path: Path, name: str) -> str:
+        """A model's name, with its folder if the name says nothing or another file had it first."""
+        if self._first_paths.setdefault(name, path.resolve()) != path.resolve() or Path(name).stem == "model":
+            return Path(path.parent.name, name).as_posix() if path.name == name else name
+        return name
 
     def log(self) -> str:
         """What the device has to say so far: who it is, its last fault, and a simulator's warnings."""

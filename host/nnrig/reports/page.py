@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from nnrig.checks.result import Result, Table
 from nnrig.reports import pictures
 from nnrig.reports.timeline import lanes_of
-from nnrig.wording import cell_text, printable
+from nnrig.wording import cell_text, layer_label, printable
 
 
 @cache
@@ -22,6 +22,7 @@ def _environment() -> Environment:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.filters["cell"] = cell_text
+    environment.filters["label"] = layer_label
     environment.globals["pictures"] = pictures
     environment.globals["lanes_of"] = lanes_of
     return environment

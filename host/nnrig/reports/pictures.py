@@ -8,8 +8,11 @@ import numpy as np
 from nnrig.checks.memory_plan import Plan
 from nnrig.checks.verify.compare import LayerReport
 from nnrig.graph import Array
+from nnrig.graph.layer_names import LayerName
+from nnrig.wording import layer_label
 
 _MOST_CELLS = 64
+_MOST_TICKS = 12
 _THINNEST = 1.5
 _FAINTEST = 0.25
 """Of a cell with any error, so that a single one shows."""
@@ -69,7 +72,28 @@ def plan_boxes(plan: Plan, at_fault: Sequence[str] = ()) -> list[Box]:
                 max(100 * (1 - block.offset / size) - height, 0),
                 100 * (end - first) / len(steps),
                 height,
-                f"{owner}{block.name}: {block.size:,} bytes at offset {block.offset:,}",
+                f"{owner}{layer_label(block.name)}: {block.size:,} bytes at offset {block.offset:,}",
                 f"{block.kind} fault" if block.name in at_fault else block.kind,
             )
     return [boxes[block] for block in sorted(boxes, key=lambda block: (block.name in at_fault, -block.size))]
+
+
+@dataclass(frozen=True)
+class Peak:
+    layer: LayerName
+    size: int
+    box: Box
+
+
+def plan_peak(plan: Plan) -> Peak:
+    """The first step that uses most of the arena."""
+    sizes = [plan.bytes_at(step) for step in plan.steps]
+    at, width = int(np.argmax(sizes)), 100 / len(sizes)
+    return Peak(plan.in_source[plan.steps[at]], sizes[at], Box(at * width, 0, width, 100, "the peak", "peak"))
+
+
+def plan_ticks(plan: Plan) -> list[tuple[float, LayerName]]:
+    """As many layers as fit under a narrow picture, each at the middle of its step."""
+    count = len(plan.steps)
+    stride = -(-count // _MOST_TICKS)
+    return [(100 * (at + 0.5) / count, plan.in_source[plan.steps[at]]) for at in range(stride // 2, count, stride)]

@@ -11,6 +11,7 @@ from robot.api import Failure, logger
 from robot.api.deco import keyword
 from robot.libraries.BuiltIn import BuiltIn
 
+from nnrig.checks.assertion import Assertion
 from nnrig.checks.evaluate import Evaluation
 from nnrig.checks.profile.costs import Profile
 from nnrig.checks.result import Result
@@ -28,7 +29,7 @@ from nnrig.inputs.labels import label_key
 from nnrig.processing import Answer
 from nnrig.reports.page import html_page, html_table
 from nnrig.samples.made_up import DEFAULT_COUNT
-from nnrig.wording import listed, printable
+from nnrig.wording import count_of, listed, printable
 
 _Result = TypeVar("_Result", bound=Result)
 
@@ -66,13 +67,18 @@ class ModelKeywords(ABC):
             self._log_device()
             raise
         self._results.append(result)
-        logger.info(html_table(result.table().shortened()), html=True)
+        logger.info(html_table(result.table()), html=True)
         self._log_device()
         if result.passed:
             logger.info(printable(result.summary()))
             return result
         self._link_page(result)
         raise _failure(result.summary())
+
+    def _assert(self, kind: str, passed: bool, message: str) -> None:
+        self._results.append(Assertion(kind, self._model().title, self._rig.name, passed, message))
+        if not passed:
+            raise _failure(message)
 
     def _log_device(self) -> None:
         if log := self._rig.log():
@@ -136,9 +142,10 @@ class ModelKeywords(ABC):
         scores = [each.score or 0 for each in best if label_key(each.label) == label_key(label)]
         if not scores:
             found = listed(list(dict.fromkeys(f"'{each.label}'" for each in best))) or "nothing"
-            raise _failure(f"The answer for {file} is {found}, not '{label}'.")
-        if min_score is not None and max(scores) < min_score:
-            raise _failure(f"The answer for {file} is '{label}' with a score of {max(scores):.3f}, below {min_score}.")
+            self._assert("answer", False, f"The answer for {file} is {found}, not '{label}'.")
+        said = f"The answer for {file} is '{label}' with a score of {max(scores):.3f}"
+        is_sure = min_score is None or max(scores) >= min_score
+        self._assert("answer", is_sure, f"{said}." if is_sure else f"{said}, below {min_score}.")
 
     @keyword
     def get_layer_outputs(self, input: Path) -> dict[str, Array]:
@@ -156,7 +163,8 @@ class ModelKeywords(ABC):
         expected, samples = read_arrays(vectors, loaded.model.outputs, "output"), loaded.samples(vectors)
         for index, (wanted, actual) in enumerate(zip(expected, loaded.run(samples).outputs, strict=True)):
             if not matches(loaded.model, samples, index, wanted, actual):
-                raise Failure(f"output_{index} is\n{actual}\ninstead of\n{wanted}")
+                self._assert("outputs", False, f"output_{index} is\n{actual}\ninstead of\n{wanted}")
+        self._assert("outputs", True, f"The outputs are those of {vectors}, over {count_of(len(samples), 'sample')}.")
 
     @keyword
     def verify_model(

@@ -10,7 +10,7 @@ from nnrig.checks.profile.costs import LayerCost, Profile
 from nnrig.device import TimeUnit
 from nnrig.errors import InputError
 from nnrig.inputs.validation import read_stored
-from nnrig.wording import short_name
+from nnrig.wording import layer_label
 
 _NOISE: dict[TimeUnit, float] = {"instructions": 1, "cycles": 2, "nanoseconds": 50}
 """By how many percent time may grow unless the user says. RAM and flash may not grow at all."""
@@ -93,7 +93,7 @@ def held_to(profile: Profile, budget: Budget) -> Profile:
 
 
 def _named(layer: LayerCost) -> str:
-    return f"layer {layer.index} '{short_name(layer.name)}' ({layer.operator})"
+    return f"layer {layer.index} '{layer_label(layer.name)}' ({layer.operator})"
 
 
 def _largest(profile: Profile, measure: str) -> str:

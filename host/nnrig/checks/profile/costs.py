@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from nnrig.checks.layers import fused_group
 from nnrig.checks.memory_plan import Plan, plan_of
+from nnrig.checks.profile.advice import Change, best_changes
 from nnrig.checks.result import Cell, Table
 from nnrig.compiler import Compiled
 from nnrig.compiler.sliding import shifted_name
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from nnrig.boards.board import Board
     from nnrig.checks.profile.estimate import Estimate
 
+_ESTIMATED = "est. cycles"
 _REPEATS: dict[TimeUnit, int] = {"instructions": 1, "cycles": 3, "nanoseconds": 20}
 """The least of these counts: caches and other processes only ever add time."""
 UNIT_NOTES: dict[TimeUnit, str] = {
@@ -70,6 +72,8 @@ class Profile:
     estimate: "Estimate | None" = None
     shape_profile: str | None = None
     """Which one was timed, in words. RAM and flash are those of all together."""
+    changes: tuple[Change, ...] = ()
+    """Those that would help most."""
 
     @property
     def time(self) -> int:
@@ -83,36 +87,54 @@ class Profile:
     def passed(self) -> bool:
         return not self.objections
 
+    @property
+    def leads_with_estimate(self) -> bool:
+        """The estimate says more of a board than this computer's time does."""
+        return bool(self.estimate) and self.time_unit == "nanoseconds"
+
+    @property
+    def leading_column(self) -> str:
+        return _ESTIMATED if self.leads_with_estimate else self.time_unit
+
     def summary(self) -> str:
-        per_mac = f" ({self.time / self.macs:,.2f} per MAC)" if self.macs else ""
         at = f" at {self.shape_profile}" if self.shape_profile else ""
-        totals = (
-            f"{self.model}{at} on {self.target}: {self.time:,} {self.time_unit}{per_mac}, "
-            f"{self.ram:,} bytes of RAM, {self.flash:,} bytes of flash for {self.cpu}."
-        )
+        sizes = f"{self.ram:,} bytes of RAM, {self.flash:,} bytes of flash for {self.cpu}."
+        per_mac = f" ({self.time / self.macs:,.2f} per MAC)" if self.macs else ""
+        measured, note = f"{self.time:,} {self.time_unit}{per_mac}", UNIT_NOTES[self.time_unit]
         estimate = [self.estimate.summary()] if self.estimate else []
+        if self.leads_with_estimate:
+            totals = [*estimate, f"{self.model}{at} takes {sizes}", f"On {self.target} it took {measured}. {note}"]
+        else:
+            totals = [f"{self.model}{at} on {self.target}: {measured}, {sizes}", note, *estimate]
         stretches = (
             f"Layers {layer.by_rows_from} to {layer.index} run by rows, and line {layer.index} counts them all."
             for layer in self.layers
             if layer.by_rows_from is not None
         )
-        return "\n".join([*self.objections, *stretches, totals, UNIT_NOTES[self.time_unit], *estimate])
+        changes = ["What would help most:", *(f"- {change}" for change in self.changes)] if self.changes else []
+        return "\n".join([*self.objections, *totals, *stretches, *changes])
 
     def table(self) -> Table:
+        def leading(layer: LayerCost) -> int:
+            return (layer.estimated_cycles or 0) if self.leads_with_estimate else layer.time
+
+        estimated: dict[str, Callable[[LayerCost], Cell]] = {}
+        if estimate := self.estimate:
+            estimated[_ESTIMATED] = lambda layer: layer.estimated_cycles or 0
+            estimated["est. ms"] = lambda layer: estimate.milliseconds(layer.estimated_cycles or 0)
+        total = sum(map(leading, self.layers)) or 1
         columns: dict[str, Callable[[LayerCost], Cell]] = {
             "#": lambda layer: layer.index,
             "layer": lambda layer: layer.name,
             "operator": lambda layer: layer.operator,
-            self.time_unit: lambda layer: layer.time,
-            "%": lambda layer: 100 * layer.time / (self.time or 1),
+            self.leading_column: leading,
+            "%": lambda layer: 100 * leading(layer) / total,
+            **estimated,
             "MACs": lambda layer: layer.macs or "",
-            "per MAC": lambda layer: layer.time / layer.macs if layer.macs else "",
+            "per MAC": lambda layer: leading(layer) / layer.macs if layer.macs else "",
             "RAM": lambda layer: layer.ram,
             "flash": lambda layer: layer.flash,
         }
-        if estimate := self.estimate:
-            columns["est. cycles"] = lambda layer: layer.estimated_cycles or 0
-            columns["est. ms"] = lambda layer: estimate.milliseconds(layer.estimated_cycles or 0)
         return Table(list(columns), [[cell(layer) for cell in columns.values()] for layer in self.layers])
 
     def details(self) -> dict[str, object]:
@@ -120,7 +142,7 @@ class Profile:
         layers = [asdict(layer) for layer in self.layers]
         findings = {"objections": self.objections, "estimate": self.estimate and self.estimate.details()}
         head = {"cpu": self.cpu, "time_unit": self.time_unit, "shape_profile": self.shape_profile}
-        return {**head, **totals, **findings, "layers": layers}
+        return {**head, **totals, **findings, "changes": list(map(asdict, self.changes)), "layers": layers}
 
 
 def profile(
@@ -131,7 +153,7 @@ def profile(
     cpu: str = DEFAULT_CPU.name,
     board: "Board | None" = None,
 ) -> Profile:
-    """Times the first sample. Where the target is no microcontroller, RAM and flash are those for `cpu`.
+    """Times the first sample. Where the target is no microcontroller, RAM and flash are for `board` or `cpu`.
 
     The estimate is for `board`, or else for the target's own.
     """
@@ -139,27 +161,32 @@ def profile(
     inputs = (samples or made_up_samples(model.inputs, 1))[0]
     session = target.load(model, progress)
     on_target = session.compiled if isinstance(session, DeviceSession) else None
+    cpu = board.settings.cpu if board else cpu
     compiled = on_target if on_target and on_target.file.cpu != HOST.name else model.compile(cpu)
     runs = [_layer_times(session, inputs) for _ in range(_REPEATS[target.time_unit])]
     times = {name: min(run[name] for run in runs) for name in runs[0]}
     file, plan = compiled.file, plan_of(compiled)
     graph = model.graph if isinstance(model.source, Graph) else None
-    estimate = _estimate(model, target, board, inputs, progress)
+    estimate, time_ratio = _estimate(model, target, board, inputs, progress) or (None, None)
     layers = _costs(graph, compiled, plan, times, estimate)
     sizes = file.memory_size, len(file.blob)
     head = model.name, target.name, file.cpu, target.time_unit
-    return Profile(*head, layers, *sizes, plan, estimate=estimate, shape_profile=model.profile_label)
+    changes = best_changes(model, file.cpu if file.cpu != HOST.name else cpu, time_ratio)
+    return Profile(*head, layers, *sizes, plan, estimate=estimate, shape_profile=model.profile_label, changes=changes)
 
 
 def _estimate(
     model: Model, target: Target, asked: "Board | None", inputs: Sequence[Array], progress: Progress
-) -> "Estimate | None":
+) -> "tuple[Estimate, Callable[[Compiled], float]] | None":
+    """The model's, and a function that compares another compilation's cycles with it."""
     if not asked and target.time_unit == "nanoseconds":
         return None
-    from nnrig.checks.profile.estimate import board_behind, estimate_within_limits  # slow to import
+    from nnrig.checks.profile.estimate import board_behind, estimate, estimate_within_limits  # slow to import
 
     board = asked or board_behind(target)
-    return estimate_within_limits(model, board, inputs, progress) if board else None
+    if not (board and (found := estimate_within_limits(model, board, inputs, progress))):
+        return None
+    return found, lambda other: estimate(other, board, None, progress).total.cycles / (found.total.cycles or 1)
 
 
 def _layer_times(session: Session, inputs: Sequence[Array]) -> dict[str, int]:
