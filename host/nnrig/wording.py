@@ -25,13 +25,11 @@ def short_name(name: str) -> str:
 
 
 def layer_label(name: str) -> str:
-    """The part of a long name that tells its layer from the others.
+    """The part of a name that tells its layer from the others.
 
     TensorFlow joins with `;` the paths of all that it fused, and of constants that belong to other layers. The layer
     is the one with weights whose scope comes up most often, or else the first.
     """
-    if len(name) <= _NAME_WIDTH:
-        return name
     paths = name.split(";")
     weighted = {path: path.rpartition("/")[0] + "/" for path in reversed(paths) if _WITH_WEIGHTS.search(path)}
     path = max(weighted, key=lambda each: name.count(weighted[each]), default=paths[0])

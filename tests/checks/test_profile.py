@@ -79,7 +79,7 @@ def test_growth_names_a_layer_as_the_table_does_and_says_how_to_accept_it(tmp_pa
     grown = three_layers(40).profile()
     grown = replace(
         grown,
-        layers=tuple(replace(layer, name="sequential/re_lu/Relu;sequential/conv2d/Conv2D") for layer in grown.layers),
+        layers=tuple(replace(layer, name="a/Relu;conv2d/Conv2D") for layer in grown.layers),
     )
 
     summary = held_to(grown, Budget(baseline=read_baseline(tmp_path / "b.json"))).summary()

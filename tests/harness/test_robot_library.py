@@ -125,3 +125,25 @@ def test_outputs_match_within_the_rounding_of_their_terms(run_robot, tmp_path):
 """
     [test] = run_robot(tests, "native")
     assert test.status == "PASS", test.message
+
+
+@pytest.mark.slow
+def test_reports_count_the_checks_of_outputs(run_robot, tmp_path):
+    b = Builder()
+    b.reshape(b.input(1, 4), 4)
+    (tmp_path / "m.tflite").write_bytes(b.tflite())
+    values = np.arange(4, dtype=np.int8)
+    for name, error in (("right", 0), ("wrong", 1)):
+        np.savez(tmp_path / f"{name}.npz", input_0=values.reshape(1, 1, 4), output_0=values[None] + np.int8(error))
+    tests = """It
+    Load Model    m.tflite
+    Outputs Should Match    right.npz
+    Outputs Should Match    wrong.npz
+    [Teardown]    Write Reports    json=all.json    html=all.html    junit=all.xml
+"""
+
+    run_robot(tests, "native")
+
+    results = json.loads((tmp_path / "all.json").read_text())["results"]
+    assert [(each["kind"], each["passed"]) for each in results] == [("outputs", True), ("outputs", False)]
+    assert "1 of 2 passed" in (tmp_path / "all.html").read_text()

@@ -13,10 +13,10 @@ from nnrig.checks.result import Unfinished
 from nnrig.checks.verify import verify
 from nnrig.targets import Model
 from support.document_tools import chromium
-from support.generated.builder import Builder
+from support.generated.builder import Builder, small_cnn
 from support.generated.faulty import faulty, flipping
 
-SCRIPT, FORMULA = "\"><script>document.title='run'</script><img src=x>", "=1+1\x01"
+SCRIPT, FORMULA = "\"><script>document.title=1</script><img>", "=1+1\x01"
 
 
 @pytest.fixture(scope="module")
@@ -95,3 +95,40 @@ def test_an_error_replaces_the_report_of_an_earlier_run(nnrig, tmp_path):
 
     assert nnrig("verify", "absent.tflite", "--junit", "junit.xml").returncode == 2
     assert "absent.tflite is missing" in ElementTree.parse(tmp_path / "junit.xml").find(".//error").text
+
+
+def test_the_memory_plan_marks_the_layer_that_needs_most(tmp_path):
+    b = Builder()
+    b.pool(b.conv(b.pool(b.input(1, 8, 8, 4)), 200, (1, 1)))
+    profile = Rig().load(b.model()).profile()
+    peak = max(profile.layers, key=lambda layer: layer.ram)
+
+    write_reports([profile], html=tmp_path / "page.html")
+
+    page = (tmp_path / "page.html").read_text()
+    assert peak.index > 0 and f"The peak is {peak.ram:,} bytes, at layer {peak.index} '{peak.name}'" in page
+    assert re.findall(r'<span style="left:[^>]*>(\d+)', page) == ["0", "1", "2"]
+
+
+def test_models_whose_files_have_one_name_go_by_their_folders(tmp_path):
+    paths = [tmp_path / each for each in ("a/model.tflite", "b/model.tflite", "a/int8.tflite", "b/int8.tflite")]
+    for path in paths:
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(small_cnn().tflite())
+
+    with Rig("reference") as rig:
+        titles = [rig.load(path).verify(samples=1).model for path in paths]
+
+    assert titles == ["a/model.tflite", "b/model.tflite", "int8.tflite", "b/int8.tflite"]
+
+
+def test_a_tensor_is_kept_by_the_name_that_a_table_shows():
+    b = Builder()
+    hidden = b.conv(b.input(1, 4, 4, 4), 4)
+    object.__setattr__(hidden, "name", name := "functional_1/re_lu/Relu;functional_1/stem/Conv2D")
+    b.pool(b.pool(hidden, stride=(1, 1)), stride=(1, 1))
+    shown = Rig().load(b.model()).profile().table().shortened().rows[0][1]
+
+    by_label, by_name = (b.model(keep_tensors=(each,)).compile("cortex-m4").file.blob for each in (shown, name))
+
+    assert shown == "stem/Conv2D" and by_label == by_name != b.model().compile("cortex-m4").file.blob

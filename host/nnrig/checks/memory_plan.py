@@ -111,6 +111,6 @@ def plan_of(compiled: Compiled) -> Plan:
             scratch += [Block(layer.tensor.name, "scratch", *span, index, index) for span in others]
     names = tuple(layer.tensor.name for layer in file.layers)
     steps = tuple(index for index, layer in enumerate(file.layers) if layer.kernels)
-    known = layer_names(compiled.sources[file.profile]) if compiled.sources else {}
-    in_source = tuple(known.get(name) or file.layer_name(index) for index, name in enumerate(names))
+    of_source = layer_names(compiled.sources[file.profile]) if compiled.sources else {}
+    in_source = tuple(of_source.get(name) or file.layer_name(index) for index, name in enumerate(names))
     return Plan(file.arena_size, names, steps, (*blocks, *scratch), in_source)

@@ -31,6 +31,7 @@ from nnrig.kernels.step import Alias, Step
 from nnrig.nnm import reader, writer
 from nnrig.nnm.extras import Extras, Parameters, with_extras
 from nnrig.nnm.format import fast_size_within, layout, round_up
+from nnrig.wording import layer_label
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,9 @@ class Compilation:
     """Of one file, for a model's graph at each of its shape profiles, or for its only graph. The passes run once."""
 
     def __init__(self, graphs: Sequence[Graph], cpu: str, options: CompileOptions) -> None:
-        self._cpu, self._options = cpu_named(cpu), options
         self._sources = [framed(tie_states(graph, options.tie_states), options.slide) for graph in graphs]
-        _check_kept_names(self._sources, options.keep_tensors)
+        options = replace(options, keep_tensors=_full_names(self._sources, options.keep_tensors))
+        self._cpu, self._options = cpu_named(cpu), options
         ends, kept = list(map(states_as_ends, self._sources)), frozenset(options.keep_tensors)
         if self._sources[0].slide:
             passed = [slid(self._sources[0], kept)]
@@ -181,15 +182,19 @@ def _in_order(steps: Mapping[Node, list[Step]]) -> list[Step]:
     return [step for of_node in steps.values() for step in of_node]
 
 
-def _check_kept_names(graphs: Sequence[Graph], wanted: tuple[str, ...]) -> None:
-    names = [tensor.name for graph in graphs for tensor in graph.flowing]
+def _full_names(graphs: Sequence[Graph], wanted: tuple[str, ...]) -> tuple[str, ...]:
+    """A tensor may be named as tables shorten it. That stands for all that they show alike."""
+    names = dict.fromkeys(tensor.name for graph in graphs for tensor in graph.flowing)
+    found: list[str] = []
     for name in wanted:
-        if name not in names:
-            nearest = difflib.get_close_matches(name, names, n=1, cutoff=0)[0]
+        if not (matches := [name] if name in names else [each for each in names if layer_label(each) == name]):
+            nearest = difflib.get_close_matches(name, list(map(layer_label, names)), n=1, cutoff=0)[0]
             raise InputError(
                 f"{graphs[0].name} computes no tensor named '{name}'; the nearest is '{nearest}'. "
                 "`nnrig inspect` lists them."
             )
+        found += matches
+    return tuple(found)
 
 
 def _scratch_allowance(graph: Graph) -> int:

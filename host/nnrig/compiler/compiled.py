@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from nnrig.graph import Graph, Tensor
 from nnrig.graph.layer_names import layer_names
 from nnrig.nnm import reader
+from nnrig.wording import layer_label
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,10 @@ class Compiled:
             file, names = self.file.at(profile), layer_names(source)
             for index, layer in enumerate(file.layers):
                 name = layer.tensor.name
-                if name in names and f"'{name}'" in message and (in_file := str(file.layer_name(index))) in message:
+                if (
+                    name in names
+                    and f"'{layer_label(name)}'" in message
+                    and (in_file := str(file.layer_name(index))) in message
+                ):
                     return message.replace(in_file, str(names[name]))
         return message

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from nnrig.graph.node import Graph
+from nnrig.wording import layer_label
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class LayerName:
     operator: str
 
     def __str__(self) -> str:
-        return f"layer {self.index} '{self.name}' ({self.operator})"
+        return f"layer {self.index} '{layer_label(self.name)}' ({self.operator})"
 
 
 def layer_names(graph: Graph) -> dict[str, LayerName]:

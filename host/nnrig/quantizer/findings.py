@@ -15,7 +15,7 @@ from nnrig.quantizer.precisions import Choice
 from nnrig.quantizer.ranges import is_empty
 from nnrig.quantizer.report import EndReport, LayerReport, OutputReport, PartReport
 from nnrig.quantizer.statistics import WEIGHTED
-from nnrig.wording import listed, short_name
+from nnrig.wording import layer_label, listed
 
 
 def end_report(tensor: Tensor) -> EndReport:
@@ -51,7 +51,7 @@ def layer_reports(result: Graph, choices: Mapping[Layer, Choice], deviations: De
 
 def cautions(result: Graph, plan: Plan, deviations: Deviations, masks: Collection[str]) -> Iterator[str]:
     def named(names: Sequence[str]) -> str:
-        return listed([f"'{short_name(name)}'" for name in names], 3)
+        return listed([f"'{layer_label(name)}'" for name in names], 3)
 
     integers = [layer for layer, precision in plan.precisions.items() if precision != "float32"]
     used = dict.fromkeys(name for layer in integers for name in (*layer.inputs, *layer.outputs))

@@ -9,7 +9,7 @@ import numpy as np
 from nnrig.graph import Array, Graph, Node, Tensor
 from nnrig.ops.reference import run_node
 from nnrig.quantizer.statistics import Spread
-from nnrig.wording import listed, short_name
+from nnrig.wording import layer_label, listed
 
 _MOVING = {"CONCATENATION", "EXPAND_DIMS", "GATHER", "PACK", "RESHAPE", "SLICE", "SPLIT", "SPLIT_V", "SQUEEZE"}
 _MOVING |= {"STRIDED_SLICE", "TILE", "TRANSPOSE", "UNPACK"}
@@ -65,7 +65,7 @@ def judged_tensors(graph: Graph) -> list[Tensor]:
 
 def parts_of(graph: Graph, tensor: Tensor, values: Array) -> Iterator[Part]:
     """`values` are the float model's, for all samples. The first part is the whole tensor."""
-    whole, is_finite = f"'{short_name(tensor.name)}'", np.isfinite(values)
+    whole, is_finite = f"'{layer_label(tensor.name)}'", np.isfinite(values)
 
     def part(name: str, where: Array, size: float | None = None, spared: int = 0) -> Iterator[Part]:
         chosen = is_finite & where
@@ -84,7 +84,7 @@ def parts_of(graph: Graph, tensor: Tensor, values: Array) -> Iterator[Part]:
         yield from part(name, is_likely, size, math.ceil((len(values) - 1) * _NEAR_TIES) if has_ties else 0)
     for source, (at, _) in sources.items():
         if at not in likely and not (numbers == at).all():
-            yield from part(f"what {whole} takes from '{short_name(source.name)}'", numbers == at)
+            yield from part(f"what {whole} takes from '{layer_label(source.name)}'", numbers == at)
     spread = Spread()
     spread.add(values, may_be_masked=True)
     if spread.unmasked_low > spread.low:

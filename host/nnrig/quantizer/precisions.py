@@ -10,7 +10,7 @@ import numpy as np
 from nnrig.errors import InputError
 from nnrig.quantizer.network import Layer, Network, Precision, Range, Rule, readers_of
 from nnrig.quantizer.statistics import Spread
-from nnrig.wording import listed, short_name
+from nnrig.wording import layer_label, listed
 
 _BY_WIDTH: tuple[Precision, ...] = ("int8", "int16", "float32")
 
@@ -33,12 +33,12 @@ def matching(layers: Sequence[Layer], patterns: Iterable[str]) -> list[Layer]:
     found = []
     for pattern in patterns:
         matches = (
-            [each for each in layers if pattern in (each.name, short_name(each.name), *each.aliases)]
+            [each for each in layers if pattern in (each.name, layer_label(each.name), *each.aliases)]
             or [each for each in layers if pattern.casefold() == each.operator.casefold()]
             or [each for each in layers if any(fnmatchcase(name, pattern) for name in (each.name, *each.aliases))]
         )
         if not matches:
-            names = [short_name(each.name) for each in layers]
+            names = [layer_label(each.name) for each in layers]
             near = [f"'{name}'" for name in get_close_matches(pattern, names, cutoff=0)]
             raise InputError(
                 f"No layer matches '{pattern}'; the nearest are {listed(near)}. "

@@ -15,7 +15,7 @@ from nnrig.quantizer.planning import Candidate, Planner
 from nnrig.quantizer.precisions import Choice
 from nnrig.quantizer.report import Accuracy
 from nnrig.quantizer.widening import Goals, Widening, with_moves_before
-from nnrig.wording import listed, short_name
+from nnrig.wording import layer_label, listed
 
 _COARSEST_LOGIT = 1
 """One such step takes a sigmoid from 0.5 to 0.73."""
@@ -82,7 +82,7 @@ class Repair:
     def _failed(self, search: Widening, accuracy: Accuracy | None, harm: str) -> Outcome:
         added = self._added_errors(search.best)
         layers = list(search.best.widened) or sorted(added, key=lambda layer: -added[layer])[:3]
-        names = listed([f"'{short_name(layer.name)}'" for layer in layers])
+        names = listed([f"'{layer_label(layer.name)}'" for layer in layers])
         failure = (
             f"Quantising ruins {self.planner.network.graph.name}: {harm}, and no model with integer weights does well "
             f"enough. The layers at fault are {names}. Use the float model, calibrate with samples like those that "

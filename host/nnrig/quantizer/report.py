@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nnrig.checks.result import Cell, Table
 from nnrig.errors import CheckError
-from nnrig.wording import count_of, listed, short_name
+from nnrig.wording import count_of, layer_label, listed
 
 _WORST_SHOWN = 3
 
@@ -79,8 +79,8 @@ class QuantizeReport:
 
     def _shown(self) -> dict[str, str]:
         """Names are shortened only where they stay distinct, so that any can be given to --keep-float."""
-        uses = Counter(map(short_name, {each.name for each in self.layers}))
-        return {x.name: short_name(x.name) if uses[short_name(x.name)] == 1 else x.name for x in self.layers}
+        uses = Counter(map(layer_label, {each.name for each in self.layers}))
+        return {x.name: layer_label(x.name) if uses[layer_label(x.name)] == 1 else x.name for x in self.layers}
 
     def table(self) -> Table:
         def percent(share: float | None) -> Cell:
@@ -101,11 +101,11 @@ class QuantizeReport:
             f"Layers: {listed([f'{count:,} {name}' for name, count in types.most_common()])}.",
             f"Calibrated on {count_of(self.calibration_samples, 'sample')}; "
             f"errors are RMS, over {self.measured_samples:,} of them.",
-            *(f"Input '{short_name(each.name)}': {each.describe()}." for each in self.inputs),
+            *(f"Input '{layer_label(each.name)}': {each.describe()}." for each in self.inputs),
         ]
         for output in self.outputs:
             error = "" if output.relative_error is None else f"; off by {output.relative_error:.2%}"
-            lines.append(f"Output '{short_name(output.name)}': {output.describe()}{error}.")
+            lines.append(f"Output '{layer_label(output.name)}': {output.describe()}{error}.")
         if len(self.parts) > len(self.outputs) and (part := self.parts[0]).error is not None:
             lines.append(f"The part that is furthest off, by {part.error:.2%}, is {part.name}.")
         ranked = sorted((each for each in self.layers if each.added_error), key=lambda each: -(each.added_error or 0))

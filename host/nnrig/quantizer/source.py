@@ -13,7 +13,7 @@ from nnrig.nnm.reader import is_nnm
 from nnrig.quantizer.network import Network
 from nnrig.targets import Model
 from nnrig.targets.model import app_file_at, options_for
-from nnrig.wording import short_name
+from nnrig.wording import layer_label
 
 _SUFFIXES = (".tflite", ".onnx", ".nnm", ".toml")
 
@@ -64,6 +64,6 @@ def _check_float(graph: Graph) -> None:
     for node in graph.nodes:
         if node.operator != "RESHAPE" and node.output.quantization and node.output.dtype.kind in "iu":
             raise InputError(
-                f"{graph.name} is quantised already: '{short_name(node.name)}' is {node.output.dtype.name}. "
+                f"{graph.name} is quantised already: '{layer_label(node.name)}' is {node.output.dtype.name}. "
                 "Give the float model that it was made from."
             )

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
-from robot.api import Failure, logger
 from robot.api.deco import keyword
 
 from nnrig.checks.qualify.suite import qualify
@@ -17,6 +16,9 @@ class BoardKeywords(ABC):
     @property
     @abstractmethod
     def _rig(self) -> Rig: ...
+
+    @abstractmethod
+    def _assert(self, kind: str, subject: str, passed: bool, message: str) -> None: ...
 
     @abstractmethod
     def _read(self, path: Path, options: dict[str, Any]) -> LoadedModel: ...
@@ -95,6 +97,4 @@ class BoardKeywords(ABC):
         """
         self._rig.keeper.borrow()
         for result in qualify(self._board.agent, list(names), erase or self._rig.name.startswith("renode:")):
-            if not result.passed:
-                raise Failure(f"{result.title}: {result.detail}")
-            logger.info(f"{result.title}: {result.detail}")
+            self._assert("qualify", result.title, result.passed, f"{result.title}: {result.detail}")

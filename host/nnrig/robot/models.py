@@ -75,10 +75,11 @@ class ModelKeywords(ABC):
         self._link_page(result)
         raise _failure(result.summary())
 
-    def _assert(self, kind: str, passed: bool, message: str) -> None:
-        self._results.append(Assertion(kind, self._model().title, self._rig.name, passed, message))
+    def _assert(self, kind: str, subject: str, passed: bool, message: str) -> None:
+        self._results.append(Assertion(kind, subject, self._rig.name, passed, message))
         if not passed:
             raise _failure(message)
+        logger.info(printable(message))
 
     def _log_device(self) -> None:
         if log := self._rig.log():
@@ -142,10 +143,10 @@ class ModelKeywords(ABC):
         scores = [each.score or 0 for each in best if label_key(each.label) == label_key(label)]
         if not scores:
             found = listed(list(dict.fromkeys(f"'{each.label}'" for each in best))) or "nothing"
-            self._assert("answer", False, f"The answer for {file} is {found}, not '{label}'.")
+            self._assert("answer", self._model().title, False, f"The answer for {file} is {found}, not '{label}'.")
         said = f"The answer for {file} is '{label}' with a score of {max(scores):.3f}"
         is_sure = min_score is None or max(scores) >= min_score
-        self._assert("answer", is_sure, f"{said}." if is_sure else f"{said}, below {min_score}.")
+        self._assert("answer", self._model().title, is_sure, f"{said}." if is_sure else f"{said}, below {min_score}.")
 
     @keyword
     def get_layer_outputs(self, input: Path) -> dict[str, Array]:
@@ -163,8 +164,13 @@ class ModelKeywords(ABC):
         expected, samples = read_arrays(vectors, loaded.model.outputs, "output"), loaded.samples(vectors)
         for index, (wanted, actual) in enumerate(zip(expected, loaded.run(samples).outputs, strict=True)):
             if not matches(loaded.model, samples, index, wanted, actual):
-                self._assert("outputs", False, f"output_{index} is\n{actual}\ninstead of\n{wanted}")
-        self._assert("outputs", True, f"The outputs are those of {vectors}, over {count_of(len(samples), 'sample')}.")
+                self._assert("outputs", loaded.title, False, f"output_{index} is\n{actual}\ninstead of\n{wanted}")
+        self._assert(
+            "outputs",
+            loaded.title,
+            True,
+            f"The outputs are those of {vectors}, over {count_of(len(samples), 'sample')}.",
+        )
 
     @keyword
     def verify_model(
