@@ -124,9 +124,9 @@ def test_models_whose_files_have_one_name_go_by_their_folders(tmp_path):
 
 def test_a_tensor_is_kept_by_the_name_that_a_table_shows():
     b = Builder()
-    hidden = b.conv(b.input(1, 4, 4, 4), 4)
+    hidden = b.conv(b.input(1, 16, 16, 4), 16)
     object.__setattr__(hidden, "name", name := "functional_1/re_lu/Relu;functional_1/stem/Conv2D")
-    b.pool(b.pool(hidden, stride=(1, 1)), stride=(1, 1))
+    b.conv(b.conv(hidden, 16, (1, 1)), 64, (1, 1))
     shown = Rig().load(b.model()).profile().table().shortened().rows[0][1]
 
     by_label, by_name = (b.model(keep_tensors=(each,)).compile("cortex-m4").file.blob for each in (shown, name))
