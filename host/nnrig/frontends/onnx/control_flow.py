@@ -1,4 +1,4 @@
-"""Writes out the branch that an If takes, each turn of a Loop, and each call of a function."""
+"""Writes out the branch that an If takes, each turn of a Loop, each call of a function, and each fused operator."""
 
 from collections import ChainMap
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ import numpy as np
 from onnx import AttributeProto, NodeProto
 
 from nnrig.frontends.onnx.builder import Operand
+from nnrig.frontends.onnx.fused import FUSED, plain_nodes
 from nnrig.frontends.onnx.groups import Value
 from nnrig.frontends.onnx.layer import Layer, ObstacleError, text_of
 from nnrig.frontends.onnx.scope import Scope
@@ -73,6 +74,16 @@ def call(scope: Scope, layer: Layer, operands: Sequence[Value | None]) -> list[O
     return _returned(scope, layer, inner.run(nodes, list(map(text_of, function.output))))
 
 
+def _fused(scope: Scope, layer: Layer, operands: Sequence[Value | None]) -> list[Operand]:
+    builder, tensors = scope.reading.builder, list(map(scope.operand, operands))
+    first, outputs = len(builder.nodes), [name for name in layer.outputs if name]
+    inner = scope.inner(layer.name, ChainMap(dict(zip(layer.inputs, operands, strict=True))))
+    results = dict(zip(outputs, inner.run(plain_nodes(layer, tensors, builder.unique), outputs), strict=True))
+    returned = _returned(scope, layer, [results.get(name) for name in layer.outputs])
+    builder.adopt(first)
+    return returned
+
+
 def _returned(
     scope: Scope, layer: Layer, results: Sequence[Value | None], scanned: Sequence[Sequence[Value | None]] = ()
 ) -> list[Operand]:
@@ -94,4 +105,4 @@ def _without_inputs(node: NodeProto, names: set[str]) -> NodeProto:
     return copy
 
 
-OPERATORS = {"If": branch, "Loop": loop}
+OPERATORS = {"If": branch, "Loop": loop, **dict.fromkeys(FUSED, _fused)}

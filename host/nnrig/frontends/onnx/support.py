@@ -18,7 +18,6 @@ _ADVICE = {
     "ConvInteger": _STATIC,
     "MatMulInteger": _STATIC,
     "DynamicQuantizeLinear": _STATIC,
-    **dict.fromkeys(("Attention", "RotaryEmbedding"), "Export the model with opset 22 or older, which spells it out."),
     **dict.fromkeys(("SequenceEmpty", "ConcatFromSequence"), "For PyTorch's EmbeddingBag, export with dynamo=False."),
     **dict.fromkeys(("STFT", "DFT"), "Compute the spectrum before the model, and give it as the input."),
 }

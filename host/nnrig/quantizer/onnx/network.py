@@ -16,6 +16,7 @@ from nnrig.quantizer.onnx.draft import Draft, attribute, operand, operator_of, r
 from nnrig.quantizer.onnx.opening import in_needed_opset
 from nnrig.quantizer.onnx.preparing import bias_of, channel_axis, prepare
 from nnrig.quantizer.onnx.rewriting import Rewriting
+from nnrig.quantizer.onnx.spelling import spell_out
 
 _WEIGHING = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 _BINARY = ("Add", "Sub", "Mul")
@@ -47,6 +48,8 @@ class OnnxNetwork:
 
     def __init__(self, model: ModelProto, source: Graph, input_shapes: InputShapes) -> None:
         self._draft = draft = Draft.of(model)
+        if spell_out(draft, {tensor.name: tensor for tensor in source.flowing}):
+            source = parse_model(draft.finished().SerializeToString(), source.name, None, input_shapes)
         prepare(draft, {tensor.name: tensor for tensor in source.flowing})
         self.graph = parse_model(draft.finished().SerializeToString(), source.name, None, input_shapes)
         self.constants: Mapping[str, Array] = {

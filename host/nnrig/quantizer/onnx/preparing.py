@@ -18,7 +18,7 @@ from nnrig.quantizer.onnx.opening import opset_of
 def prepare(draft: Draft, tensors: Mapping[str, Tensor]) -> None:
     """`tensors` are those of the source's graph that depend on the input."""
     with np.errstate(all="ignore"):
-        _fold_constants(draft, tensors)
+        fold_constants(draft, tensors)
         draft.nodes = [_plainer(draft, node, tensors) for node in draft.nodes]
         _fold_lines(draft)
         draft.nodes = [each for node in draft.nodes for each in _without_batch_norm(draft, node, tensors)]
@@ -43,7 +43,7 @@ def bias_of(draft: Draft, node: NodeProto, axis: int) -> Array:
     return np.broadcast_to(draft.constants[node.input[2]].ravel() if operand(node, 2) else np.float32(0), channels)
 
 
-def _fold_constants(draft: Draft, tensors: Mapping[str, Tensor]) -> None:
+def fold_constants(draft: Draft, tensors: Mapping[str, Tensor]) -> None:
     """Shapes count as constants only if the inputs' are fixed, so that an open batch stays open."""
     shapes = [each.type.tensor_type for each in draft.model.graph.input]
     is_fixed = all(each.HasField("shape") and all(size.dim_value > 0 for size in each.shape.dim) for each in shapes)

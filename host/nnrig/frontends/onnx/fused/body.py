@@ -40,7 +40,7 @@ class Body:
         return self.add("Squeeze", self.add("Shape", sequence.name, start=-2, end=-1))
 
     def finished(self, results: Sequence[str], outputs: Sequence[str]) -> list[NodeProto]:
-        """With the results under the operator's names for them."""
+        """Those that the outputs need, with the results under the operator's names for them."""
         made, names, copies = {node.output[0] for node in self.nodes}, dict[str, str](), []
         for result, output in zip(results, outputs, strict=False):
             if output and (result not in made or names.setdefault(result, output) != output):
@@ -48,4 +48,9 @@ class Body:
         for node in (*self.nodes, *copies):
             node.input[:] = [names.get(name, name) for name in node.input]
             node.output[:] = [names.get(name, name) for name in node.output]
-        return [*self.nodes, *copies]
+        needed, nodes = set(outputs), []
+        for node in reversed((*self.nodes, *copies)):
+            if node.output[0] in needed:
+                needed.update(node.input)
+                nodes.append(node)
+        return nodes[::-1]
