@@ -90,3 +90,8 @@ NN_KERNEL(144, biquad)
 NN_KERNEL(145, top_k)
 NN_KERNEL(146, nms)
 NN_KERNEL(147, lookup_by_channel)
+
+/* From 205: dynamic quantisation, 4-bit weights, and 16-bit activations. */
+NN_KERNEL(205, dynamic_quantize)
+NN_KERNEL(206, subtract_zero_point)
+NN_KERNEL(207, sums_to_floats)

@@ -9,6 +9,7 @@ from nnrig.ops.recurrent.gru import GruOptions
 from nnrig.targets import Model
 from support.generated import elementwise_layers, layers, normalizations, stages, stateful_layers, typed_layers
 from support.generated.converter import Converter
+from support.generated.dynamic_models import integer_products
 from support.generated.onnx_models import OnnxBuilder, model_of, quantized, sample_for
 from support.generated.sequences import Sequence
 from support.generated.tall import global_average
@@ -121,6 +122,7 @@ _OTHERS = {
     "spelt-out-normalization": normalizations.cases.map(OnnxCase),
     "reshape-before-relu": st.builds(_reshape_before_relu, _seeds),
     "split-and-joined": st.builds(_split_and_joined, _seeds),
+    "onnx-dynamic": st.builds(integer_products, _seeds).map(OnnxCase),
     "onnx-float32": st.builds(_onnx_block, _seeds),
     "onnx-quantized": st.builds(_onnx_block, _seeds, st.sampled_from(["QInt8", "QUInt8"])),
 }

@@ -9,10 +9,7 @@
 enum { INPUT, CHANNELS, OUTPUT, BUFFER_COUNT };
 enum { BLOCK = 8, FRACTION_BITS = 16, DOUBT = 8 };
 
-typedef struct {
-    float scale;
-    int32_t zero;
-} Channel;
+typedef NNQuantizeChannel Channel;
 
 static bool fits(const NNQuantize *p, uint32_t reals, uint32_t channels, uint32_t integers) {
     uint32_t count = nn_product(nn_product(p->outer, p->along), p->inner);

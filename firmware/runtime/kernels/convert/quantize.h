@@ -10,4 +10,9 @@ typedef struct {
     uint16_t ties_to_even;
 } NNQuantize;
 
+typedef struct {
+    float scale;
+    int32_t zero;
+} NNQuantizeChannel;
+
 #endif

@@ -24,7 +24,7 @@ static bool check(const void *params, const uint32_t sizes[]) {
     const NNConvWide *p = params;
     const NNWindow *w = &p->window;
     if (!nn_window_fits(w, nn_wide_capacity(p->input.type, sizes[INPUT]),
-                        nn_wide_capacity(p->output.type, sizes[OUTPUT])))
+                        nn_wide_output_capacity(&p->output, sizes[OUTPUT])))
         return false;
     if (p->groups < 1 || w->input_channels % p->groups || w->output_channels % p->groups) return false;
     return nn_product(filter_size(p), w->output_channels) <= nn_wide_capacity(p->weight_type, sizes[WEIGHTS]) &&

@@ -12,7 +12,7 @@ static bool check(const void *params, const uint32_t sizes[]) {
     const NNDenseWide *p = params;
     uint32_t words = (p->inputs + 3) / 4;
     return p->inputs <= nn_wide_capacity(p->input.type, sizes[INPUT]) &&
-           p->outputs <= nn_wide_capacity(p->output.type, sizes[OUTPUT]) &&
+           p->outputs <= nn_wide_output_capacity(&p->output, sizes[OUTPUT]) &&
            p->outputs <= sizes[CHANNELS] / sizeof(NNWideChannel) && words <= sizes[SCRATCH] / 8 &&
            nn_product((p->outputs + 3) / 4, words) <= sizes[WEIGHTS] / 16;
 }

@@ -18,7 +18,7 @@ static bool check(const void *params, const uint32_t sizes[]) {
     const NNWindow *w = &p->window;
     uint32_t taps = nn_product(w->y.filter, w->x.filter);
     return nn_window_fits(w, nn_wide_capacity(p->input.type, sizes[INPUT]),
-                          nn_wide_capacity(p->output.type, sizes[OUTPUT])) &&
+                          nn_wide_output_capacity(&p->output, sizes[OUTPUT])) &&
            w->output_channels % w->input_channels == 0 && taps <= NN_DEPTHWISE_WIDE_MAX_TAPS &&
            nn_product(taps, w->output_channels) <= sizes[WEIGHTS] / 2 &&
            (uint32_t)w->output_channels <= sizes[CHANNELS] / sizeof(NNWideChannel);

@@ -2,8 +2,11 @@
 
 void nn_wide_finish(const NNWideOutput *output, const NNWideChannel *channel, uint64_t sum, void *values,
                     uint32_t index) {
-    nn_store_narrow(output->type, values, index,
-                    nn_to_range(nn_wide_rescale(sum, channel, output->rounding), output->range));
+    int32_t value = nn_to_range(nn_wide_rescale(sum, channel, output->rounding), output->range);
+    if (output->type == NNTensorType_I32)
+        nn_store_integer(NNTensorType_I32, values, index, value);
+    else
+        nn_store_narrow(output->type, values, index, value);
 }
 
 void nn_wide_centre(int16_t *to, NNWideFormat format, const void *values, uint32_t first, uint32_t count) {

@@ -13,6 +13,11 @@ NN_INLINE uint32_t nn_wide_capacity(uint32_t type, uint32_t size) {
     return nn_is_narrow(type) ? nn_capacity(size, type) : 0;
 }
 
+/* The same for the output of a layer with weights, which may also be int32. */
+NN_INLINE uint32_t nn_wide_output_capacity(const NNWideOutput *output, uint32_t size) {
+    return output->type == NNTensorType_I32 ? size / 4 : nn_wide_capacity(output->type, size);
+}
+
 NN_INLINE int32_t nn_wide_rescale(uint64_t sum, const NNWideChannel *channel, uint32_t rounding) {
     if (rounding == NN_ROUND_TWICE)
         return nn_requantize((int32_t)((uint32_t)sum + channel->bias_low), channel->multiplier, channel->shift);

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nnrig.graph import Array, Node, Shape
+from nnrig.graph import Array, Node, Shape, same_quantization
 from nnrig.ops.activation import activate, activation_limits, real_range
 from nnrig.ops.fixed_point import wrap_int32
 from nnrig.ops.operator import QUANTIZED, require, require_rank, scale_limits
@@ -87,6 +87,12 @@ def macs(node: Node) -> int:
     return window_of(node).pixels * node.input(1).volume
 
 
+def _gives_sums(node: Node) -> bool:
+    """Whether it is a 16x8 layer with int32 outputs, as ONNX's ConvInteger and MatMulInteger become."""
+    is_unit = same_quantization(node.output, replace(node.input(), dtype=np.dtype(np.int32)))
+    return bool(node.input().dtype == np.int16 and node.input().quantization and is_unit)
+
+
 def limits(node: Node) -> Iterator[str]:
     image, weights, bias, output = node.input(0), node.input(1), node.optional_input(2), node.output
     yield from activation_limits(node.options.activation)
@@ -94,7 +100,7 @@ def limits(node: Node) -> Iterator[str]:
         yield from float_weight_limits(weights, channel_axis(node))
         if output.dtype != np.float32 or (bias and bias.dtype != np.float32):
             yield "float inputs, and a bias or an output that is not float32"
-    elif output.dtype.name not in QUANTIZED or weights.dtype not in BYTE_TYPES:
+    elif not (output.dtype.name in QUANTIZED or _gives_sums(node)) or weights.dtype not in BYTE_TYPES:
         yield f"{image.dtype.name} inputs, {weights.dtype.name} weights and {output.dtype.name} outputs"
     elif reasons := [*scale_limits(image, output), *quantized_weight_limits(weights, channel_axis(node))]:
         yield from reasons

@@ -82,6 +82,12 @@ def _relabelling(node: Node, memory: Memory) -> Node | None:
     )
 
 
+def _dynamic_quantize(node: Node, memory: Memory) -> Node:
+    """Its scale and zero point are the same in any order."""
+    followed = _elementwise(node, memory)
+    return replace(followed, outputs=(followed.output, *node.outputs[1:]))
+
+
 def _batch_norm(node: Node, memory: Memory) -> Node:
     order, holder = _order(node.input(), memory), memory.placement(node.input()).holder
     axis, shape = order.index(node.options.axis % len(order)), walk.permuted(node.output.shape, order)
@@ -180,10 +186,12 @@ def _fully_connected(node: Node, memory: Memory) -> Node | None:
 _RULES: dict[str, Callable[[Node, Memory], Node | None]] = {
     "BATCH_NORMALIZATION": _batch_norm,
     "CONCATENATION": _concatenation,
+    "DYNAMIC_QUANTIZE": _dynamic_quantize,
     "FULLY_CONNECTED": _fully_connected,
     "GATHER": _gather,
     "LAYER_NORMALIZATION": _layer_norm,
     "RESHAPE": _relabelling,
+    "SUBTRACT_ZERO_POINT": _elementwise,
     **dict.fromkeys(ELEMENTWISE, _elementwise),
     **dict.fromkeys(_PER_AXIS_INPUTS, _per_axis),
     **dict.fromkeys((*_REDUCTIONS, *_ARGS), _reduction),

@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from nnrig.frontends.onnx.builder import Builder, Operand
 from nnrig.frontends.onnx.layer import Layer
 from nnrig.frontends.onnx.translators import (
+    blocks,
     convolution,
+    dynamic,
     einsum,
     elementwise,
     indexing,
@@ -23,7 +25,9 @@ from nnrig.frontends.onnx.translators import (
 from nnrig.graph import Tensor
 
 _MODULES = (
+    blocks,
     convolution,
+    dynamic,
     einsum,
     elementwise,
     indexing,
