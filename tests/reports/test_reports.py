@@ -16,7 +16,7 @@ from support.document_tools import chromium
 from support.generated.builder import Builder, small_cnn
 from support.generated.faulty import faulty, flipping
 
-SCRIPT, FORMULA = "\"><script>document.title=1</script><img>", "=1+1\x01"
+SCRIPT, FORMULA = '"><script>document.title=1</script><img>', "=1+1\x01"
 
 
 @pytest.fixture(scope="module")

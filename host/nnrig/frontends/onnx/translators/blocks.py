@@ -81,12 +81,13 @@ def _gather_blocks(
         raise ObstacleError(f"from {table.dtype.name}", "Quantise the table to integers.")
     axis, size = axis_of(layer.integer("quantize_axis", 1), table), layer.integer("block_size", 128)
     require(size > 0 and len(scale.shape) == len(table.shape), "its block_size or its scales' rank is unsound")
-    steps, scales, zeros = known(table, "a table"), _scales(scale), zero and known(zero, "zero points")
+    require(not zero or (zero.dtype == table.dtype and zero.shape), "its zero points do not suit its table")
+    steps, scales, zeros = known(table, "a table"), _scales(scale), known(zero, "zero points") if zero else None
     if table.dtype == np.uint8:
         bits = _bits(layer)
         steps = _unpacked(steps, bits)
-        is_given = zeros is not None and zeros.dtype == np.uint8 and zeros.ndim
-        zeros = _unpacked(zeros, bits)[..., : scales.shape[-1]] if is_given else np.full(scales.shape, 2 ** (bits - 1))
+        zeros = np.full(scales.shape, 2 ** (bits - 1)) if zeros is None else _unpacked(zeros, bits)
+        zeros = zeros[..., : scales.shape[-1]]
     zeros = np.zeros(scales.shape) if zeros is None else zeros
     block_of = np.arange(steps.shape[axis]) // size
     expected = (*steps.shape[:axis], -(-len(block_of) // size), *steps.shape[axis + 1 :])
