@@ -20,9 +20,9 @@ set_target_properties(nnrig PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 C_
 target_include_directories(nnrig PUBLIC
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/nnrig>)
 
-if(NNRIG_PORTABLE OR NOT CMAKE_C_COMPILER_ID MATCHES "GNU|Clang")
+if(NNRIG_PORTABLE)
     target_compile_definitions(nnrig PRIVATE NN_PORTABLE)
-else()
+elseif(CMAKE_C_COMPILER_ID MATCHES "GNU|Clang")
     # The C compiler's driver assembles them, so they get the CPU's flags from CMAKE_C_FLAGS.
     file(GLOB_RECURSE assembly CONFIGURE_DEPENDS runtime/*.S)
     set_source_files_properties(${assembly} PROPERTIES LANGUAGE C COMPILE_OPTIONS "-xassembler-with-cpp")

@@ -1,6 +1,7 @@
 /* A context's memory holds the model's arena, then tensor handles in the order that they were asked for. */
 #include "context.h"
 
+#include "kernels/arch/dsp/slow_build.h"
 #include "overwrites.h"
 
 /* In place of a layer's index, in the handles that are no layer's. */
@@ -222,6 +223,7 @@ static NNError make_handles(NNContext *context) {
 }
 
 NNError nn_context_model_load(NNContext *context, size_t memory_size, const void *memory) {
+    NN_REQUIRE_ASSEMBLY();
     nn_context_model_unload(context);
     if (!context || !memory || ((uintptr_t)context->memory | (uintptr_t)context->cache) % NN_ALIGNMENT)
         return NN_ERROR_INVALID_PARAMETER;

@@ -64,7 +64,10 @@ def build_firmware(
 
 
 def _exported_sources(folder: Path) -> list[Path]:
-    if not (models := read_manifest(folder).models):
+    manifest = read_manifest(folder)
+    if manifest.package.kind == "arduino":
+        raise InputError(f"{folder} holds an Arduino library. Export into a new folder, without --package.")
+    if not (models := manifest.models):
         raise InputError(f"{folder} holds no exported model. Write it with `nnrig export -o {folder}`.")
     own = [folder / path for model in models.values() for path in model.files if "/" not in path]
     return sorted(path for path in (*own, *(folder / "runtime").rglob("*")) if path.suffix in (".c", ".S"))

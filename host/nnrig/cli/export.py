@@ -11,8 +11,11 @@ from nnrig.checks.self_test import known_answer
 from nnrig.cli import arguments as args
 from nnrig.cli.console import err, out, print_json, printable
 from nnrig.cli.extras import Embedding
+from nnrig.cli.read_files import ListInputs
 from nnrig.compiler import CompileOptions
 from nnrig.compiler import export as exporter
+from nnrig.compiler.export_folder import PackageKind, read_manifest
+from nnrig.compiler.packages import FIRST_VERSION
 from nnrig.cpus import DEFAULT_CPU
 from nnrig.errors import InputError
 from nnrig.graph import Graph
@@ -20,6 +23,13 @@ from nnrig.samples.media import read_inputs
 from nnrig.targets import Model
 
 _MLPERF = "MLPerf Tiny"
+_BUILD_SYSTEMS = "Build systems"
+_NEXT_STEPS = {
+    None: "Build all its .c and .S files with -I {include}",
+    "zephyr": "Add the folder to EXTRA_ZEPHYR_MODULES, set CONFIG_NNRIG=y",
+    "arduino": "Put the folder in Arduino's `libraries` or PlatformIO's `lib`",
+    "cmsis-pack": "Install its .pack file, select the component Machine Learning:nnrig:Models",
+}
 _RUNNERS_BAUD = 115200
 
 
@@ -42,6 +52,26 @@ def export(
     full_api: Annotated[
         bool, Option("--full-api", help="Add the direct operators, pictures and nn_tensor_printf().")
     ] = False,
+    package: Annotated[
+        PackageKind | None,
+        Option(
+            "--package",
+            help="Write a Zephyr module, a library for Arduino and PlatformIO, or a pack for Keil and STM32CubeIDE.",
+            case_sensitive=False,
+            rich_help_panel=_BUILD_SYSTEMS,
+        ),
+    ] = None,
+    package_version: Annotated[
+        str | None,
+        Option(
+            "--package-version",
+            metavar="X.Y.Z",
+            help="The version of that library or pack.",
+            show_default=f"the folder's, or {FIRST_VERSION}",
+            rich_help_panel=_BUILD_SYSTEMS,
+        ),
+    ] = None,
+    _inputs: ListInputs = None,
     mlperf: Annotated[
         bool, Option("--mlperf", help="Build whole firmware for MLPerf Tiny's runner.", rich_help_panel=_MLPERF)
     ] = False,
@@ -72,6 +102,8 @@ def export(
             raise InputError("--mlperf needs --board: a name from `nnrig boards`, or a board's folder.")
         if cpu or self_test or full_api or name != exporter.DEFAULT_NAME:
             raise InputError("--mlperf builds whole firmware. Drop --cpu, --self-test, --name and --full-api.")
+        if package or package_version:
+            raise InputError("--mlperf builds whole firmware, which is no package. Drop --package and its version.")
         _export_mlperf(model, options, embedding, board, baud or _RUNNERS_BAUD, output, as_json)
         return
     if board is not None or baud:
@@ -79,7 +111,16 @@ def export(
     source = Model.read(model, options)
     known = known_answer(source, read_inputs(input, source) if input else None) if self_test else None
     file = embedding.into(source.compile(cpu or DEFAULT_CPU.name).file)
-    paths = exporter.export(file, output, len(options.keep_tensors), known, name, full_api)
+    paths = exporter.export(
+        file,
+        output,
+        len(options.keep_tensors),
+        known,
+        name,
+        full_api,
+        package_kind=package,
+        package_version=package_version,
+    )
     if as_json:
         print_json(
             {
@@ -95,9 +136,8 @@ def export(
             f"Wrote {output}: a model of {len(file.blob):,} bytes, which needs {file.memory_size:,} bytes of RAM."
         )
     )
-    out.print(
-        printable(f"Build all its .c and .S files with -I {output / 'include'}, and call {name}_init() from {name}.h.")
-    )
+    next_step = _NEXT_STEPS[read_manifest(output).package.kind].format(include=output / "include")
+    out.print(printable(f"{next_step}, and call {name}_init() from {name}.h."))
     if file.fast_size:
         out.print(
             f"{file.fast_size:,} of those bytes are for fast RAM: name its section in {name.upper()}_CACHE_SECTION."

@@ -27,9 +27,21 @@ def _show_version(wanted: bool) -> None:
         raise Exit
 
 
+def _show_cmake_module(wanted: bool) -> None:
+    if wanted:
+        from nnrig.toolchain.paths import firmware_dir
+
+        print((firmware_dir() / "nnrig_add_models.cmake").as_posix())
+        raise Exit
+
+
 @app.callback()
 def _nnrig(
     _: Annotated[bool, Option("--version", help="Print the version.", callback=_show_version, is_eager=True)] = False,
+    __: Annotated[
+        bool,
+        Option("--cmake-module", help="Print the CMake module's path.", callback=_show_cmake_module, is_eager=True),
+    ] = False,
 ) -> None:
     """Compile, run and test neural networks on Cortex-M microcontrollers.
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from nnrig.compiler.export_folder import Entry, read_manifest, update_folder
+from nnrig.compiler.export_folder import Entry, Package, PackageKind, read_manifest, update_folder
 from nnrig.compiler.migration import read_compiled
+from nnrig.compiler.packages import build_files, package_of
+from nnrig.compiler.rendering import render
 from nnrig.cpus import cpu_named
 from nnrig.errors import InputError
 from nnrig.graph import Array
@@ -18,7 +18,6 @@ from nnrig.nnm.reader import ModelFile, kernel_name
 from nnrig.toolchain.paths import firmware_dir, runtime_sources
 
 DEFAULT_NAME = "model"
-_BYTES_PER_LINE = 24
 _OPTIONAL_FOLDERS = ("operators", "image", "print")
 """Of the runtime. They need libm and stdio, so an export has them only on request."""
 _TUNING = "runtime/kernels/arch/dsp/tuning.h"
@@ -40,22 +39,6 @@ class SelfTest:
     shape_profile: int = 0
 
 
-def _lines(data: bytes) -> list[bytes]:
-    return [data[at : at + _BYTES_PER_LINE] for at in range(0, len(data), _BYTES_PER_LINE)]
-
-
-def _render(path: str, **values: object) -> bytes:
-    environment = Environment(
-        loader=PackageLoader("nnrig.compiler"),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters["comment"] = _comment
-    environment.filters["lines"] = _lines
-    return environment.get_template(f"{path}.jinja").render(**values).encode()
-
-
 def _model_files(
     model: ModelFile, name: str, inner_tensors: int, self_test: SelfTest | bool | None
 ) -> dict[str, bytes]:
@@ -70,12 +53,12 @@ def _model_files(
         "inner_tensors": inner_tensors,
         "self_test": self_test,
     }
-    return {path: _render(template, **values) for path, template in templates.items()}
+    return {path: render(template, **values) for path, template in templates.items()}
 
 
-def _migrated(folder: Path, name: str, entry: Entry) -> tuple[Entry, dict[str, bytes]]:
+def _migrated(folder: Path, package: Package, name: str, entry: Entry) -> tuple[Entry, dict[str, bytes]]:
     """A model of an earlier export, read back from its source."""
-    text = read_text(path := folder / f"{name}.c")
+    text = read_text(path := folder / package.placed(f"{name}.c"))
     numbers = re.search(r"uint8_t\s+model\[\d+\]\s*=\s*\{([\d,\s]*)\}", text)
     handles = re.search(r"#define\s+\w+_INNER_TENSORS\s+(\d+)", text)
     try:
@@ -87,8 +70,7 @@ def _migrated(folder: Path, name: str, entry: Entry) -> tuple[Entry, dict[str, b
             f"{path} is from an earlier nnrig, and cannot be migrated to the new runtime ({error}). Export that "
             f"model again with --name {name}, or delete the file, or export into a new folder."
         ) from error
-    has_self_test = any(each.endswith("self_test.c") for each in entry.files)
-    files = _model_files(model, name, int(handles[1]), has_self_test)
+    files = _model_files(model, name, int(handles[1]), entry.has_self_test)
     return replace(entry, kernels=sorted(map(kernel_name, model.kernels))), files
 
 
@@ -105,13 +87,21 @@ def _shared_files(entries: Mapping[str, Entry]) -> dict[str, bytes]:
     root = firmware_dir()
     copied = sorted([*(root / "include").glob("*.h"), *_runtime_files(kernels, folders)])
     files = {_exported_path(path.relative_to(root)): path.read_bytes() for path in copied}
-    if _TUNING in files and any(entry.dual_issue for entry in entries.values()):
-        files[_TUNING] = files[_TUNING].replace(b"#define NN_DUAL_ISSUE 0", b"#define NN_DUAL_ISSUE 1")
+    files[_TUNING] = _tuned(files, entries)
     table = {number: kernel for kernel, number in kernel_numbers().items() if kernel in kernels}
-    files["runtime/nn_kernel_table.c"] = _render("kernel_table.c", kernels=table)
-    own = [path for entry in entries.values() for path in entry.files if "/" not in path]
-    sources = sorted(path for path in (*files, *own) if path.endswith((".c", ".S")))
-    return files | {"CMakeLists.txt": _render("CMakeLists.txt", sources=sources)}
+    files["runtime/nn_kernel_table.c"] = render("kernel_table.c", kernels=table)
+    return files
+
+
+def _tuned(files: Mapping[str, bytes], entries: Mapping[str, Entry]) -> bytes:
+    assembly = [content for path, content in files.items() if path.endswith(".S")]
+    settings = {
+        b"NN_DUAL_ISSUE": any(entry.dual_issue for entry in entries.values()),
+        b"NN_EXPECTS_DSP": not all(entry.plain_c for entry in entries.values()),
+        b"NN_HAS_ASSEMBLY": bool(assembly),
+        b"NN_HAS_FLOAT_ASSEMBLY": any(b"#if NN_FPU" in content for content in assembly),
+    }
+    return re.sub(rb"#define (\w+) [01]", lambda at: b"#define %s %d" % (at[1], settings[at[1]]), files[_TUNING])
 
 
 def export(
@@ -122,6 +112,8 @@ def export(
     name: str = DEFAULT_NAME,
     full_api: bool = False,
     firmware: Mapping[str, bytes] | None = None,
+    package_kind: PackageKind | None = None,
+    package_version: str | None = None,
 ) -> list[str]:
     """Replace an earlier export of this name in `folder`, and keep or migrate the others. Returns the paths written.
 
@@ -129,13 +121,17 @@ def export(
     `firmware` holds further files by their paths. They come and go with the model, and are no part of its library.
     """
     earlier = read_manifest(folder)
+    package = package_of(folder, earlier, package_kind, package_version)
+    if firmware and package.kind:
+        raise InputError(f"{folder} holds a package for {package.kind}. Export whole firmware into a new folder.")
     entries = {other: entry for other, entry in earlier.models.items() if other != name}
     files = _model_files(model, name, inner_tensors, self_test) | dict(firmware or {})
-    _check_name(name, files, entries)
-    dual_issue = "dual_issue" in cpu_named(model.cpu).features
-    entries[name] = Entry(sorted(files), sorted(map(kernel_name, model.kernels)), full_api, dual_issue)
+    own, features = sorted(map(package.placed, files)), cpu_named(model.cpu).features
+    _check_name(name, own, entries, package)
+    kernels = sorted(map(kernel_name, model.kernels))
+    entries[name] = Entry(own, kernels, full_api, "dual_issue" in features, "plain_c" in features)
     for other in [other for other, entry in entries.items() if retired_kernel_numbers().keys() & entry.kernels]:
-        entries[other], renewed = _migrated(folder, other, entries[other])
+        entries[other], renewed = _migrated(folder, package, other, entries[other])
         files |= renewed
     files |= _shared_files(entries)
     with_firmware = [other for other, entry in entries.items() if other != name and "Makefile" in entry.files]
@@ -144,23 +140,20 @@ def export(
             f"{folder} holds firmware that another nnrig wrote for '{with_firmware[0]}', and its new runtime would not "
             "build with that. Run `nnrig export --mlperf` on that model again first, or export into a new folder."
         )
-    update_folder(folder, earlier, entries, files)
+    files = {package.placed(path): content for path, content in files.items()}
+    files |= build_files(folder, earlier, package, entries, files)
+    update_folder(folder, earlier, entries, files, package)
     return sorted(files)
 
 
-def _check_name(name: str, files: Iterable[str], others: Mapping[str, Entry]) -> None:
+def _check_name(name: str, files: Iterable[str], others: Mapping[str, Entry], package: Package) -> None:
     if not re.fullmatch(r"[A-Za-z]\w{0,39}", name, re.ASCII):
         raise InputError(f"The name '{name}' is no C identifier. Use up to 40 letters, digits and _, from a letter.")
-    if re.fullmatch(_TAKEN_NAMES, name, re.IGNORECASE):
+    if re.fullmatch(_TAKEN_NAMES, name, re.IGNORECASE) or name.lower() == package.kind == "arduino":
         raise InputError(f"The name '{name}' would hide a header or a function of C or of nnrig. Try {name}_model.")
     taken = {path.lower() for entry in others.values() for path in entry.files}
     if clashes := [path for path in files if path.lower() in taken]:
         raise InputError(f"Another model in the folder has a file like {clashes[0]}. Choose another name.")
-
-
-def _comment(text: str) -> str:
-    """Text that cannot end a C comment, continue its line or form a trigraph."""
-    return re.sub(r"[^\w .,:;/#()\[\]+-]", "_", text, flags=re.ASCII)
 
 
 def _belongs_to(source: Path, header: Path) -> bool:

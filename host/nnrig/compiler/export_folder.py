@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from pathlib import Path
+from typing import Literal, get_args
 
 from nnrig.errors import InputError, refuse_later_version
 from nnrig.files.access import read_bytes, write_file
@@ -16,9 +18,23 @@ from nnrig.wording import count_of, listed
 
 MANIFEST = "nnrig-export.json"
 _MANIFEST_VERSION = 1
-_BUILT = (".elf", ".bin", ".hex")
-"""The folder's own Makefile builds these again, so a change in them is no edit."""
+_BUILT = (".elf", ".bin", ".hex", ".pack")
+"""These are built again from the folder's other files, so a change in them is no edit."""
 _MAX_FILE_SIZE = 1 << 33
+
+PackageKind = Literal["zephyr", "arduino", "cmsis-pack"]
+
+
+@dataclass(frozen=True)
+class Package:
+    """What build system a folder is for. A plain export has no kind."""
+
+    kind: PackageKind | None = None
+    version: str = ""
+
+    def placed(self, path: str) -> str:
+        """Where a file of a plain export lies. Arduino builds only `src`, and has only that on its include path."""
+        return f"src/{path.removeprefix('include/')}" if self.kind == "arduino" else path
 
 
 @dataclass(frozen=True)
@@ -30,6 +46,12 @@ class Entry:
     full_api: bool
     dual_issue: bool = False
     """It was compiled for a CPU with that feature."""
+    plain_c: bool = False
+    """Likewise."""
+
+    @property
+    def has_self_test(self) -> bool:
+        return any(path.endswith("self_test.c") for path in self.files)
 
 
 @dataclass(frozen=True)
@@ -37,6 +59,14 @@ class Manifest:
     models: dict[str, Entry] = field(default_factory=dict)
     checksums: dict[str, list[str]] = field(default_factory=dict)
     """Of each file as it was exported: two while it is being replaced, and none from nnrig 0.1.0."""
+    package: Package = field(default_factory=Package)
+
+    def content_after(self, folder: Path, path: str, new: bytes | None) -> bytes:
+        """What a file will hold after an export that writes `new` there, or nothing: the user's edits are kept."""
+        if new is not None and not (self.checksums.get(path) and (folder / path).exists()):
+            return new
+        present = _content(folder / path)
+        return present if new is None or _checksum(present) not in self.checksums[path] else new
 
     def has_another_runtime_than(self, files: Mapping[str, bytes]) -> bool:
         shared = (path for path in files.keys() & self.checksums if path.endswith(".h") and "/" in path)
@@ -49,6 +79,7 @@ class Manifest:
             "files": sorted(self.checksums),
             "models": {name: asdict(entry) for name, entry in sorted(self.models.items())},
             "checksums": {path: " ".join(sums) for path, sums in sorted(self.checksums.items())},
+            **({"package": asdict(self.package)} if self.package.kind else {}),
         }
         return json.dumps(content, indent=2).encode() + b"\n"
 
@@ -61,16 +92,25 @@ def read_manifest(folder: Path) -> Manifest:
         content = json.loads(read_text(folder / MANIFEST))
         refuse_later_version(folder / MANIFEST, content["version"], _MANIFEST_VERSION)
         paths = {path for path in content["files"] if (folder / path).resolve().is_relative_to(folder.resolve())}
-        models = {name: Entry(**entry) for name, entry in content["models"].items() if (folder / f"{name}.c").exists()}
+        package = Package(**content.get("package", {}))
+        if package.kind not in (None, *get_args(PackageKind)) or not re.fullmatch(r"[\d.]*", package.version):
+            raise ValueError("unknown package")
+        models = {
+            name: Entry(**entry)
+            for name, entry in content["models"].items()
+            if (folder / package.placed(f"{name}.c")).exists()
+        }
         known = {*kernel_numbers(), *retired_kernel_numbers()}
         if not all(set(each.files) <= paths and set(each.kernels) <= known for each in models.values()):
             raise ValueError("unknown files or kernels")
-        return Manifest(models, {path: content.get("checksums", {}).get(path, "").split() for path in paths})
+        return Manifest(models, {path: content.get("checksums", {}).get(path, "").split() for path in paths}, package)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{folder / MANIFEST} is damaged. Restore it, or export into a new folder.") from error
 
 
-def update_folder(folder: Path, earlier: Manifest, models: dict[str, Entry], files: Mapping[str, bytes]) -> None:
+def update_folder(
+    folder: Path, earlier: Manifest, models: dict[str, Entry], files: Mapping[str, bytes], package: Package
+) -> None:
     """Writes `files`, and removes those of the `earlier` export that none of the `models` needs. No edit is lost."""
     if clashes := [path for path in files if path not in earlier.checksums and (folder / path).exists()]:
         raise InputError(f"{folder / clashes[0]} exists and is no part of an export. Choose another folder.")
@@ -100,7 +140,7 @@ def update_folder(folder: Path, earlier: Manifest, models: dict[str, Entry], fil
     # It also names the old kernels, so that the next export still sees a model that has yet to be migrated.
     kernels = {name: {*entry.kernels, *earlier.models.get(name, entry).kernels} for name, entry in models.items()}
     meanwhile = {name: replace(entry, kernels=sorted(kernels[name])) for name, entry in models.items()}
-    write_file(folder / MANIFEST, Manifest(meanwhile, others | either).as_bytes())
+    write_file(folder / MANIFEST, Manifest(meanwhile, others | either, package).as_bytes())
     for path, content in files.items():
         if path not in edited and [present.get(path)] != wanted[path]:
             write_file(folder / path, content)
@@ -109,7 +149,7 @@ def update_folder(folder: Path, earlier: Manifest, models: dict[str, Entry], fil
         for parent in (folder / each for each in Path(path).parents[:-1]):
             if not any(parent.iterdir()):
                 parent.rmdir()
-    write_file(folder / MANIFEST, Manifest(models, others | wanted).as_bytes())
+    write_file(folder / MANIFEST, Manifest(models, others | wanted, package).as_bytes())
 
 
 def _content(path: Path) -> bytes:

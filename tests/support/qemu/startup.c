@@ -1,4 +1,4 @@
-/* Starts tests/support/sanitized/driver.c on an MPS2 board. Its stdin and stdout are QEMU's, through semihosting. */
+/* Starts tests/support/sanitized/driver.c on a board of QEMU. Its stdin and stdout are QEMU's, through semihosting. */
 #include <stdint.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -6,8 +6,9 @@
 #define CPACR (*(volatile uint32_t *)0xE000ED88)
 #define CFSR (*(volatile uint32_t *)0xE000ED28)
 
-enum { END_OF_RAM = 4 << 20, STACKED_PC = 6 };
+enum { STACKED_PC = 6 };
 
+void end_of_ram(void); /* an address that the linker is given */
 int main(void);
 void initialise_monitor_handles(void);
 
@@ -26,7 +27,6 @@ __attribute__((used)) static void report(const uint32_t *frame) {
     _exit(1);
 }
 
-__attribute__((naked)) static void fault(void) { __asm__("mov r0, sp; b report"); }
+__attribute__((naked)) static void fault(void) { __asm__("mov r0, sp; bl report"); }
 
-__attribute__((used, section(".vectors"))) static void (*const vectors[])(void) = {(void (*)(void))END_OF_RAM, reset,
-                                                                                   fault, fault};
+__attribute__((used, section(".vectors"))) static void (*const vectors[])(void) = {end_of_ram, reset, fault, fault};

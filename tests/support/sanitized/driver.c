@@ -18,7 +18,7 @@ static void receive(void *to, size_t size) {
 }
 
 static NNError step(size_t index) {
-#ifdef __ARM_ARCH_7EM__
+#ifdef __arm__
     return nn_context_step(context, index); /* No sanitizer watches here, and buffers should lie as on a board. */
 #endif
     const NnmHeader *profile = nn_context_model(context);

@@ -3,14 +3,27 @@
 #include "select.h"
 
 #if NN_DSP
+#ifdef NN_CORE_UNKNOWN
+    .arch armv7e-m
+    .object_arch armv6s-m   /* so that the linker uses nothing that the real core may lack */
+#if NN_FPU
+    .fpu fpv4-sp-d16
+#endif
+#endif
     .syntax unified
     .thumb
+    .weak NN_ASSEMBLY_MARK
+    .set NN_ASSEMBLY_MARK, 0
 
 /* Each function has a section of its own, so that the linker can drop it. */
 .macro function name
     .section .text.\name, "ax", %progbits
     .balign 4
+#ifdef NN_CORE_UNKNOWN
+    .weak \name
+#else
     .global \name
+#endif
     .type \name, %function
 \name:
 .endm
