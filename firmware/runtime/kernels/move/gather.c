@@ -1,4 +1,4 @@
-/* Picks runs of bytes by index. A negative index counts from the end, and one out of range is clamped. */
+/* Picks runs of bytes by index. find_rows has checked the indices; the clamp keeps a forged file inside its buffers. */
 #include "gather.h"
 
 #include "../elements.h"
