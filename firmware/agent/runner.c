@@ -206,6 +206,7 @@ Outcome runner_run(uint32_t layer, WireTime *time, void (*busy)(void)) {
         core_begin_layer(layer);
         NNError error = nn_context_step(runner.context, layer);
         total += core_end_layer();
+        if (error == NN_ERROR_INVALID_INDEX) return FAILED(WIRE_BAD_INDEX, layer);
         if (error) return FAILED(WIRE_RUN_FAILED, error);
         check_guards(layer);
         if (total - noticed < TIME_BETWEEN_NOTICES) continue;

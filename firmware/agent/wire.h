@@ -63,7 +63,8 @@ typedef enum {
     WIRE_FLASH_FAILED,
     WIRE_UNREADABLE,
     WIRE_PROTECTED, /* the block holds the model that the board boots with, or a slot is WIRE_SLOT_LATER */
-    WIRE_NOT_ERASED
+    WIRE_NOT_ERASED,
+    WIRE_BAD_INDEX /* detail: the layer that got an index outside its table */
 } WireStatus;
 
 typedef struct {

@@ -58,6 +58,7 @@ typedef enum {
     NN_ERROR_INPUT_OVERWRITTEN,
     NN_ERROR_STATE_OVERWRITTEN,
     NN_ERROR_MODEL_OUTDATED,
+    NN_ERROR_INVALID_INDEX,
     NN_ERROR_FORCE_32_BITS = 0x7FFFFFFF /* Arm compilers otherwise make an enum one byte */
 } NNError;
 

@@ -92,7 +92,8 @@ NNTensor *nn_context_tensor(NNContext *context, const char *name);
 
 /* Runs every layer. This uses up the inputs, unless the model was compiled with --keep-inputs.
  * Returns MODEL_MISSING if no model is loaded; INPUT_OVERWRITTEN if an input that was used up has not been written
- * again; or STATE_OVERWRITTEN if another context has used the memory, and the state was not reset or written since. */
+ * again; STATE_OVERWRITTEN if another context has used the memory, and the state was not reset or written since; or
+ * INVALID_INDEX if a layer gets an index outside its table. That ends the run there, so reset the state after it. */
 NNError nn_context_run(NNContext *context);
 
 /* Gives a model's state, such as an LSTM's cells, the values that it had after loading. Until then, each run goes

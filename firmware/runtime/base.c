@@ -37,6 +37,7 @@ const char *nn_strerror(NNError error) {
         [NN_ERROR_INPUT_OVERWRITTEN] = "an input has been overwritten; write every input before each run",
         [NN_ERROR_STATE_OVERWRITTEN] = "another context has overwritten the state; reset it, or write it back",
         [NN_ERROR_MODEL_OUTDATED] = "the model is from an earlier nnrig: run `nnrig compile OLD.nnm -o NEW.nnm`",
+        [NN_ERROR_INVALID_INDEX] = "a layer got an index outside its table; check the inputs and the state",
     };
     return (size_t)error < sizeof descriptions / sizeof *descriptions ? descriptions[error] : NULL;
 }

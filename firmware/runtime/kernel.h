@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "nn_base.h"
 #include "strict_floats.h"
 
 typedef struct {
@@ -17,6 +18,15 @@ typedef struct {
     uint8_t buffer_count;
     uint8_t read_count; /* The first buffers are only read. The rest are written, so they lie in the arena. */
 } NNKernel;
+
+/* A kernel that has at most this many buffers may fail. At this place in `buffers`, its caller gives it the address of
+ * an NNError that holds NN_SUCCESS. So the kernels that cannot fail pay nothing. */
+enum { NN_FAILURE_SLOT = 7 };
+
+/* Ends the run after this step. */
+static inline void nn_kernel_fail(void *const buffers[], NNError error) {
+    *(NNError *)buffers[NN_FAILURE_SLOT] = error;
+}
 
 /* Indexed by kernel number, NULL where a kernel is not linked. An export brings a table of its own. */
 extern const NNKernel *const nn_kernel_table[];

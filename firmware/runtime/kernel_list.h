@@ -91,6 +91,13 @@ NN_KERNEL(145, top_k)
 NN_KERNEL(146, nms)
 NN_KERNEL(147, lookup_by_channel)
 
+/* From 160: indices that are known only at run time, and running sums. */
+NN_KERNEL(160, find_rows)
+NN_KERNEL(161, scatter)
+NN_KERNEL(162, scatter_combine)
+NN_KERNEL(163, update_slice)
+NN_KERNEL(164, accumulate)
+
 /* From 205: dynamic quantisation, 4-bit weights, and 16-bit activations. */
 NN_KERNEL(205, dynamic_quantize)
 NN_KERNEL(206, subtract_zero_point)

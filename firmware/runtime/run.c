@@ -4,6 +4,8 @@
 #include "kernel.h"
 #include "overwrites.h"
 
+_Static_assert(NN_FAILURE_SLOT < NNM_MAX_BUFFERS, "The slot is one of a step's addresses");
+
 static NNError call_user(NNContext *context, const NnmLayer *layer) {
     if (!layer) return NN_SUCCESS; /* Setting the state up involves no operator. */
     if (!context->user_ops) return NN_ERROR_KERNEL_MISSING;
@@ -45,6 +47,7 @@ static NNError run_steps(NNContext *context, NnmArray steps, const NnmLayer *lay
         }
 #endif
         void *addresses[NNM_MAX_BUFFERS];
+        addresses[NN_FAILURE_SLOT] = &error;
         uint32_t fast = nn_context_fast_size(context);
         for (uint32_t i = 0; i < step->buffers.count; i++) addresses[i] = nn_context_locate(context, fast, &buffers[i]);
         if (context->cache_size && layer && nnm_rereads_weights(model, layer))

@@ -25,6 +25,17 @@ class InputError(NnrigError):
     exit_status = 2
 
 
+class BadIndexError(InputError):
+    """A layer got an index outside its table, which ended the run."""
+
+    @staticmethod
+    def at(layer: object, index: str = "an index outside its table") -> "BadIndexError":
+        return BadIndexError(
+            f"The run ended at {layer}, which got {index}. "
+            "Give inputs whose indices are in range, and reset the state if the model has one."
+        )
+
+
 class TargetError(NnrigError):
     """A board, a simulator or a tool failed."""
 

@@ -92,9 +92,8 @@ def test_resizing_follows_each_of_onnxs_coordinate_modes(gives, coordinates, sca
         gives(operator, [IMAGE, list(expected.shape[1:3])], expected, options, tolerance=1e-5)
 
 
-def test_an_index_out_of_range_is_clamped_and_a_negative_one_counts_from_the_end(gives):
-    indices = np.int64([-1, -3, -4, 3, 2**62, -(2**63)])
-    gives("GATHER", [np.int8([10, 20, 30]), indices], np.int8([30, 10, 10, 30, 30, 10]), GatherOptions())
+def test_a_negative_index_counts_from_the_end(gives):
+    gives("GATHER", [np.int8([10, 20, 30]), np.int64([-1, -3, 1])], np.int8([30, 10, 20]), GatherOptions())
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int16"])

@@ -125,10 +125,10 @@ def test_an_inner_tensor_needs_spare_memory_for_its_handle():
 
 
 def test_every_error_has_its_own_description():
-    descriptions = {text(lib.nn_strerror(error)) for error in range(lib.NN_ERROR_MODEL_OUTDATED + 1)}
+    descriptions = {text(lib.nn_strerror(error)) for error in range(lib.NN_ERROR_INVALID_INDEX + 1)}
 
-    assert len(descriptions) == 27
-    assert lib.nn_strerror(27) == lib.nn_model_validate_error(-1) == NULL
+    assert len(descriptions) == 28
+    assert lib.nn_strerror(28) == lib.nn_model_validate_error(-1) == NULL
 
 
 def outputs_of(context, sample):

@@ -88,6 +88,7 @@ NNError nn_device_sync(NNDeviceBuffer *buffer) { return buffer->device->plugin->
 static NNError run_on_twins(const NNKernel *kernel, const void *params, const NNDeviceSpan spans[]) {
     void *addresses[NNM_MAX_BUFFERS];
     NNError error = NN_SUCCESS;
+    addresses[NN_FAILURE_SLOT] = &error;
     /* Outputs too: a kernel may write only a part of one. */
     for (uint32_t i = 0; !error && i < kernel->buffer_count; i++) {
         addresses[i] = twin(spans[i]);

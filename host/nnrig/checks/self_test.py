@@ -13,7 +13,7 @@ _CANDIDATES = 6
 
 
 def made_up_candidates(model: Model) -> Samples:
-    return made_up_samples(model.inputs, _CANDIDATES)
+    return made_up_samples(model.graph, _CANDIDATES)
 
 
 def known_answer(model: Model, samples: Samples | None = None) -> SelfTest:

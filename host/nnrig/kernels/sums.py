@@ -6,8 +6,7 @@ from nnrig.graph import Node, Tensor
 from nnrig.kernels.elementwise.arithmetic import arithmetic_step
 from nnrig.kernels.fields import factor_fields
 from nnrig.kernels.movement.copying import copy_step, shaped, temporary
-from nnrig.kernels.overlaps import in_place
-from nnrig.kernels.record import Kernel, is_float, per_output
+from nnrig.kernels.record import Kernel, per_output
 from nnrig.kernels.step import Lowered, Overlap, Step, params
 from nnrig.nnm.format import datatype_number
 from nnrig.ops.axes import around
@@ -36,7 +35,9 @@ def _cumsum(node: Node) -> Lowered:
 def _total(node: Node) -> Lowered:
     row = (1, node.output.volume)
     stack = temporary(node.output, (len(node.inputs), node.output.volume))
-    steps = [copy_step(term, stack, shaped(row), part(0, slice(at, at + 1))) for at, term in enumerate(node.given_inputs)]
+    steps = [
+        copy_step(term, stack, shaped(row), part(0, slice(at, at + 1))) for at, term in enumerate(node.given_inputs)
+    ]
     return [*steps, Step("accumulate", _block(node, stack, 0, only_totals=True), (stack, node.output))]
 
 

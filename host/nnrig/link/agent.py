@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from nnrig.device import SPENT_INPUT, DeviceInfo, MemoryReport, Progress, no_progress
-from nnrig.errors import InputError, TargetError, UnsupportedError
+from nnrig.errors import BadIndexError, InputError, TargetError, UnsupportedError
 from nnrig.link import wire
 from nnrig.link.counter import Counter
 from nnrig.link.fault import BoardResetError, Fault, read_fault
@@ -267,6 +267,10 @@ class Agent:
                 return InputError(SPENT_INPUT)
             case "RUN_FAILED", _:
                 return TargetError(f"The runtime on {board} answered {_runtime_name('NNError', refusal.detail)}.")
+            case "BAD_INDEX", _:
+                file = parse(self._model).at(self._profile) if self._model else None
+                is_known = file and refusal.detail < len(file.layers)
+                return BadIndexError.at(file.layer_name(refusal.detail) if file and is_known else f"a layer on {board}")
             case "FLASH_FAILED", _:
                 return TargetError(
                     f"The flash of {board} failed at offset {refusal.detail:,} of the store. Check the power supply, "

@@ -10,6 +10,7 @@ from nnrig.ops.movement.gather import GatherOptions
 from nnrig.ops.movement.joining import ConcatenationOptions, PackOptions
 from nnrig.ops.movement.padding import MirrorPadOptions
 from nnrig.ops.movement.rearranging import BlockOptions
+from nnrig.ops.movement.scatter import ScatterOptions
 from nnrig.ops.movement.slicing import StridedSliceOptions, UnpackOptions
 from nnrig.ops.normalization import BatchNormOptions, L2Options, LayerNormOptions
 from nnrig.ops.pool import PoolOptions
@@ -24,6 +25,7 @@ from nnrig.ops.recurrent.svdf import SvdfOptions
 from nnrig.ops.reduction import ArgOptions, ReduceOptions
 from nnrig.ops.resize import ResizeOptions
 from nnrig.ops.softmax import SoftmaxOptions
+from nnrig.ops.sums import CumsumOptions
 
 OPTION_KINDS: dict[str, type] = {
     "arg": ArgOptions,
@@ -34,6 +36,7 @@ OPTION_KINDS: dict[str, type] = {
     "clip": ClipOptions,
     "concatenation": ConcatenationOptions,
     "conv": ConvOptions,
+    "cumsum": CumsumOptions,
     "dense": DenseOptions,
     "detection": DetectionOptions,
     "elu": EluOptions,
@@ -56,6 +59,7 @@ OPTION_KINDS: dict[str, type] = {
     "quantize": QuantizeOptions,
     "reduce": ReduceOptions,
     "resize": ResizeOptions,
+    "scatter": ScatterOptions,
     "softmax": SoftmaxOptions,
     "spectrogram": SpectrogramOptions,
     "strided_slice": StridedSliceOptions,

@@ -28,7 +28,7 @@ def sum_axis(node: Node) -> int:
 
 
 def sum_factor(node: Node) -> float:
-    return node.input().scale / (2**_HEADROOM * node.output.scale)
+    return node.input().scale / ((1 << _HEADROOM) * node.output.scale)
 
 
 def _cumsum_shapes(node: Node) -> list[Shape]:

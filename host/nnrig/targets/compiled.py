@@ -8,7 +8,7 @@ import numpy as np
 
 from nnrig.compiler import Compiled
 from nnrig.device import Device, Progress, TimeUnit, no_progress
-from nnrig.errors import TargetError
+from nnrig.errors import BadIndexError, TargetError
 from nnrig.graph import Array, Tensor
 from nnrig.graph.shape_profiles import profile_for
 from nnrig.targets.model import Model
@@ -55,7 +55,7 @@ class DeviceSession:
     def _naming_layers(self) -> Iterator[None]:
         try:
             yield
-        except TargetError as error:
+        except (TargetError, BadIndexError) as error:
             error.args = (self.compiled.in_source_terms(str(error)),)
             raise
 

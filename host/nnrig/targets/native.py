@@ -3,7 +3,7 @@
 import os
 
 from nnrig.device import SPENT_INPUT, DeviceInfo, MemoryReport, Progress, no_progress
-from nnrig.errors import InputError, TargetError
+from nnrig.errors import BadIndexError, InputError, TargetError
 from nnrig.nnm.reader import parse
 from nnrig.ops.custom import SOURCES
 from nnrig.rt.library import runtime
@@ -104,6 +104,8 @@ class NativeDevice:
             )
         if error == self._lib.NN_ERROR_INPUT_OVERWRITTEN:
             raise InputError(SPENT_INPUT)
+        if error == self._lib.NN_ERROR_INVALID_INDEX and self._model:
+            raise BadIndexError.at(parse(self._model).at(self._profile).layer_name(worker.layer))
         if error:
             raise TargetError(f"The runtime failed: {self._ffi.string(self._lib.nn_strerror(error)).decode()}.")
         return nanoseconds

@@ -80,6 +80,10 @@ LAYERS = {
     "DEPTH_TO_SPACE": lambda b, x: b.op("DEPTH_TO_SPACE", [x], (1, 8, 12, 1), "DepthToSpaceOptions", BlockSize=2),
     "EXPAND_DIMS": lambda b, x: b.op("EXPAND_DIMS", [x, 0], (1, *IMAGE)),
     "FULLY_CONNECTED": lambda b, x: b.dense(x, 5, keep_dims=True),
+    "DYNAMIC_UPDATE_SLICE": lambda b, x: b.op(
+        "DYNAMIC_UPDATE_SLICE", [x, b.values((1, 2, 2, 4)), [0, 1, 2, 0]], x.shape
+    ),
+    "GATHER_ND": lambda b, x: b.op("GATHER_ND", [x, [[0, 3], [0, 1]]], (2, 6, 4)),
     "GATHER": lambda b, x: b.op("GATHER", [x, [3, 0]], (1, 2, 6, 4), "GatherOptions", Axis=1),
     "GELU": _plain("GELU", "GeluOptions"),
     "L2_NORMALIZATION": _plain("L2_NORMALIZATION", "L2NormOptions"),

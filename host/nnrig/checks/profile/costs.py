@@ -158,7 +158,7 @@ def profile(
     The estimate is for `board`, or else for the target's own.
     """
     model = model.for_shapes(samples.shapes) if samples else model
-    inputs = (samples or made_up_samples(model.inputs, 1))[0]
+    inputs = (samples or made_up_samples(model.graph if isinstance(model.source, Graph) else model.inputs, 1))[0]
     session = target.load(model, progress)
     on_target = session.compiled if isinstance(session, DeviceSession) else None
     cpu = board.settings.cpu if board else cpu

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from nnrig.graph import Array, Graph, Node, Tensor
+from nnrig.ops.movement.scatter import scatter_addressing
 from nnrig.ops.normalization import batch_norm_line
 from nnrig.ops.reference import run_node
+from nnrig.ops.sums import sum_axis
 from nnrig.ops.weights import BYTE_TYPES, real_values
 
 Operands = Sequence[Array | None]
@@ -35,7 +37,7 @@ _EXACT = """
     FLOOR FLOOR_DIV GATHER MAXIMUM MAX_POOL_2D MINIMUM MIRROR_PAD NEG NMS PACK PAD PADV2 READ_VARIABLE REDUCE_MAX
     REDUCE_MIN RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 RESHAPE RESIZE_NEAREST_NEIGHBOR REVERSE_V2 ROUND SELECT SELECT_V2
     SIGN SLICE SPACE_TO_BATCH_ND SPACE_TO_DEPTH SPLIT SPLIT_V SQUEEZE STRIDED_SLICE TILE TOPK_V2 TRANSPOSE UNPACK
-    ZEROS_LIKE
+    ZEROS_LIKE DYNAMIC_UPDATE_SLICE GATHER_ND
 """
 _REPEATABLE = """
     ADD BIQUAD DEQUANTIZE DIV EMBEDDING_LOOKUP FIR FLOOR_MOD LEAKY_RELU MUL NORMALIZE PRELU RECIPROCAL SQRT SQUARE
@@ -100,7 +102,7 @@ class Bounds:
     @np.errstate(all="ignore")
     def of(self, node: Node, operands: Operands, result: Array) -> Array:
         """For one of the node's float results. Infinite where a float32 sum may overflow."""
-        if node.operator in EXACT:
+        if node.operator in EXACT or (node.operator == "UPDATE_ND" and not node.options.reduction):
             return np.zeros(result.shape, np.float32)
         bound = UNIT * self._roundings(node, operands, _size(result))
         return np.broadcast_to(np.nan_to_num(bound, posinf=np.inf), result.shape).astype(np.float32)
@@ -114,6 +116,9 @@ class Bounds:
         if name in ("SUM", "MEAN", "AVERAGE_POOL_2D"):
             [terms] = run_node(_linear(node), [_size(first).astype(np.float32), *operands[1:]])
             return (FEW + self._additions(node)) * _size(terms, overflow=True)
+        if name in ("ADD_N", "CUMSUM", "SCATTER_ND", "UPDATE_ND"):
+            sizes = [np.abs(x) if x is not None and x.dtype.kind == "f" else x for x in operands]
+            return (FEW + self._additions(node)) * _size(run_node(node, sizes)[0], overflow=True)
         if name in ("ADD", "SUB") and count:
             [constant] = (tensor.data for tensor in node.given_inputs if tensor.data is not None)
             return _of_sum(count, _size(constant), _size(constant)) + FEW * size
@@ -148,6 +153,12 @@ class Bounds:
         """The most that one term of a pool or a reduction goes through."""
         if node.operator.endswith("POOL_2D"):
             return float(math.prod(node.options.filter))
+        if node.operator == "CUMSUM":
+            return node.output.shape[sum_axis(node)]
+        if node.operator == "ADD_N":
+            return len(node.inputs)
+        if node.operator in ("SCATTER_ND", "UPDATE_ND"):
+            return scatter_addressing(node).indices.count
         source = node.input()
         count = source.shape[-1] if node.operator == "L2_NORMALIZATION" else source.volume // node.output.volume
         in_blocks = node.operator in ("SUM", "MEAN") and not self.arithmetic.foreign

@@ -121,5 +121,5 @@ def _first_wrong_layer(file: ModelFile, model: Model) -> str | None:
     with open_target("native") as native:
         assert isinstance(native, DeviceTarget)
         target = _Running(native.name, native.device, read_compiled(file.blob, file.name))
-        wrong = compare(model, target, made_up_samples(model.inputs), watch=False).first_difference
+        wrong = compare(model, target, made_up_samples(model.graph), watch=False).first_difference
     return str(wrong.layer) if wrong else None

@@ -8,8 +8,6 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-import numpy as np
-
 from nnrig.compiler.passes.dead_nodes import remove_dead_nodes
 from nnrig.compiler.passes.rewriting import has_channel_scales, pinned_tensors, reshaped
 from nnrig.graph import Graph, Node, Tensor, same_quantization
@@ -82,11 +80,10 @@ def _picked(node: Node) -> list[Box]:
         return [ranges_of(view, source.shape) for view in VIEWS[node.operator](node)]
     if node.operator != "GATHER":
         return []
-    table, indices, axis, shared = gather_roles(node)
-    if indices.data is None or shared:
+    table, addressing = gather_roles(node)
+    if (given := addressing.indices.tensor.data) is None or node.options.batch_dims:
         return []
-    size, given = table.shape[axis], indices.data.ravel().astype(np.int64)
-    positions = np.where(given < 0, given + size, given).clip(0, size - 1).tolist()
+    axis, positions = node.options.axis % len(table.shape), addressing.indices.rows(node, given).tolist()
     span = _covering(*(range(each, each + 1) for each in positions))
     return [(*_whole(table)[:axis], span, *_whole(table)[axis + 1 :])] if list(span) == positions else []
 

@@ -12,12 +12,8 @@ from nnrig.graph import Tensor
 _WITHOUT_TRANSLATOR = (*control_flow.OPERATORS, "Constant", "Shape", "Size", "QuantizeLinear", "DequantizeLinear")
 SUPPORTED = frozenset((*TRANSLATORS, *_WITHOUT_TRANSLATOR, *QLINEAR))
 """On any values, where those of `folding.FOLDED` may need constants."""
-_STATIC = "Quantise the model statically, with calibration data."
 _ADVICE = {
     "Scan": control_flow.NO_LOOPS,
-    "ConvInteger": _STATIC,
-    "MatMulInteger": _STATIC,
-    "DynamicQuantizeLinear": _STATIC,
     **dict.fromkeys(("SequenceEmpty", "ConcatFromSequence"), "For PyTorch's EmbeddingBag, export with dynamo=False."),
     **dict.fromkeys(("STFT", "DFT"), "Compute the spectrum before the model, and give it as the input."),
 }

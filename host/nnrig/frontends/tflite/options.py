@@ -10,6 +10,7 @@ import tflite
 from nnrig.errors import UnsupportedError
 from nnrig.frontends.tflite.custom import user_options
 from nnrig.ops.convolution import ConvOptions, DenseOptions
+from nnrig.ops.movement.gather import GatherOptions
 from nnrig.ops.pool import PoolOptions
 from nnrig.ops.registry import OPERATORS
 from nnrig.ops.softmax import SoftmaxOptions
@@ -67,6 +68,8 @@ _READERS: dict[str, tuple[str, Callable[[Any], object]]] = {
     "CONV_2D": ("Conv2DOptions", _convolution),
     "DEPTHWISE_CONV_2D": ("DepthwiseConv2DOptions", _convolution),
     "FULLY_CONNECTED": ("FullyConnectedOptions", _dense),
+    "GATHER": ("GatherOptions", lambda table: GatherOptions(table.Axis(), table.BatchDims(), from_end=False)),
+    "GATHER_ND": ("GatherNdOptions", lambda table: GatherOptions(from_end=False)),
     "L2_POOL_2D": ("Pool2DOptions", _pool),
     "TRANSPOSE_CONV": ("TransposeConvOptions", _transposed),
     "MAX_POOL_2D": ("Pool2DOptions", _pool),

@@ -3,11 +3,11 @@
 import math
 
 from nnrig.graph import Node, Tensor
+from nnrig.kernels.elementwise.arithmetic import operand
 from nnrig.kernels.movement.copying import fill_step
 from nnrig.kernels.movement.indices import row_steps, table_fields
 from nnrig.kernels.record import Kernel
 from nnrig.kernels.step import Lowered, Overlap, Step, constant, params
-from nnrig.kernels.elementwise.arithmetic import operand
 from nnrig.nnm.format import datatype_number
 from nnrig.ops.movement.scatter import scatter_addressing, slice_places
 
@@ -49,7 +49,12 @@ def _update_slice(node: Node) -> Lowered:
 
 KERNELS = (
     Kernel(
-        "scatter", ("UPDATE_ND",), _update, lambda n: 300 + n.input(2).size, 900, takes=lambda n: not n.options.reduction
+        "scatter",
+        ("UPDATE_ND",),
+        _update,
+        lambda n: 300 + n.input(2).size,
+        900,
+        takes=lambda n: not n.options.reduction,
     ),
     Kernel(
         "scatter_combine",

@@ -52,7 +52,9 @@ def _reference(node: Node, *operands: Array) -> Array:
 
 
 OPERATORS = (
-    Operator("GATHER", 2, _shapes, _limits, _reference, types=ANY_TYPE, notes=CHECKED, onnx=("Gather", "GatherElements")),
+    Operator(
+        "GATHER", 2, _shapes, _limits, _reference, types=ANY_TYPE, notes=CHECKED, onnx=("Gather", "GatherElements")
+    ),
     Operator("GATHER_ND", 2, _shapes, _limits, _reference, types=ANY_TYPE, notes=CHECKED, onnx=("GatherND",)),
     Operator(
         "EMBEDDING_LOOKUP",

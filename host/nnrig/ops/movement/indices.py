@@ -10,6 +10,8 @@ from nnrig.errors import BadIndexError
 from nnrig.graph import Array, Node, Shape, Tensor
 from nnrig.ops.operator import require
 
+INDEXED = ("GATHER", "GATHER_ND", "EMBEDDING_LOOKUP", "UPDATE_ND", "SCATTER_ND", "DYNAMIC_UPDATE_SLICE")
+
 
 @dataclass(frozen=True)
 class Indices:

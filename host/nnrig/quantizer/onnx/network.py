@@ -10,6 +10,7 @@ from onnx import ModelProto, NodeProto
 from nnrig.frontends import parse_model
 from nnrig.frontends.input_shapes import InputShapes
 from nnrig.frontends.onnx.translators import PICKING
+from nnrig.frontends.onnx.translators.indexing import SCATTERS
 from nnrig.graph import Array, Graph
 from nnrig.quantizer.network import PROBABILITIES, UNBOUNDED, Layer, Plan, Range, Rule, Weights, Written, stays_float
 from nnrig.quantizer.onnx.draft import Draft, attribute, operand, operator_of, reads
@@ -103,6 +104,10 @@ class OnnxNetwork:
         if inputs and (axis := channel_axis(self._draft, node)) is not None:
             return replace(layer, rule=Rule.WEIGHS, weights=self._weights(chain, axis))
         operands = list(node.input) if operator in _ALL_OPERANDS else [node.input[0]]
+        if operator in SCATTERS:
+            if attribute(node, "reduction", b"none") != b"none":
+                return replace(layer, obstacles=stays_float("it combines its updates with the table"))
+            operands.append(node.input[1 if operator == "TensorScatter" else 2])
         if operator == "Pad" and np.any(self.constants.get(operand(node, 2), 0)):
             operands.append(node.input[2])
         is_product = operator == "MatMul" or (len(node.input) == 2 and attribute(node, "alpha", 1) == 1)

@@ -3,6 +3,7 @@
 import numpy as np
 import tflite
 
+from nnrig.ops.movement.scatter import ScatterOptions
 from support.generated.families.case import family
 
 
@@ -184,6 +185,56 @@ def embedding_lookup(c):
     table = c.given(c.tensor(c.shape(2, 3), (c.quantization()[0], 0)), constant=True)
     indices = c.given(c.tensor(c.shape(rank=1), dtype="int32"), lambda x: x % table.shape[0])
     c.apply([indices, table], c.like(table, (*indices.shape, *table.shape[1:])))
+
+
+def coordinates(c, listed, sizes, lowest=0):
+    """Indices of the shape `listed`, each with a coordinate for each of `sizes`."""
+    values = c.rng.integers(np.multiply(sizes, lowest), sizes, (*listed, len(sizes)))
+    return c.given(c.tensor(values.shape, dtype="int32"), values, constant=c.pick(False, False, True))
+
+
+@family("GATHER_ND")
+def gather_nd(c):
+    table, listed = c.variable(c.shape()), c.shape(0, 2)
+    depth = c.between(1, len(table.shape))
+    c.apply([table, coordinates(c, listed, table.shape[:depth])], c.like(table, (*listed, *table.shape[depth:])))
+
+
+@family("SCATTER_ND")
+def scatter_nd(c):
+    shape, listed = c.shape(), c.shape(1, 2)
+    depth = c.between(1, len(shape))
+    updates = c.variable((*listed, *shape[depth:]))
+    c.apply([coordinates(c, listed, shape[:depth]), updates, c.integers(shape)], c.like(updates, shape))
+
+
+@family("UPDATE_ND")
+def update_nd(c):
+    table, count = c.variable(c.shape()), c.between(1, 4)
+    shape, axis = table.shape, c.between(0, len(table.shape) - 1)
+    shared, end = c.between(0, axis), c.between(axis + 1, len(shape))
+    reduction = c.pick("", "", "MAX", "MIN", *([] if c.quantized else ["ADD", "MUL"]))
+    combine = {"ADD": np.add, "MUL": np.multiply, "MAX": np.maximum, "MIN": np.minimum}.get(reduction)
+
+    def formula(table, indices, updates):
+        for *before, at in np.ndindex(*shape[:axis], count):
+            place = (*before, *indices[(*before[:shared], at)].astype(int))
+            table[place] = combine(table[place], updates[(*before, at)]) if combine else updates[(*before, at)]
+        return table
+
+    c.own_options, c.formula = ScatterOptions(axis, shared, reduction), formula
+    indices = coordinates(c, (*shape[:shared], count), shape[axis:end], lowest=-1)
+    updates = c.given(c.like(table, (*shape[:axis], count, *shape[end:])), lambda x: x % 5 if reduction == "MUL" else x)
+    c.apply([table, indices, updates], c.like(table, shape))
+
+
+@family("DYNAMIC_UPDATE_SLICE")
+def dynamic_update_slice(c):
+    table = c.variable(c.shape())
+    update = c.given(c.like(table, [c.pick(size, c.between(1, size)) for size in table.shape]))
+    starts = c.rng.integers(0, np.subtract(table.shape, update.shape), endpoint=True)
+    corner = c.given(c.tensor(starts.shape, dtype="int32"), starts) if c.flag() else c.integers(3 * starts - 1)
+    c.apply([table, update, corner], c.like(table, table.shape))
 
 
 @family("SHAPE")

@@ -77,6 +77,20 @@ def batch_normalization(c):
     c.apply([x, *statistics], c.tensor(x.shape))
 
 
+@family("CUMSUM")
+def cumsum(c):
+    x = c.variable(c.shape())
+    output = c.tensor(x.shape, c.quantization(16))
+    c.apply([x, c.integers(c.axis(len(x.shape)))], output, "CumsumOptions", Exclusive=c.flag(), Reverse=c.flag())
+
+
+@family("ADD_N")
+def add_n(c):
+    x = c.variable(c.shape())
+    others = [c.pick(x, c.given(c.like(x, x.shape), constant=c.flag())) for _ in range(c.between(1, 9))]
+    c.apply([x, *others], c.tensor(x.shape, c.quantization(16)))
+
+
 @family("TOPK_V2")
 def top_k(c):
     x = c.variable(c.shape(), lambda values: c.pick(values, values // 4 * 4))

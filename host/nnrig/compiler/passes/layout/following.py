@@ -170,6 +170,17 @@ def _gather(node: Node, memory: Memory) -> Node | None:
     return replace(moved, options=replace(node.options, axis=order.index(node.options.axis % len(order))))
 
 
+def _update(node: Node, memory: Memory) -> Node | None:
+    """PyTorch transposes a cache's axis of positions to the front and back. Without that, it is updated in place."""
+    table, indices, updates = node.given_inputs
+    if indices.shape[1:] != (1,) or node.options.batch_dims:
+        return None
+    order = _order(table, memory)
+    operands = {0: memory.operand(table, order), 2: memory.operand(updates, order)}
+    moved = _with_inputs(node, operands, [memory.result_in(node.output, order)], memory)
+    return replace(moved, options=replace(node.options, axis=order.index(node.options.axis % len(order))))
+
+
 def _fully_connected(node: Node, memory: Memory) -> Node | None:
     """If each row lies in one piece, the weights take on its order."""
     place, weights = memory.placement(node.input()), node.input(1)
@@ -192,6 +203,7 @@ _RULES: dict[str, Callable[[Node, Memory], Node | None]] = {
     "LAYER_NORMALIZATION": _layer_norm,
     "RESHAPE": _relabelling,
     "SUBTRACT_ZERO_POINT": _elementwise,
+    "UPDATE_ND": _update,
     **dict.fromkeys(ELEMENTWISE, _elementwise),
     **dict.fromkeys(_PER_AXIS_INPUTS, _per_axis),
     **dict.fromkeys((*_REDUCTIONS, *_ARGS), _reduction),

@@ -41,7 +41,7 @@ _MODULES = (
 )
 TRANSLATORS = {name: function for module in _MODULES for name, function in module.TRANSLATORS.items()}
 
-PICKING = {*movement.TRANSLATORS, "MaxPool", "GlobalMaxPool"} - {"Pad"}
+PICKING = {*movement.TRANSLATORS, *indexing.TRANSLATORS, "MaxPool", "GlobalMaxPool"} - {"Pad"}
 """These only pick values, so they need no QuantizeLinear after them to work on integers."""
 INTEGER = {*PICKING, "Pad", "Conv", "ConvTranspose", "Gemm", "MatMul", "AveragePool", "GlobalAveragePool", "Resize"}
 INTEGER |= {"Upsample", "Add", "Sub", "Mul", "Relu", "Clip", "PRelu", "Softmax", "ReduceMean", "ReduceMax", "ReduceMin"}

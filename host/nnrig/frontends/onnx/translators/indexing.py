@@ -76,5 +76,9 @@ def _tensor_scatter(b: Builder, layer: Layer, cache: Tensor, update: Tensor, sta
     return _updated(b, layer, cache, places, update, axis, 1)
 
 
-SCATTERS: Translators = {"ScatterElements": _scatter_elements, "ScatterND": _scatter_nd, "TensorScatter": _tensor_scatter}
+SCATTERS: Translators = {
+    "ScatterElements": _scatter_elements,
+    "ScatterND": _scatter_nd,
+    "TensorScatter": _tensor_scatter,
+}
 TRANSLATORS: Translators = {"GatherElements": _gather_elements, "GatherND": _gather_nd, **SCATTERS}

@@ -10,6 +10,7 @@ from nnrig.frontends.onnx.translators.operands import Translators, axes_of, axis
 from nnrig.graph import Tensor
 from nnrig.ops.operator import require
 from nnrig.ops.reduction import ArgOptions, ReduceOptions
+from nnrig.ops.sums import CumsumOptions
 
 _REDUCTIONS = {
     "ReduceL1": ("ABS", "SUM", ""),
@@ -80,10 +81,16 @@ def _top_k(b: Builder, layer: Layer, x: Tensor, count: Operand = None) -> list[T
     return [best_largest(b.move_axis(values, -1, axis)), indices]
 
 
+def _cumsum(b: Builder, layer: Layer, x: Tensor, axis: Tensor) -> Tensor:
+    options = CumsumOptions(bool(layer.integer("exclusive", 0)), bool(layer.integer("reverse", 0)))
+    return b.compute("CUMSUM", x, b.indices(integers(axis, "an axis")), options=options)
+
+
 TRANSLATORS: Translators = {
     **dict.fromkeys(_REDUCTIONS, _reduce),
     "ArgMax": partial(_arg, "ARG_MAX"),
     "ArgMin": partial(_arg, "ARG_MIN"),
+    "CumSum": _cumsum,
     "ReduceLogSumExp": _log_sum_exp,
     "TopK": _top_k,
 }
