@@ -6,7 +6,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "nn_base.h"
 #include "strict_floats.h"
 
 typedef struct {
@@ -19,14 +18,10 @@ typedef struct {
     uint8_t read_count; /* The first buffers are only read. The rest are written, so they lie in the arena. */
 } NNKernel;
 
-/* A kernel that has at most this many buffers may fail. At this place in `buffers`, its caller gives it the address of
- * an NNError that holds NN_SUCCESS. So the kernels that cannot fail pay nothing. */
-enum { NN_FAILURE_SLOT = 7 };
-
-/* Ends the run after this step. */
-static inline void nn_kernel_fail(void *const buffers[], NNError error) {
-    *(NNError *)buffers[NN_FAILURE_SLOT] = error;
-}
+/* Ends the run after this step, with NN_ERROR_INVALID_INDEX. The verdict takes the place of the first buffer's address,
+ * in the caller's own array, so that the kernels which cannot fail pay no stack for it. */
+static inline void nn_kernel_refuse_index(void *const buffers[]) { *(void **)(uintptr_t)buffers = NULL; }
+static inline bool nn_kernel_refused_index(void *const buffers[]) { return !buffers[0]; }
 
 /* Indexed by kernel number, NULL where a kernel is not linked. An export brings a table of its own. */
 extern const NNKernel *const nn_kernel_table[];

@@ -4,8 +4,6 @@
 #include "kernel.h"
 #include "overwrites.h"
 
-_Static_assert(NN_FAILURE_SLOT < NNM_MAX_BUFFERS, "The slot is one of a step's addresses");
-
 static NNError call_user(NNContext *context, const NnmLayer *layer) {
     if (!layer) return NN_SUCCESS; /* Setting the state up involves no operator. */
     if (!context->user_ops) return NN_ERROR_KERNEL_MISSING;
@@ -47,12 +45,12 @@ static NNError run_steps(NNContext *context, NnmArray steps, const NnmLayer *lay
         }
 #endif
         void *addresses[NNM_MAX_BUFFERS];
-        addresses[NN_FAILURE_SLOT] = &error;
         uint32_t fast = nn_context_fast_size(context);
         for (uint32_t i = 0; i < step->buffers.count; i++) addresses[i] = nn_context_locate(context, fast, &buffers[i]);
         if (context->cache_size && layer && nnm_rereads_weights(model, layer))
             cache_weights(context, buffers, step->buffers.count, addresses);
         kernel->run(nnm_at(model, step->params.offset), addresses);
+        if (nn_kernel_refused_index(addresses)) return NN_ERROR_INVALID_INDEX;
     }
     return error;
 }

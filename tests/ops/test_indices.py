@@ -138,6 +138,6 @@ def test_a_tied_cache_is_updated_in_place_and_keeps_its_rows(targets, form):
 def test_a_quantised_cache_is_int8_and_updated_in_place(targets, tmp_path, form):
     (proto, ties), rng = cached(form), np.random.default_rng(0)
     onnx.save(proto, tmp_path / "float.onnx")
-    x, cache = (rng.normal(size=(16, 1, 2, rows, 8)).astype(np.float32) for rows in (1, 64))
-    quantize(tmp_path / "float.onnx", [x, np.arange(16)[:, None], cache], tmp_path / "int8.onnx", io="integer")
+    samples = [rng.normal(size=(16, 1, 2, 1, 8)).astype(np.float32), np.arange(16)[:, None]]
+    quantize(tmp_path / "float.onnx", samples, tmp_path / "int8.onnx", tie_state="=".join(ties[0]), io="integer")
     assert_in_place(model_of(onnx.load(tmp_path / "int8.onnx"), tie_states=ties), targets("native"), 1024)

@@ -88,13 +88,13 @@ NNError nn_device_sync(NNDeviceBuffer *buffer) { return buffer->device->plugin->
 static NNError run_on_twins(const NNKernel *kernel, const void *params, const NNDeviceSpan spans[]) {
     void *addresses[NNM_MAX_BUFFERS];
     NNError error = NN_SUCCESS;
-    addresses[NN_FAILURE_SLOT] = &error;
     /* Outputs too: a kernel may write only a part of one. */
     for (uint32_t i = 0; !error && i < kernel->buffer_count; i++) {
         addresses[i] = twin(spans[i]);
         error = nn_device_download(spans[i]);
     }
     if (!error) kernel->run(params, addresses);
+    if (!error && nn_kernel_refused_index(addresses)) error = NN_ERROR_INVALID_INDEX;
     for (uint32_t i = kernel->read_count; !error && i < kernel->buffer_count; i++) error = nn_device_upload(spans[i]);
     return error;
 }

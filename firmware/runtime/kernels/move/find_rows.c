@@ -20,7 +20,7 @@ static void run(const void *params, void *const buffers[]) {
             int64_t index = nn_load_integer(p->index_type, buffers[INDICES], at++);
             if (index < 0 && p->from_end) index += p->sizes[axis];
             if ((uint64_t)index >= p->sizes[axis]) {
-                nn_kernel_fail(buffers, NN_ERROR_INVALID_INDEX);
+                nn_kernel_refuse_index(buffers);
                 return;
             }
             row = row * p->sizes[axis] + (uint32_t)index;

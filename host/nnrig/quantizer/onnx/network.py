@@ -29,7 +29,8 @@ RULES = {
     **dict.fromkeys(_WEIGHING, Rule.WEIGHS),
     **dict.fromkeys((*_BINARY, *_COMPUTING.split()), Rule.COMPUTES),
     **dict.fromkeys((*PICKING, "Pad", "ReduceMax", "ReduceMin"), Rule.MOVES),
-    "Resize": Rule.KEEPS_SCALE,
+    # A scatter does not follow its neighbours: a cache comes from an input and goes to an output.
+    **dict.fromkeys(("Resize", *SCATTERS), Rule.KEEPS_SCALE),
 }
 _ALL_OPERANDS = (*_BINARY, *_WEIGHING, "Concat", "PRelu")
 """Of the others, only the first input holds values."""
