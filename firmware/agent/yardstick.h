@@ -8,16 +8,19 @@
  * that runs two at once still takes a cycle for each. */
 static inline uint32_t yardstick_time(uint32_t rounds) {
     core_begin_layer(WIRE_NONE);
-#ifdef __thumb2__
+#ifdef __thumb__
     uint32_t sum = 1;
-    __asm__ volatile("1:\n"
+    __asm__ volatile(".syntax unified\n"
+                     "1:\n"
                      ".rept %c2\n"
                      "adds %1, %1, %1\n"
                      ".endr\n"
                      "subs %0, #1\n"
-                     "bne 1b"
+                     "beq 2f\n" /* Armv6-M's conditional branch does not reach back so far */
+                     "b 1b\n"
+                     "2:"
                      : "+l"(rounds), "+l"(sum)
-                     : "i"(WIRE_SPIN_ROUND - 2)
+                     : "i"(WIRE_SPIN_ROUND - 3)
                      : "cc", "memory");
 #else
     (void)rounds; /* on a PC the counter is the system's clock, which the host takes on trust */

@@ -59,12 +59,35 @@ CPUS = (
     Cpu("cortex-m0plus", 7, _arm("cortex-m0plus"), ("plain_c",)),
 )
 
+_CORES = (
+    ("cortex-m0", 0xC20, "cortex-m0plus"),
+    ("cortex-m0+", 0xC60, "cortex-m0plus"),
+    ("cortex-m23", 0xD20, "cortex-m0plus"),
+    ("cortex-m3", 0xC23, "cortex-m3"),
+    ("cortex-m4", 0xC24, "cortex-m4"),
+    ("cortex-m7", 0xC27, "cortex-m7"),
+    ("cortex-m33", 0xD21, "cortex-m33"),
+    ("cortex-m55", 0xD22, "cortex-m55"),
+    ("cortex-m85", 0xD23, "cortex-m85"),
+)
+"""What a debugger may find: Arm's name for it, its part number, and the CPU whose code it runs."""
+
 
 def cpu_named(name: str) -> Cpu:
     for cpu in CPUS:
         if cpu.name == name:
             return cpu
     raise InputError(f"There is no CPU '{name}'. Use {', '.join(microcontrollers())}.")
+
+
+def cpu_with_part(part: int) -> Cpu | None:
+    """The one whose code runs on the core with this part number in its CPUID register."""
+    return next((cpu_named(cpu) for _, number, cpu in _CORES if number == part), None)
+
+
+def cpu_of_model(model: str) -> Cpu | None:
+    """Likewise by the core's name in a simulator, where an `f` at the end means that it has an FPU."""
+    return next((cpu_named(cpu) for name, _, cpu in _CORES if name == model.removesuffix("f")), None)
 
 
 def cpu_numbered(number: int) -> Cpu | None:

@@ -1,4 +1,4 @@
-"""What the host needs of anything that holds the C runtime: this process, or an agent on a serial port."""
+"""What the host needs of anything that holds the C runtime: this process, an agent, or a debugger's runner."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -74,6 +74,14 @@ class Guarded(Protocol):
     """A device that paints the arena and keeps guards around it."""
 
     def memory_report(self) -> MemoryReport: ...
+
+
+@runtime_checkable
+class Conditioned(Protocol):
+    """A device whose clock and memories its name does not tell."""
+
+    def conditions(self) -> str:
+        """In sentences: at which clock, and from which memory, the current model's times are taken."""
 
 
 @runtime_checkable

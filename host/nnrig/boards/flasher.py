@@ -12,12 +12,12 @@ from nnrig.boards.board import Board
 from nnrig.boards.firmware import Firmware, write_images
 from nnrig.errors import InputError, TargetError
 
-_NO_PROBE = re.compile(
+NO_PROBE = re.compile(
     r"open failed|No J-Link device found|unable to find a matching|No (connected|available) debug probe",
     re.IGNORECASE,
 )
-_NO_PERMISSION = re.compile(r"LIBUSB_ERROR_ACCESS|Access denied|insufficient permissions", re.IGNORECASE)
-_LOCKED = re.compile(r"AP lock engaged|APPROTECT enabled|secure state: not automatically", re.IGNORECASE)
+NO_PERMISSION = re.compile(r"LIBUSB_ERROR_ACCESS|Access denied|insufficient permissions", re.IGNORECASE)
+LOCKED = re.compile(r"AP lock engaged|APPROTECT enabled|secure state: not automatically", re.IGNORECASE)
 _SEGGER = "1366:"
 _STEM = "firmware"
 _Step = tuple[list[str], str]
@@ -29,7 +29,7 @@ class Flasher(StrEnum):
     PYOCD = "pyocd"
 
 
-def _program_path(flasher: Flasher) -> str | None:
+def program_path(flasher: Flasher) -> str | None:
     # pip puts pyOCD beside this Python, which need not be on PATH.
     return shutil.which(flasher) or shutil.which(flasher, path=Path(sys.executable).parent)
 
@@ -38,7 +38,7 @@ def choose_flasher(board: Board, wanted: Flasher | None) -> Flasher:
     known = [flasher for flasher in Flasher if getattr(board.settings, flasher) and wanted in (None, flasher)]
     if not known:
         raise InputError(f"{board.folder / 'board.toml'} has no [{wanted or 'openocd'}] table. Add one.")
-    if installed := next(filter(_program_path, known), None):
+    if installed := next(filter(program_path, known), None):
         return installed
     advice = "Run `nnrig setup`" if Flasher.OPENOCD in known else "Run `pip install pyocd`"
     raise TargetError(f"{' or '.join(known)} is needed to flash {board.name}, and is not installed. {advice}.")
@@ -58,7 +58,7 @@ def program(
         # Under a fixed name, so that no path has to be quoted for OpenOCD's Tcl.
         write_images(firmware, Path(folder), _STEM)
         complaint = _try(flasher, steps(board, firmware, probe, False), folder, timeout)
-        if unlock and complaint and _LOCKED.search(complaint):
+        if unlock and complaint and LOCKED.search(complaint):
             complaint = _try(flasher, steps(board, firmware, probe, True), folder, timeout)
     if complaint is not None:
         raise TargetError(_explain(board, flasher, probe, complaint, unlock))
@@ -100,13 +100,13 @@ def _try(flasher: Flasher, steps: list[_Step], folder: str, timeout: float) -> s
     """What the flasher said, if it failed."""
     for arguments, success in steps:
         status, said = _run(flasher, arguments, folder, timeout)
-        if status or _NO_PROBE.search(said) or success not in said:
+        if status or NO_PROBE.search(said) or success not in said:
             return said
     return None
 
 
 def _run(flasher: Flasher, arguments: list[str], folder: str, timeout: float) -> tuple[int, str]:
-    command = [_program_path(flasher) or flasher, *arguments]
+    command = [program_path(flasher) or flasher, *arguments]
     with tempfile.TemporaryFile() as log:
         try:
             result = subprocess.run(
@@ -121,9 +121,9 @@ def _run(flasher: Flasher, arguments: list[str], folder: str, timeout: float) ->
 
 
 def _explain(board: Board, flasher: Flasher, probe: str | None, said: str, unlock: bool) -> str:
-    if _NO_PERMISSION.search(said):
+    if NO_PERMISSION.search(said):
         return f"{flasher} may not open the probe. Install its udev rules, then plug the board in again."
-    if found := _NO_PROBE.search(said):
+    if found := NO_PROBE.search(said):
         which = f" with the serial number {probe}" if probe else ""
         is_jlink = any(usb_id.startswith(_SEGGER) for usb_id in board.settings.usb_ids)
         library = (
@@ -136,7 +136,7 @@ def _explain(board: Board, flasher: Flasher, probe: str | None, said: str, unloc
             "Plug a data cable into the probe's USB socket and check `nnrig boards`, or use a simulated board with "
             "--sim (make: SIM=1)."
         )
-    if _LOCKED.search(said) and not unlock:
+    if LOCKED.search(said) and not unlock:
         return (
             f"The debug port of {board.name} is locked, and the chip was left as it is. Unlocking erases all its "
             "flash, stored models included. To do that, add --unlock to `nnrig flash` (make: UNLOCK=1)."

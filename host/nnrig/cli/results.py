@@ -13,6 +13,7 @@ from nnrig.cli.console import err, out, print_json, printable, progress_bars
 from nnrig.cli.tables import print_table
 from nnrig.harness.rig import Rig
 from nnrig.reports import as_json, write_reports
+from nnrig.targets.names import is_bare_platform
 
 _FIRMWARE, _REPORTS = "Firmware", "Reports"
 
@@ -39,7 +40,7 @@ Reproducers = Annotated[
 
 @contextmanager
 def open_rig(target: str, elf: Path | None = None, gdb_port: int | None = None) -> Iterator[Rig]:
-    if gdb_port and target.startswith("renode:"):
+    if gdb_port and target.startswith("renode:") and not is_bare_platform(target):
         _announce_gdb(target.partition(":")[2], elf, gdb_port)
     with progress_bars() as progress, Rig(target, elf=elf, gdb=gdb_port, progress=progress) as rig:
         yield rig

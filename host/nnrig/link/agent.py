@@ -261,12 +261,12 @@ class Agent:
             case "BAD_REQUEST", "SELECT":
                 return InputError(f"The model on {board} has no such shape profile. `nnrig inspect` lists them.")
             case "BAD_MODEL", _:
-                reason = _runtime_name("NNModelFault", refusal.detail)
+                reason = runtime_name("NNModelFault", refusal.detail)
                 return InputError(f"{board} finds the model invalid ({reason}). Compile it again.")
-            case "RUN_FAILED", _ if _runtime_name("NNError", refusal.detail) == "NN_ERROR_INPUT_OVERWRITTEN":
+            case "RUN_FAILED", _ if runtime_name("NNError", refusal.detail) == "NN_ERROR_INPUT_OVERWRITTEN":
                 return InputError(SPENT_INPUT)
             case "RUN_FAILED", _:
-                return TargetError(f"The runtime on {board} answered {_runtime_name('NNError', refusal.detail)}.")
+                return TargetError(f"The runtime on {board} answered {runtime_name('NNError', refusal.detail)}.")
             case "BAD_INDEX", _:
                 file = parse(self._model).at(self._profile) if self._model else None
                 is_known = file and refusal.detail < len(file.layers)
@@ -279,5 +279,5 @@ class Agent:
         return refusal
 
 
-def _runtime_name(enum: str, value: int) -> str:
+def runtime_name(enum: str, value: int) -> str:
     return next((name for name, each in header("include/nn_model.h").enum(enum).items() if each == value), str(value))

@@ -14,7 +14,6 @@ from nnrig.files.access import write_file
 from nnrig.sim.events import Bytes, Event, Fed, Intrusion, Memory, Part, parse_event
 from nnrig.sim.monitor import Monitor, RenodeExitedError
 from nnrig.sim.platform import FILES, Platform, renode_folder
-from nnrig.toolchain.paths import source_root
 from nnrig.wording import listed
 
 _Event = TypeVar("_Event", bound=Event)
@@ -57,8 +56,7 @@ class Machine:
         self._history: list[str] = []
         self._booted_by = 0
         self._answers: list[Event] = []
-        sources = [*(source_root() / "sim/renode").glob("*.cs"), *(source_root() / "sim/renode").glob("[wp]*/**/*.cs")]
-        models = {f"model{index:02}.cs": path.read_bytes() for index, path in enumerate(sorted(sources))}
+        models = platform.models
         for name, content in {**models, **platform.files, "firmware.elf": program.content}.items():
             write_file(self.files / name, content)
         self._sources = [f"{FILES}/{name}" for name in (*models, *platform.files) if name.endswith(".cs")]
@@ -80,8 +78,7 @@ class Machine:
             self._renode.monitor.include(self._sources)
             self._do("mach create", f"machine LoadPlatformDescription @{FILES}/{next(iter(self._platform.files))}")
         except TargetError as error:
-            said = self._platform.in_own_names(str(error).partition("\n")[2])
-            raise InputError(f"Renode cannot load {self._platform.name}. Correct what it names:\n{said}") from error
+            raise self._platform.refusal(error) from error
         self._do("emulation SetSeed 1", "logFile @renode.log true", "logLevel 3", "logLevel 2 sysbus")
         self._do('machine WatchOpen "events"')
         self._check_fit()

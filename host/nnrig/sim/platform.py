@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nnrig.boards.board import Board, builtin_boards, find_board
-from nnrig.errors import InputError
+from nnrig.errors import InputError, TargetError
 from nnrig.files.access import Content, read_bytes
 from nnrig.inputs.text import read_text
 from nnrig.toolchain.install import find_renode
@@ -43,10 +43,18 @@ class Platform:
         """If not, Renode's SysTick counts at 419 MHz."""
         return any(b"systickFrequency" in content for content in self.files.values())
 
-    def in_own_names(self, message: str) -> str:
+    @property
+    def models(self) -> dict[str, bytes]:
+        """Our peripherals in C#, which a platform may use, by fixed names."""
+        sources = [*(source_root() / "sim/renode").glob("*.cs"), *(source_root() / "sim/renode").glob("[wp]*/**/*.cs")]
+        return {f"model{index:02}.cs": path.read_bytes() for index, path in enumerate(sorted(sources))}
+
+    def refusal(self, error: TargetError) -> InputError:
+        """For an error in loading it, with the user's names for its files."""
+        said = str(error).partition("\n")[2]
         for name, path in self.originals.items():
-            message = re.sub(rf"[\w./-]*{re.escape(name)}", str(path).replace("\\", r"\\"), message)
-        return message
+            said = re.sub(rf"[\w./-]*{re.escape(name)}", str(path).replace("\\", r"\\"), said)
+        return InputError(f"Renode cannot load {self.name}. Correct what it names:\n{said}")
 
 
 def read_platform(name: str) -> Platform:
@@ -58,6 +66,11 @@ def read_platform(name: str) -> Platform:
     files = {fixed: copier.contents[fixed] for fixed in copier.names.values()}
     originals = {fixed: path for path, fixed in copier.names.items()}
     return Platform(Path(name).name or name, files, originals, boards[0] if boards else None)
+
+
+def is_board(name: str) -> bool:
+    """Whether it names a board or a board's folder, and not just a platform."""
+    return name in (board.name for board in builtin_boards()) or bool(name and Path(name).is_dir())
 
 
 def renode_folder() -> Path:
@@ -72,7 +85,7 @@ def _is_of_board(path: Path) -> bool:
 
 def _platform_file(name: str) -> Path:
     path, boards = Path(name), [board.name for board in builtin_boards()]
-    if name in boards or (name and path.is_dir()):
+    if is_board(name):
         folder = find_board(name).folder
         if found := [file for file in (folder / "product.repl", folder / "platform.repl") if file.is_file()]:
             return found[0]

@@ -13,9 +13,12 @@ def code_id(device: Device) -> str | None:
         libraries = filter(None, [library_path(), user_library_path()])
         return hashlib.sha256(b"".join(path.read_bytes() for path in libraries)).hexdigest()
     # Imported late, so that `native` needs nothing of serial ports or HTTP.
+    from nnrig.debugger.device import DebuggedDevice
     from nnrig.link.agent import Agent
     from nnrig.targets.http import ServedDevice
 
+    if isinstance(device, DebuggedDevice):
+        return device.build_id
     if isinstance(device, Agent):
         return device.greeting.build_id if device.greeting.build_id.strip("0") else None
     return device.code_id if isinstance(device, ServedDevice) else None

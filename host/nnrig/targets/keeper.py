@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ from nnrig.device import Logged, Simulated
 from nnrig.errors import InputError, NnrigError, TargetError
 from nnrig.targets import Target, open_target
 from nnrig.targets.compiled import DeviceTarget
+from nnrig.targets.names import BOARD_KINDS
 from nnrig.toolchain.paths import cache_dir
 
 _Loaded = TypeVar("_Loaded")
@@ -31,7 +33,7 @@ class TargetKeeper:
     def target(self) -> Target:
         if not self._target:
             with ExitStack() as opening:
-                if self.name.startswith("serial:"):
+                if self._is_shared:
                     opening.enter_context(_board_lock(self.name, self._wait))
                 self._target = opening.enter_context(
                     open_target(self.name, elf=self.elf, gdb=self._gdb, wait=self._wait)
@@ -79,7 +81,7 @@ class TargetKeeper:
         """A sound simulator stays up for the next test; any other stops, and a board is freed."""
         self.forget()
         self.replace_if_unsound()
-        if self.name.startswith("serial:") or is_served(self.name):
+        if self._is_shared or is_served(self.name):
             self.close()
 
     def replace_if_unsound(self) -> None:
@@ -97,6 +99,10 @@ class TargetKeeper:
         self._stack.__exit__(*error or (None, None, None))
 
     @property
+    def _is_shared(self) -> bool:
+        return self.name.partition(":")[0] in BOARD_KINDS
+
+    @property
     def _device(self) -> object:
         return self._target.device if isinstance(self._target, DeviceTarget) else None
 
@@ -106,8 +112,11 @@ def _board_lock(name: str, wait: float) -> Iterator[None]:
     """Lets one user's processes take turns, also on a network port. The port's own lock keeps other users out."""
     from filelock import FileLock, Timeout
 
-    port = name.partition(":")[2]
-    key = hashlib.sha256(os.fsencode(port if "://" in port else os.path.realpath(port))).hexdigest()[:20]
+    kind, _, port = name.partition(":")
+    if kind != "serial":  # other options reach the same board
+        port = ",".join([f"{kind}:{port.partition(',')[0]}", *re.findall(r"probe=[^,]*", port)])
+    is_file = kind == "serial" and "://" not in port
+    key = hashlib.sha256(os.fsencode(os.path.realpath(port) if is_file else port)).hexdigest()[:20]
     lock = FileLock(cache_dir() / "locks" / key, timeout=wait, thread_local=False)
     try:
         lock.acquire()

@@ -19,6 +19,7 @@ from nnrig.nnm.reader import kernel_name
 from nnrig.samples.made_up import made_up_samples
 from nnrig.targets import Model, Target
 from nnrig.targets.compiled import DeviceSession, DeviceTarget
+from nnrig.targets.names import is_bare_platform
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,8 @@ def board_behind(target: Target) -> Board | None:
     """The board that a target is or simulates, if its time can be estimated."""
     kind, _, detail = target.name.partition(":")
     name = target.device.info.name if isinstance(target, DeviceTarget) else None
-    boards = [find_board(detail)] if kind == "renode" else [each for each in builtin_boards() if each.name == name]
+    is_port = kind == "renode" and not is_bare_platform(target.name)
+    boards = [find_board(detail)] if is_port else [each for each in builtin_boards() if each.name == name]
     return next(filter(can_estimate, boards), None)
 
 
