@@ -29,7 +29,13 @@ _COMPILER = "Compiler"
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A .tflite, .onnx, .nnm or app file.", show_default=False)]
 TargetName = Annotated[
-    str, Option("--target", "-t", help="reference, native, renode:BOARD, serial:URL or http://HOST:PORT.")
+    str,
+    Option(
+        "--target",
+        "-t",
+        help="reference, native, renode:BOARD, probe:CHIP, gdb:HOST:PORT,ram=START:SIZE, serial:URL or "
+        "http://HOST:PORT.",
+    ),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
 ForCpu = Annotated[CpuName, Option("--cpu", help="The CPU to pack the weights for.", case_sensitive=False)]

@@ -1,5 +1,6 @@
 """`nnrig boards`"""
 
+import textwrap
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +9,7 @@ from typer import Option
 
 from nnrig.cli import arguments as args
 from nnrig.cli.console import err, out, print_json, printable
+from nnrig.cpus import microcontrollers
 
 
 def boards(
@@ -17,6 +19,7 @@ def boards(
 ) -> None:
     from nnrig.boards.board import builtin_boards, find_board
     from nnrig.boards.probes import attached
+    from nnrig.debugger.renode import shipped_platforms
     from nnrig.sim.standing import standing_boards
 
     chosen = [find_board(board)] if board else builtin_boards()
@@ -31,6 +34,7 @@ def boards(
     descriptions |= {name: "from a folder of your own" for name in running if name not in descriptions}
     ports = {each.name: attached(each) for each in chosen}
     simulated: dict[str, Path] = {name: each.port for name, each in running.items()}
+    platforms = [] if board or stop else shipped_platforms()
     if as_json:
         entries = [
             {
@@ -41,7 +45,7 @@ def boards(
             }
             for name, description in descriptions.items()
         ]
-        print_json({"boards": entries})
+        print_json({"boards": entries, "platforms": list(map(asdict, platforms))})
         return
     for name, description in descriptions.items():
         out.print(printable(f"{name:<15} {description}"))
@@ -51,3 +55,14 @@ def boards(
             out.print(printable(f"  serial:{simulated[name]}  simulated"))
     if not any(ports.values()):
         out.print("No board is attached by USB. Each also runs in Renode, as --target renode:BOARD.")
+    if platforms:
+        out.print("\nRenode's own platforms need no port, as --target renode:NAME:")
+    for cpu in microcontrollers():
+        if names := [each.name for each in platforms if each.cpu == cpu]:
+            out.print(_wrapped(f"{cpu:<15} {' '.join(names)}"))
+    if not (board or stop):
+        out.print("Any other Cortex-M needs only a debugger: --target probe:CHIP, or gdb:HOST:PORT,ram=START:SIZE.")
+
+
+def _wrapped(line: str) -> str:
+    return textwrap.fill(printable(line), min(out.width, 120), subsequent_indent=" " * 16, break_on_hyphens=False)

@@ -21,6 +21,7 @@ from nnrig.inputs.end_names import with_ends
 from nnrig.processing import Answer
 from nnrig.reports import finite
 from nnrig.samples import media
+from nnrig.targets.compiled import conditions_of
 from nnrig.targets.model import paths_of
 from nnrig.wording import count_of, listed
 
@@ -64,14 +65,15 @@ def run(
         with open_rig(target, elf, gdb) as rig:
             loaded = rig.load_with(model, options).select_shape_profile(shape_profile)
             answers, written = answer_files(loaded, files or [], *hints, output, draw, (*paths_of(model), elf))
-            unit = rig.target.time_unit
-        _report(loaded, answers, unit, written, as_json)
+            unit, conditions = rig.target.time_unit, conditions_of(rig.target)
+        _report(loaded, answers, unit, conditions, written, as_json)
         return
     check_outputs([(output, ARRAYS), (dump_layers, ARRAYS)], [*paths_of(model), input, elf])
     with open_rig(target, elf, gdb) as rig:
         loaded = rig.load_with(model, options).select_shape_profile(shape_profile)
         source, samples = loaded.model, loaded.samples(input)
         results, unit = loaded.run(samples), rig.target.time_unit
+        conditions = conditions_of(rig.target)
         outputs = {f"output_{index}": values for index, values in enumerate(results.outputs)}
         if output:
             write_file(output, npz_bytes(outputs))
@@ -83,19 +85,19 @@ def run(
 
     if as_json:
         values = {"output": str(output)} if output else {"outputs": {k: v.tolist() for k, v in outputs.items()}}
-        print_json(
-            finite({"model": source.name, "target": target, "time_unit": unit, "times": results.times, **values})
-        )
+        print_json(finite({**_head(source.name, target, unit, conditions), "times": results.times, **values}))
         return
     for name, array in () if output else outputs.items():
         out.print(f"{name}:\n{np.array2string(np.squeeze(array), max_line_width=110)}")
-    _sum_up(target, results.times, unit, [path for path in (output, dump_layers) if path])
+    _sum_up(target, results.times, unit, conditions, [path for path in (output, dump_layers) if path])
 
 
-def _report(loaded: LoadedModel, answers: list[Answer], unit: str, written: list[Path], as_json: bool) -> None:
+def _report(
+    loaded: LoadedModel, answers: list[Answer], unit: str, conditions: str | None, written: list[Path], as_json: bool
+) -> None:
     app, target = media.app_of(loaded.model), loaded.rig.name
     if as_json:
-        head = {"model": loaded.model.name, "target": target, "time_unit": unit}
+        head = _head(loaded.model.name, target, unit, conditions)
         print_json(finite(head | {"answers": [answer.details(not app.postprocess) for answer in answers]}))
         return
     show_answers(answers, app)
@@ -103,10 +105,16 @@ def _report(loaded: LoadedModel, answers: list[Answer], unit: str, written: list
         from nnrig.processing.assumed import assumed_span
 
         out.print(f"With no app file, pictures were stretched to fit and spread over {assumed_span(app.model.input)}.")
-    _sum_up(target, [answer.time for answer in answers], unit, written)
+    _sum_up(target, [answer.time for answer in answers], unit, conditions, written)
 
 
-def _sum_up(target: str, times: list[int], unit: str, written: list[Path]) -> None:
+def _head(model: str, target: str, unit: str, conditions: str | None) -> dict[str, object]:
+    return {"model": model, "target": target, "time_unit": unit, **({"conditions": conditions} if conditions else {})}
+
+
+def _sum_up(target: str, times: list[int], unit: str, conditions: str | None, written: list[Path]) -> None:
     count, median = count_of(len(times), "sample"), statistics.median_low(times)
     saved = f" Wrote {listed(written)}." if written else ""
     out.print(printable(f"Ran {count} on {target}; the median took {median:,} {unit}.{saved}"))
+    if conditions:
+        out.print(conditions)

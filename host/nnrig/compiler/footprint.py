@@ -1,6 +1,5 @@
 """What a compiled model costs a firmware in all."""
 
-import tempfile
 from functools import cache
 from pathlib import Path
 
@@ -8,9 +7,10 @@ from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
 from nnrig.cpus import DEFAULT_CPU, cpu_named
+from nnrig.files.access import write_file
 from nnrig.nnm.reader import ModelFile, kernel_name
-from nnrig.toolchain.build import ARM_COMPILER, Build, build
-from nnrig.toolchain.paths import firmware_dir, runtime_sources
+from nnrig.toolchain.build import ARM_COMPILER, Build, build, digest
+from nnrig.toolchain.paths import cache_dir, firmware_dir, runtime_sources
 
 STACK_RESERVE = 1024
 """For the stack of a load or a run, and the context object. A test holds the runtime to it."""
@@ -32,9 +32,8 @@ def flash_size(file: ModelFile) -> int:
     return len(file.blob) + code_size(file.kernels, file.cpu)
 
 
-@cache
-def code_size(kernels: frozenset[int], cpu: str) -> int:
-    flags = (cpu_named(cpu) if cpu_named(cpu).flags else DEFAULT_CPU).firmware_flags
+def kernel_table(kernels: frozenset[int]) -> Path:
+    """A C source that links these kernels and no others, in place of the runtime's own table."""
     symbols = {number: f"nn_kernel_{kernel_name(number)}" for number in sorted(kernels)}
     entries = "".join(f", [{number}] = &{symbol}" for number, symbol in symbols.items())
     lines = [
@@ -43,13 +42,18 @@ def code_size(kernels: frozenset[int], cpu: str) -> int:
         f"const NNKernel *const nn_kernel_table[] = {{NULL{entries}}};",
         "const uint32_t nn_kernel_table_size = sizeof nn_kernel_table / sizeof *nn_kernel_table;",
     ]
+    if not (path := cache_dir() / "tables" / f"table_{digest(lines)}.c").exists():
+        write_file(path, "\n".join(lines).encode())
+    return path
+
+
+@cache
+def code_size(kernels: frozenset[int], cpu: str) -> int:
+    flags = (cpu_named(cpu) if cpu_named(cpu).flags else DEFAULT_CPU).firmware_flags
     roots = [f"-Wl,--undefined={name}" for name in _USUAL_CALLS]
     link_flags = ["-nostartfiles", "--specs=nano.specs", "-Wl,--gc-sections,--entry=nn_context_run", *roots, "-lm"]
-    with tempfile.TemporaryDirectory() as folder:
-        table = Path(folder) / "table.c"
-        table.write_text("\n".join(lines), encoding="utf-8")
-        sources = [table, *(path for path in runtime_sources() if path.name != "kernel_table.c")]
-        program = build(Build("size.elf", ARM_COMPILER, sources, flags, link_flags, [firmware_dir() / "runtime"]))
+    sources = [kernel_table(kernels), *(path for path in runtime_sources() if path.name != "kernel_table.c")]
+    program = build(Build("size.elf", ARM_COMPILER, sources, flags, link_flags, [firmware_dir() / "runtime"]))
     with program.open("rb") as file:
         stored = [s for s in ELFFile(file).iter_sections("SHT_PROGBITS") if s["sh_flags"] & SH_FLAGS.SHF_ALLOC]
         return _CALLER_RESERVE + sum(int(section["sh_size"]) for section in stored)

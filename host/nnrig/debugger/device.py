@@ -14,7 +14,7 @@ from nnrig.debugger.runner import MAILBOX, Runner, RunnerLostError
 from nnrig.debugger.settings import Region
 from nnrig.debugger.timing import choose_counter, count_in, first_counter, measure_clock
 from nnrig.device import SPENT_INPUT, DeviceInfo, MemoryReport, Progress, no_progress
-from nnrig.errors import InputError, TargetError, UnsupportedError
+from nnrig.errors import BadIndexError, InputError, TargetError, UnsupportedError
 from nnrig.link import wire
 from nnrig.link.agent import runtime_name
 from nnrig.link.fault import Fault
@@ -130,7 +130,7 @@ class DebuggedDevice:
 
     def log(self) -> str:
         lines = [f"{self._name}: {self.info.cpu}, through a debugger", self._server.connection.said.strip()]
-        return "\n".join(filter(None, [*lines, self.last_fault and f"Last fault: {self.last_fault}"]))
+        return "\n".join(filter(None, [*lines, f"Last fault: {self.last_fault}" if self.last_fault else ""]))
 
     def _link(self, kernels: frozenset[int]) -> Image:
         return link_runner(kernels, self._core.flags, self._settings.rams[0].start)
@@ -238,6 +238,8 @@ class DebuggedDevice:
             raise InputError(
                 f"{self._name} finds the model invalid ({runtime_name('NNModelFault', detail)}). Compile it again."
             )
+        if status == "BAD_INDEX" and self._file:
+            raise BadIndexError.at(self._file.at(self._profile).layer_name(detail))
         error = runtime_name("NNError", detail) if status == "RUN_FAILED" else status
         if error == "NN_ERROR_INPUT_OVERWRITTEN":
             raise InputError(SPENT_INPUT)

@@ -6,13 +6,13 @@ from pathlib import Path
 from nnrig.boards.firmware import LINK_FLAGS, read_firmware
 from nnrig.boards.program import Program
 from nnrig.boards.symbols import addresses
-from nnrig.compiler.export import kernel_table, runtime_files
+from nnrig.compiler.export import _runtime_files
+from nnrig.compiler.footprint import kernel_table
 from nnrig.debugger.settings import Region
-from nnrig.files.access import write_file
 from nnrig.nnm.reader import kernel_name
 from nnrig.ops.custom import user_sources
-from nnrig.toolchain.build import ARM_COMPILER, Build, build, digest
-from nnrig.toolchain.paths import cache_dir, firmware_dir
+from nnrig.toolchain.build import ARM_COMPILER, Build, build
+from nnrig.toolchain.paths import firmware_dir
 
 STACK_SIZE, CUSTOM_STACK_SIZE = 2048, 4096
 """Custom operators get the stack that they have in a board's firmware."""
@@ -34,11 +34,7 @@ class Image:
 def link_runner(kernels: frozenset[int], flags: tuple[str, ...], start: int) -> Image:
     """Every object but the table of kernels is the same for all models and addresses, and comes from the cache."""
     root, names = firmware_dir(), set(map(kernel_name, kernels))
-    table = kernel_table(names)
-    table_path = cache_dir() / "runner" / f"kernels_{digest([table.decode()])}.c"
-    if not table_path.exists():
-        write_file(table_path, table)
-    runtime = runtime_files(names, ("operators",) if user_sources() else ())
+    runtime = _runtime_files(names, ("operators",) if user_sources() else ())
     script, stack_size = root / "runner/sections.ld", CUSTOM_STACK_SIZE if user_sources() else STACK_SIZE
     recipe = Build(
         name="runner.elf",
@@ -46,7 +42,7 @@ def link_runner(kernels: frozenset[int], flags: tuple[str, ...], start: int) -> 
         sources=[
             *sorted((root / "runner").glob("*.c")),
             root / "agent/runner.c",
-            table_path,
+            kernel_table(kernels),
             *sorted(path for path in runtime if path.suffix != ".h"),
             *user_sources(),
         ],

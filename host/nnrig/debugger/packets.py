@@ -112,7 +112,7 @@ class Connection:
         while True:
             start = _START.search(self._unread)
             del self._unread[: start.start() if start else len(self._unread)]
-            if self._unread[:1] in (b"+", b"-"):
+            if self._unread.startswith((b"+", b"-")):
                 return self._unread.pop(0) == ord("+")
             end = self._unread.find(b"#")
             if 0 < end < len(self._unread) - 2:

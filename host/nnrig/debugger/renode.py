@@ -68,7 +68,7 @@ def shipped_platforms() -> list[Shipped]:
 @contextmanager
 def open_platform(name: str, settings: Settings) -> Iterator[SimulatedDevice]:
     """Stops Renode on the way out. Leaving raises if the model's code did what only a simulator forgives."""
-    platform = read_platform(name)
+    platform = read_platform(name, "board")
     if not any(map(cpu_of_model, types := _cpu_types(platform))):
         raise _no_core(platform, types)
     with tempfile.TemporaryDirectory(prefix="nnrig-") as temporary:

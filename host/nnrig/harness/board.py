@@ -31,7 +31,10 @@ class Board:
     def agent(self) -> Agent:
         if isinstance(target := self._keeper.target, DeviceTarget) and isinstance(target.device, Agent):
             return target.device
-        raise InputError(f"This needs a board, and {self._keeper.name} is not one. Use serial:URL or renode:BOARD.")
+        raise InputError(
+            f"This needs a board, and {self._keeper.name} is not one that runs nnrig's firmware. Use serial:URL, or "
+            "renode:BOARD with a board that has a port."
+        )
 
     @property
     def faults(self) -> FaultInjector:

@@ -73,7 +73,7 @@ def rig(nnrig_target: str, _nnrig_rigs: dict[str, "Rig"], pytestconfig: pytest.C
 
     option, here = pytestconfig.getoption, pytestconfig.invocation_params.dir
     if nnrig_target not in _nnrig_rigs:
-        has_firmware = option("nnrig_elf") and nnrig_target.startswith(("renode:", "serial:"))
+        has_firmware = option("nnrig_elf") and nnrig_target.startswith(("renode:", "serial:", "gdb:", "probe:"))
         elf = here / option("nnrig_elf") if has_firmware else None
         _nnrig_rigs[nnrig_target] = Rig(nnrig_target, elf=elf, wait=option("nnrig_wait"))
     shared = _nnrig_rigs[nnrig_target]

@@ -57,9 +57,10 @@ class Platform:
         return InputError(f"Renode cannot load {self.name}. Correct what it names:\n{said}")
 
 
-def read_platform(name: str) -> Platform:
+def read_platform(name: str, noun: str = "platform") -> Platform:
+    """`noun` is what the user knows the name as."""
     copier = _Copier()
-    copier.add(_platform_file(name))
+    copier.add(_platform_file(name, noun))
     boards = [find_board(str(path.parent)) for path in copier.names if _is_of_board(path)]
     for source in sorted(boards[0].folder.glob("*.cs")) if boards else ():
         copier.add(source)
@@ -83,7 +84,7 @@ def _is_of_board(path: Path) -> bool:
     return path.name in ("product.repl", "platform.repl") and (path.parent / "board.toml").is_file()
 
 
-def _platform_file(name: str) -> Path:
+def _platform_file(name: str, noun: str) -> Path:
     path, boards = Path(name), [board.name for board in builtin_boards()]
     if is_board(name):
         folder = find_board(name).folder
@@ -100,8 +101,8 @@ def _platform_file(name: str) -> Path:
         return found[0]
     near = difflib.get_close_matches(path.stem, [*boards, *(file.stem for file in shipped)], n=1)
     raise InputError(
-        f"There is no platform '{name}'. {f'Did you mean {near[0]}? ' if near else ''}Name one of {', '.join(boards)}, "
-        "a board's folder, a .repl file, or one of Renode's, such as cpus/nrf52840."
+        f"There is no {noun} '{name}'. {f'Did you mean {near[0]}? ' if near else ''}Name one of {', '.join(boards)}, "
+        "a board's folder, a .repl file, or one of Renode's, such as cpus/nrf52840. `nnrig boards` lists them."
     )
 
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from nnrig.compiler import Compiled
-from nnrig.device import Device, Progress, TimeUnit, no_progress
+from nnrig.device import Conditioned, Device, Progress, TimeUnit, no_progress
 from nnrig.errors import BadIndexError, TargetError
 from nnrig.graph import Array, Tensor
 from nnrig.graph.shape_profiles import profile_for
 from nnrig.targets.model import Model
-from nnrig.targets.target import LayerTrace, Run
+from nnrig.targets.target import LayerTrace, Run, Target
 
 
 @dataclass(frozen=True)
@@ -93,3 +93,9 @@ class DeviceTarget:
         compiled = model.compile(self.device.info.cpu)
         self.device.load(compiled.file.blob, progress)
         return DeviceSession(self.device, compiled)
+
+
+def conditions_of(target: Target) -> str | None:
+    """At which clock and from which memory it times its current model, unless its name tells."""
+    device = target.device if isinstance(target, DeviceTarget) else None
+    return device.conditions() if isinstance(device, Conditioned) else None

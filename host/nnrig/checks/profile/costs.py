@@ -19,7 +19,7 @@ from nnrig.ops.registry import OPERATORS
 from nnrig.samples.arrays import Samples
 from nnrig.samples.made_up import made_up_samples
 from nnrig.targets import Model, Session, Target
-from nnrig.targets.compiled import DeviceSession
+from nnrig.targets.compiled import DeviceSession, conditions_of
 
 if TYPE_CHECKING:
     from nnrig.boards.board import Board
@@ -74,6 +74,8 @@ class Profile:
     """Which one was timed, in words. RAM and flash are those of all together."""
     changes: tuple[Change, ...] = ()
     """Those that would help most."""
+    conditions: str | None = None
+    """The clock and the memories, on a target whose name does not tell them."""
 
     @property
     def time(self) -> int:
@@ -101,6 +103,7 @@ class Profile:
         sizes = f"{self.ram:,} bytes of RAM, {self.flash:,} bytes of flash for {self.cpu}."
         per_mac = f" ({self.time / self.macs:,.2f} per MAC)" if self.macs else ""
         measured, note = f"{self.time:,} {self.time_unit}{per_mac}", UNIT_NOTES[self.time_unit]
+        note = " ".join(filter(None, [note, self.conditions]))
         estimate = [self.estimate.summary()] if self.estimate else []
         if self.leads_with_estimate:
             totals = [*estimate, f"{self.model}{at} takes {sizes}", f"On {self.target} it took {measured}. {note}"]
@@ -142,6 +145,7 @@ class Profile:
         layers = [asdict(layer) for layer in self.layers]
         findings = {"objections": self.objections, "estimate": self.estimate and self.estimate.details()}
         head = {"cpu": self.cpu, "time_unit": self.time_unit, "shape_profile": self.shape_profile}
+        head |= {"conditions": self.conditions} if self.conditions else {}
         return {**head, **totals, **findings, "changes": list(map(asdict, self.changes)), "layers": layers}
 
 
@@ -172,7 +176,8 @@ def profile(
     sizes = file.memory_size, len(file.blob)
     head = model.name, target.name, file.cpu, target.time_unit
     changes = best_changes(model, file.cpu if file.cpu != HOST.name else cpu, time_ratio)
-    return Profile(*head, layers, *sizes, plan, estimate=estimate, shape_profile=model.profile_label, changes=changes)
+    timed = Profile(*head, layers, *sizes, plan, estimate=estimate, shape_profile=model.profile_label, changes=changes)
+    return replace(timed, conditions=conditions_of(target))
 
 
 def _estimate(
