@@ -117,7 +117,7 @@ def test_tensors_that_cannot_be_read_are_listed_with_the_other_obstacles():
     b.layer("WHILE", [b.reshape(x, *[1] * 6, 4)], (1, 4), 1.0, 0)
 
     with pytest.raises(
-        UnsupportedError, match=r"(?s)GATHER on sparse.*CONCATENATION on empty.*RESHAPE.*6 dim.*unrolled"
+        UnsupportedError, match=r"(?s)GATHER on tensors that are not.*CONCATENATION on empty.*RESHAPE.*6 dim.*unrolled"
     ):
         b.model()
 

@@ -27,10 +27,10 @@ def read_file(path: Path) -> bytes:
 def parse_model(data: bytes, name: str, folder: Path | None = None, input_shapes: InputShapes = ()) -> Graph:
     """The graph of a model that nnrig can run. `name` becomes the model's, and names it in errors.
 
-    An ONNX model may keep its weights in other files, which must lie in `folder`.
+    A model may keep its weights in other files, which must lie in `folder`.
     """
     if tflite.recognises(data):
-        graph = tflite.parse(data, name, input_shapes)
+        graph = tflite.parse(data, name, input_shapes, folder)
     elif onnx.recognises(data):
         graph = onnx.parse(data, name, folder, input_shapes)
     else:
@@ -61,9 +61,10 @@ def read_model(path: Path) -> Graph:
 def external_files(path: Path) -> list[Path]:
     """Those beside a model that hold its weights. A model that cannot be read has none."""
     try:
-        return [path.parent / name for name in onnx.external_names(read_file(path))]
+        data = read_file(path)
     except InputError:
         return []
+    return [path.parent / name for name in (tflite if tflite.recognises(data) else onnx).external_names(data)]
 
 
 def _what_it_is(data: bytes) -> str:

@@ -103,7 +103,7 @@ def input_obstacles(node: Node) -> list[tuple[str, str]]:
         # An empty list of axes or sizes has a meaning.
         may_be_empty = at < len(node.inputs) and (at in operator.constant_inputs or (name, at) == ("RESHAPE", 1))
         if tensor and tensor.dtype.hasobject:
-            return [(f"{name} on sparse tensors, or ones that are not numbers", "Export it with dense numbers.")]
+            return [(f"{name} on tensors that are not real numbers", "Export it with real numbers.")]
         if tensor and (len(tensor.shape) > MAX_RANK or not (tensor.volume or may_be_empty)):
             return [(f"{name} on empty tensors, or ones of over {MAX_RANK} dimensions", "Export it with other shapes.")]
     typed = node.optional_input(operator.typed_input)

@@ -9,8 +9,8 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from onnx import GraphProto, ModelProto, TensorProto, helper, numpy_helper
 
-from nnrig.errors import InputError
 from nnrig.frontends.damage import DamageError
+from nnrig.frontends.external import read_beside
 from nnrig.frontends.onnx.layer import ObstacleError, text_of
 from nnrig.graph import MAX_TENSOR_SIZE, Array, Shape, describe_shape
 
@@ -82,25 +82,7 @@ class Storage:
 
     def _external(self, proto: TensorProto, most: int) -> bytes:
         entries = {text_of(entry.key): text_of(entry.value) for entry in proto.external_data}
-        location = entries.get("location", "")
-        where = f"{self._model} keeps '{text_of(proto.name)}' in the file '{location}'"
-        if not self._folder:
-            raise InputError(f"{where}, which did not come with it. Save the model as one file.")
         offset, length = int(entries.get("offset") or 0), int(entries.get("length") or most)
         if offset < 0 or not 0 <= length <= most:
             raise ValueError
-        try:
-            path = (self._folder / location).resolve()
-            if not path.is_relative_to(self._folder.resolve()):
-                raise InputError(
-                    f"{where}, which lies outside the model's folder. Save the model again, with its data."
-                )
-            if not path.is_file():
-                raise InputError(f"{where}, which is missing from {self._folder}. Copy it there.")
-            if (size := path.stat().st_size) < offset + length:
-                raise InputError(f"{where}, which has {size:,} of at least {offset + length:,} bytes. Copy it again.")
-            with path.open("rb") as file:
-                file.seek(offset)
-                return file.read(length)
-        except (OSError, RuntimeError) as error:
-            raise InputError(f"{where}, which cannot be read: {error}. Check the file.") from error
+        return read_beside(self._model, self._folder, text_of(proto.name), entries.get("location", ""), offset, length)

@@ -5,6 +5,7 @@ The file gives every open size as 1, also where a batch of 1 leads to another nu
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from nnrig.ops.registry import OPERATORS, input_obstacles, obstacles_of
 
 OpenAxes = Mapping[Tensor, tuple[int, ...]]
 _LARGEST_SHAPE_TENSOR = 64
+_ON_SCALARS = ("CAST", "ADD", "SUB", "MUL", "DIV", "NEG")
 
 
 def settled_outputs(node: Node, open_axes: OpenAxes) -> tuple[Tensor, ...]:
@@ -35,6 +37,17 @@ def settled_outputs(node: Node, open_axes: OpenAxes) -> tuple[Tensor, ...]:
     except MalformedError:
         pass
     return node.outputs
+
+
+def float_scalars(node: Node) -> dict[Tensor, Tensor]:
+    """The node's output as a constant, if it is one float that follows from constants. A RANGE may need it so."""
+    is_known = all(tensor.data is not None and tensor.volume == 1 for tensor in node.given_inputs)
+    with suppress(MalformedError), np.errstate(all="ignore"):
+        is_scalar = not node.output.shape and node.output.dtype == np.float32 and node.operator in _ON_SCALARS
+        if is_known and is_scalar and not input_obstacles(node) and not obstacles_of(node):
+            [value] = run_node(node, [tensor.data if tensor else None for tensor in node.inputs])
+            return {node.output: replace(node.output, data=np.asarray(value))}
+    return {}
 
 
 def _is_shape_arithmetic(node: Node) -> bool:

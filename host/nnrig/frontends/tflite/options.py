@@ -9,6 +9,7 @@ import tflite
 
 from nnrig.errors import UnsupportedError
 from nnrig.frontends.tflite.custom import user_options
+from nnrig.frontends.tflite.fields import Fields
 from nnrig.ops.convolution import ConvOptions, DenseOptions
 from nnrig.ops.movement.gather import GatherOptions
 from nnrig.ops.pool import PoolOptions
@@ -27,6 +28,11 @@ def _names(enum: type) -> dict[int, str]:
 
 def enum_name(enum: type, value: int) -> str:
     return _names(enum).get(value, f"number {value}")
+
+
+def builtin_name(code: Any) -> str:
+    """The package's `BuiltinCode` ignores a small code in the newer field, where TFLite Micro's tools write it."""
+    return enum_name(tflite.BuiltinOperator, max(Fields.of(code).number(3, "Int32"), code.DeprecatedBuiltinCode()))
 
 
 def _activation(table: Any) -> str:

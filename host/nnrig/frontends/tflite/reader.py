@@ -5,28 +5,24 @@ import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tflite
 
 from nnrig.errors import InputError, UnsupportedError
 from nnrig.frontends.damage import DamageError
 from nnrig.frontends.input_shapes import InputShapes, shapes_by_input
+from nnrig.frontends.tflite.branches import written_out
+from nnrig.frontends.tflite.constants import unpacked
 from nnrig.frontends.tflite.custom import DETECTION, NORMALIZE, stored_options
 from nnrig.frontends.tflite.loops import Subgraph, Unroller
-from nnrig.frontends.tflite.open_shapes import settled_outputs
-from nnrig.frontends.tflite.options import enum_name, options_table, read_options
-from nnrig.frontends.tflite.tensors import (
-    check_shape,
-    checked,
-    open_axes,
-    read_tensor,
-    stored_bytes,
-    text,
-    vector,
-)
+from nnrig.frontends.tflite.open_shapes import float_scalars, settled_outputs
+from nnrig.frontends.tflite.options import builtin_name, options_table, read_options
+from nnrig.frontends.tflite.storage import Storage
+from nnrig.frontends.tflite.tensors import Tensors, check_shape, open_axes
 from nnrig.frontends.tflite.variables import UPDATED_INPUTS, Variables
+from nnrig.frontends.tflite.vectors import checked, text, vector
 from nnrig.graph import MAX_RANK, Array, Graph, Node, Origin, Tensor, describe_shape
 from nnrig.ops import reference
 from nnrig.ops.detection import DetectionOptions
@@ -44,9 +40,10 @@ def recognises(data: bytes) -> bool:
     return data[4:8] == b"TFL3"
 
 
-def parse(data: bytes, name: str, input_shapes: InputShapes = ()) -> Graph:
+def parse(data: bytes, name: str, input_shapes: InputShapes = (), folder: Path | None = None) -> Graph:
+    """`folder` is where external buffers may lie."""
     try:
-        return _Reader(data, name).graph(input_shapes)
+        return _Reader(Storage(data, name, folder)).graph(input_shapes)
     except DamageError as error:
         raise error.in_model(name) from error
     except (struct.error, IndexError, TypeError, ValueError, OverflowError) as error:
@@ -58,18 +55,21 @@ def parse(data: bytes, name: str, input_shapes: InputShapes = ()) -> Graph:
 class _Reader:
     """Reads one subgraph."""
 
-    def __init__(self, data: bytes, name: str, subgraph: int = 0, in_loop: bool = False) -> None:
-        self._data, self._name, self._is_main, self._in_loop = data, name, subgraph == 0 and not in_loop, in_loop
-        self._model = tflite.Model.GetRootAs(data)
-        self._subgraph = self._model.Subgraphs(checked(subgraph, self._model.SubgraphsLength(), "subgraph"))
+    def __init__(self, storage: Storage, subgraph: int = 0, in_loop: bool = False) -> None:
+        self._storage, self._name, self._model = storage, storage.name, storage.model
+        self._is_main, self._in_loop = subgraph == 0 and not in_loop, in_loop
+        self._file = Tensors(storage, subgraph)
+        self._subgraph = self._file.subgraph
+        self._scalars: dict[Tensor, Tensor] = {}
         self._tensors: dict[int, Tensor] = {}
         self._names: set[str] = set()
+        self._blockwise: set[int] = set()
         self._variables = Variables()
         self._handles: dict[Tensor, tuple[str, str]] = {}
         self._initialisers: dict[int, None] = {}
         self._open_axes: dict[Tensor, tuple[int, ...]] = {}
-        self._unroller = Unroller(name, lambda stem: self._unique(stem, len(self._names)))
-        self._allowance = _READS_PER_BYTE * len(data)
+        self._unroller = Unroller(self._name, self._made_up)
+        self._allowance = _READS_PER_BYTE * storage.size
         self._inputs, self._outputs = (vector(self._subgraph, field) for field in ("Inputs", "Outputs"))
         if (most := max(len(self._inputs), len(self._outputs))) > MAX_INPUTS_OR_OUTPUTS:
             raise DamageError(f"it lists {most:,} inputs or outputs, and the limit is {MAX_INPUTS_OR_OUTPUTS:,}")
@@ -81,7 +81,7 @@ class _Reader:
             raise DamageError("it has no inputs or no outputs")
         initial: dict[Hashable, Array] = {}
         for subgraph in self._initialisers:
-            initial |= _Reader(self._data, self._name, subgraph)._assigned_values()
+            initial |= _Reader(self._storage, subgraph)._assigned_values()
         states = self._variables.states(initial).values()
         for state in states:
             if (state.initial.size, state.initial.dtype) != (state.before.volume, state.before.dtype):
@@ -154,15 +154,46 @@ class _Reader:
         return tuple(self._tensor(int(index)) for index in vector(table, field))
 
     def _nodes(self, operator: Any) -> list[Node]:
-        node = self._node(operator)
-        if node and node.operator == "WHILE" and self._is_main:
+        count = self._model.OperatorCodesLength()
+        code = self._model.OperatorCodes(checked(operator.OpcodeIndex(), count, "operator code"))
+        name = builtin_name(code)
+        if name == "CUSTOM":
+            name = f"CUSTOM:{text(code.CustomCode())}"
+        self._spend(4 * (operator.InputsLength() + operator.OutputsLength()) + operator.CustomOptionsLength())
+        indices = vector(operator, "Inputs").tolist()
+        inputs = tuple(None if index == -1 else self._tensor(index) for index in indices)
+        outputs = self._tensors_at(operator, "Outputs")
+        if values := unpacked(self._storage, name, inputs, outputs):
+            return self._stored(values, vector(operator, "Outputs"))
+        if any(each.quantization for each in outputs) and not self._blockwise.isdisjoint(indices):
+            raise UnsupportedError(
+                f"{self._name} has weights with blockwise scales in the integer layer '{outputs[0].name}'. "
+                "Export it with float32 activations, or with a scale for each channel."
+            )
+        node = self._node(name, operator, inputs, outputs)
+        if node and name == "WHILE" and self._is_main:
             return self._unrolled(node, operator)
+        if node and name == "IF" and self._is_main:
+            return self._branches(node, operator)
         return [node] if node else []
+
+    def _branches(self, choice: Node, operator: Any) -> list[Node]:
+        """An IF that cannot be written out stays, for the check to list."""
+        table, indices = options_table("IfOptions", operator), vector(operator, "Outputs").tolist()
+        first, second = map(self._inner, (table.ThenSubgraphIndex(), table.ElseSubgraphIndex()))
+        if not (first and second and indices) or any(
+            t.data is not None or t in self._variables for t in choice.outputs
+        ):
+            return [choice]
+        nodes = written_out(choice, (first, second), self._made_up)
+        for index, node in zip(indices, nodes[-len(indices) :], strict=False):
+            self._replace(index, node.output)
+        return nodes or [choice]
 
     def _unrolled(self, loop: Node, operator: Any) -> list[Node]:
         """A loop that cannot be unrolled stays, for the check to list."""
         table, indices = options_table("WhileOptions", operator), vector(operator, "Outputs").tolist()
-        condition, body = map(self._loop_part, (table.CondSubgraphIndex(), table.BodySubgraphIndex()))
+        condition, body = map(self._inner, (table.CondSubgraphIndex(), table.BodySubgraphIndex()))
         if not condition or not body or any(t.data is not None or t in self._variables for t in loop.outputs):
             return [loop]
         carried = (loop.given_inputs, indices, condition.graph.inputs, body.graph.inputs, body.graph.outputs)
@@ -189,33 +220,25 @@ class _Reader:
             indices.update(vector(operator, "Inputs").tolist())
         return indices
 
-    def _loop_part(self, subgraph: int) -> Subgraph | None:
-        """None if it uses variables."""
+    def _inner(self, subgraph: int) -> Subgraph | None:
+        """A part of a loop, or a branch. None if it uses variables."""
         if not subgraph:
             return None
-        reader = _Reader(self._data, self._name, subgraph, in_loop=True)
+        reader = _Reader(self._storage, subgraph, in_loop=True)
         reader._allowance = self._allowance
         graph = reader._walk()
         self._allowance = reader._allowance
         return None if reader._variables.states({}) else Subgraph(graph, reader._open_axes)
 
-    def _node(self, operator: Any) -> Node | None:
-        count = self._model.OperatorCodesLength()
-        code = self._model.OperatorCodes(checked(operator.OpcodeIndex(), count, "operator code"))
-        name = enum_name(tflite.BuiltinOperator, max(code.BuiltinCode(), code.DeprecatedBuiltinCode()))
-        if name == "CUSTOM":
-            name = f"CUSTOM:{text(code.CustomCode())}"
-        self._spend(4 * (operator.InputsLength() + operator.OutputsLength()) + operator.CustomOptionsLength())
-        inputs = tuple(None if index == -1 else self._tensor(int(index)) for index in vector(operator, "Inputs"))
-        outputs = self._tensors_at(operator, "Outputs")
+    def _node(
+        self, name: str, operator: Any, inputs: tuple[Tensor | None, ...], outputs: tuple[Tensor, ...]
+    ) -> Node | None:
         if name in ("CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE"):
             return self._resource_node(name, operator, inputs, outputs)
         if name == f"CUSTOM:{DETECTION}":
             return self._detection_node(operator, inputs)
         if name == f"CUSTOM:{NORMALIZE}":
             return self._normalize_node(operator, inputs, outputs)
-        if name == "DEQUANTIZE" and self._widen_halves(operator, inputs, outputs):
-            return None
         latest = tuple(tensor and self._latest(tensor) for tensor in inputs)
         for index in UPDATED_INPUTS.get(name, ()):
             if index >= len(inputs) or not (tensor := inputs[index]):
@@ -229,7 +252,10 @@ class _Reader:
         """None if the node is arithmetic on shapes, whose readers then get a constant."""
         if self._in_loop or any(tensor.data is not None or tensor in self._variables for tensor in node.outputs):
             return node
+        known = replace(node, inputs=node.with_tensors(self._scalars).inputs)
+        node = known if node.operator == "RANGE" else node
         outputs = settled_outputs(node, self._open_axes)
+        self._scalars |= float_scalars(replace(known, outputs=outputs))
         if any(tensor.data is not None for tensor in outputs) and np.isin(indices, self._outputs).any():
             outputs = tuple(replace(tensor, data=None) for tensor in outputs)
         for index, tensor in zip(indices.tolist(), outputs, strict=False):
@@ -276,16 +302,17 @@ class _Reader:
             raise DamageError(f"a {NORMALIZE} has no output, or options that are no FlexBuffers map")
         return Node("NORMALIZE", tuple(tensor and self._latest(tensor) for tensor in inputs), outputs, options)
 
-    def _widen_halves(self, operator: Any, inputs: Sequence[Tensor | None], outputs: Sequence[Tensor]) -> bool:
-        """A DEQUANTIZE is how the format stores a float constant as float16. Its readers get the constant."""
-        stored = inputs[0] if len(inputs) == len(outputs) == 1 else None
-        if not stored or stored.dtype != np.float16 or stored.data is None:
-            return False
-        [index], [output] = vector(operator, "Outputs"), outputs
-        if output.shape != stored.shape or output.dtype != np.float32 or index in self._outputs:
-            return False
-        self._tensors[int(index)] = replace(output, data=stored.data.astype(np.float32))
-        return True
+    def _stored(self, values: Sequence[Array], indices: Array) -> list[Node]:
+        """Makes constants of an operator's outputs. One that is the model's too must stay a layer."""
+        nodes = []
+        for index, data in zip(indices.tolist(), values, strict=True):
+            output = self._tensors[index]
+            if index in self._outputs:
+                name = self._unique(f"{output.name}/values", index)
+                nodes.append(Node("RESHAPE", (replace(output, name=name, data=data),), (output,)))
+            else:
+                self._tensors[index] = replace(output, data=data)
+        return nodes
 
     def _latest(self, tensor: Tensor) -> Tensor:
         return self._variables.read(tensor) if tensor in self._variables else tensor
@@ -297,13 +324,13 @@ class _Reader:
 
     def _tensor(self, index: int) -> Tensor:
         if index not in self._tensors:
-            entry = self._subgraph.Tensors(checked(index, self._subgraph.TensorsLength(), "tensor"))
+            entry = self._file.entry(index)
             raw_name = entry.Name() or b""
             name = self._unique(text(raw_name) or "tensor", index)
-            tensor = read_tensor(self._name, name, entry, stored_bytes(self._data, self._model, entry.Buffer()))
+            tensor = self._file.read(index, name)
             self._spend(len(raw_name) + 4 * len(tensor.quantization.scales if tensor.quantization else ()))
-            if entry.Type() in (tflite.TensorType.INT4, tflite.TensorType.FLOAT16) and tensor.data is not None:
-                self._spend(tensor.size)
+            if self._file.is_blockwise(index):
+                self._blockwise.add(index)
             # A converter that does not know a tensor's rank writes it as a scalar.
             if tensor.data is None and ((axes := open_axes(entry)) or not tensor.shape):
                 self._open_axes[tensor] = axes
@@ -312,6 +339,9 @@ class _Reader:
                 self._variables.declare(tensor, tensor)
             self._tensors[index] = tensor
         return self._tensors[index]
+
+    def _made_up(self, stem: str) -> str:
+        return self._unique(stem, len(self._names))
 
     def _unique(self, name: str, index: int) -> str:
         while name in self._names:

@@ -1,11 +1,13 @@
-"""Operators that make a tensor from a shape: SHAPE, FILL and ZEROS_LIKE. Nearly always the compiler folds them."""
+"""Operators that make a tensor from a shape: SHAPE, FILL, RANGE and the like. Nearly always they are folded."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from nnrig.graph import Array, Node, Shape
 from nnrig.ops.axes import integers
+from nnrig.ops.broadcast import broadcast_shape
 from nnrig.ops.movement.padding import zero_of
 from nnrig.ops.operator import ANY_TYPE, Operator, no_limits, require
 from nnrig.ops.views import require_one_type
@@ -24,6 +26,27 @@ def _fill_shapes(node: Node) -> list[Shape]:
     require(node.input(1).volume == 1, "it has several values to fill with")
     require_one_type(node.input(1), node.output)
     return [tuple(integers(node, 0))]
+
+
+def _range_shapes(node: Node) -> list[Shape]:
+    require(all(each.volume == 1 for each in node.given_inputs[:3]), "its start, limit or step is not one number")
+    require_one_type(*node.given_inputs[:3], node.output)
+    start, limit, step = (each.values.ravel()[0] for each in node.given_inputs[:3])
+    with np.errstate(all="ignore"):
+        count = (limit - start) / step if start.dtype.kind == "f" else np.float64(int(limit) - int(start)) / step
+    require(0 <= count < 2**31, "its steps do not lead from its start to its limit")
+    return [(math.ceil(count),)]
+
+
+def _range(node: Node, start: Array, limit: Array, step: Array, *unused: Array) -> Array:
+    """TFLite adds the step again and again, which rounds otherwise than multiplying it."""
+    terms = np.full(node.output.shape, step.ravel()[0])
+    terms[0] = start.ravel()[0]
+    return np.cumsum(terms, dtype=terms.dtype)
+
+
+def _joint_shape(node: Node) -> Shape:
+    return broadcast_shape(*(tuple(integers(node, at)) for at in range(2)))
 
 
 def _zeros_shapes(node: Node) -> list[Shape]:
@@ -51,6 +74,26 @@ OPERATORS = (
         typed_input=1,
         constant_inputs=(0,),
         onnx=("ConstantOfShape",),
+    ),
+    Operator(
+        "RANGE",
+        3,
+        _range_shapes,
+        no_limits,
+        _range,
+        types=("float32", "int32", "int64"),
+        constant_inputs=(0, 1, 2),
+        notes="Its start, limit and step follow from constants and shapes.",
+    ),
+    Operator(
+        "BROADCAST_ARGS",
+        2,
+        lambda node: [(len(_joint_shape(node)),)],
+        _shape_limits,
+        lambda node, *unused: np.array(_joint_shape(node), node.output.dtype),
+        types=("int32", "int64"),
+        constant_inputs=(0, 1),
+        notes="Its inputs follow from constants and shapes.",
     ),
     Operator(
         "ZEROS_LIKE",

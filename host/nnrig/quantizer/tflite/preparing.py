@@ -25,11 +25,15 @@ def _widened(tensor: Tensor) -> Tensor:
 
 
 def with_float_weights(graph: Subgraph) -> Subgraph:
-    """Weights that were stored as float16 or in 8 bits get the values that they stand for."""
+    """Weights that were stored as float16, in 8 bits or sparse get the values that they stand for."""
     wide: dict[Tensor | None, Tensor] = {}
     operators = []
     for operator in graph.operators:
+        operator = replace(operator, inputs=[wide.get(each, each) for each in operator.inputs])
         stored = [each for each in operator.inputs if each and each.data is not None]
+        if operator.name == "DENSIFY" and stored and operator.outputs[0] not in graph.outputs:
+            wide[operator.outputs[0]] = replace(stored[0], name=operator.outputs[0].name)
+            continue
         if operator.name == "DEQUANTIZE" and stored and operator.outputs[0] not in graph.outputs:
             wide[operator.outputs[0]] = replace(_widened(stored[0]), name=operator.outputs[0].name)
             continue

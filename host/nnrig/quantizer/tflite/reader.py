@@ -9,8 +9,11 @@ import tflite
 
 from nnrig.errors import InputError, UnsupportedError
 from nnrig.frontends.damage import DamageError
-from nnrig.frontends.tflite.options import enum_name, options_table
-from nnrig.frontends.tflite.tensors import open_axes, read_tensor, stored_bytes, text, vector
+from nnrig.frontends.tflite import compression
+from nnrig.frontends.tflite.options import builtin_name, enum_name, options_table
+from nnrig.frontends.tflite.storage import Storage
+from nnrig.frontends.tflite.tensors import Tensors, open_axes
+from nnrig.frontends.tflite.vectors import text, vector
 from nnrig.quantizer.tflite.writer import Document, Operator, Signature, Subgraph, Tensor
 
 _READS_PER_BYTE = 8
@@ -43,7 +46,8 @@ def _options(kind: str, operator: Any) -> dict[str, Any]:
 
 class _Reader:
     def __init__(self, data: bytes, name: str) -> None:
-        self._data, self._name, self._model = data, name, tflite.Model.GetRootAs(data)
+        self._storage = Storage(data, name)
+        self._name, self._model = name, self._storage.model
         self._allowance = _READS_PER_BYTE * len(data)
 
     def _each(self, table: Any, field: str) -> list[Any]:
@@ -55,13 +59,14 @@ class _Reader:
 
     def document(self) -> Document:
         model = self._model
-        metadata = {text(each.Name()): self._buffer(each.Buffer()).tobytes() for each in self._each(model, "Metadata")}
-        subgraphs = list(map(self._subgraph, self._each(model, "Subgraphs")))
+        if self._storage.files:
+            raise self._cannot_copy("external buffers")
+        entries = self._each(model, "Metadata")
+        metadata = {text(each.Name()): self._storage.buffer(each.Buffer()).tobytes() for each in entries}
+        metadata.pop(compression.METADATA, None)  # The tensors are read as their values.
+        subgraphs = [self._subgraph(Tensors(self._storage, at)) for at, _ in enumerate(self._each(model, "Subgraphs"))]
         signatures = list(map(self._signature, self._each(model, "SignatureDefs")))
         return Document(subgraphs, text(model.Description()), metadata, signatures)
-
-    def _buffer(self, index: int) -> Any:
-        return stored_bytes(self._data, self._model, index)
 
     def _signature(self, entry: Any) -> Signature:
         graph = self._each(self._model, "Subgraphs")[entry.SubgraphIndex()]
@@ -74,7 +79,8 @@ class _Reader:
         )
         return Signature(text(entry.SignatureKey()), entry.SubgraphIndex(), inputs, outputs)
 
-    def _subgraph(self, graph: Any) -> Subgraph:
+    def _subgraph(self, stored: Tensors) -> Subgraph:
+        graph = stored.subgraph
         entries, names = self._each(graph, "Tensors"), set[str]()
 
         @cache
@@ -84,17 +90,19 @@ class _Reader:
             while name in names:
                 name = f"{name}#{index}"
             names.add(name)
-            return self._tensor(entries[index], name)
+            return self._tensor(stored, index, name)
 
         def tensors(table: Any, field: str) -> list[Any]:
             return [None if index == -1 else tensor(index) for index in vector(table, field).tolist()]
 
         def operator(entry: Any) -> Operator:
             code = self._model.OperatorCodes(entry.OpcodeIndex())
-            name = enum_name(tflite.BuiltinOperator, max(code.BuiltinCode(), code.DeprecatedBuiltinCode()))
+            name = builtin_name(code)
             kind = enum_name(tflite.BuiltinOptions, entry.BuiltinOptionsType()).removeprefix("NONE")
             if not hasattr(tflite.BuiltinOperator, name) or entry.BuiltinOptions2Type() or " " in kind:
                 raise self._cannot_copy(f"the operator {name}")
+            if f"CUSTOM:{text(code.CustomCode())}" == compression.DECODE:
+                raise self._cannot_copy("compressed weights behind TFLM_DECODE")
             return Operator(
                 text(code.CustomCode()) if name == "CUSTOM" else name,
                 tensors(entry, "Inputs"),
@@ -109,11 +117,11 @@ class _Reader:
         inputs, operators = tensors(graph, "Inputs"), list(map(operator, self._each(graph, "Operators")))
         return Subgraph(inputs, operators, tensors(graph, "Outputs"), text(graph.Name()))
 
-    def _tensor(self, entry: Any, name: str) -> Tensor:
-        read = read_tensor(self._name, name, entry, self._buffer(entry.Buffer()))
+    def _tensor(self, stored: Tensors, index: int, name: str) -> Tensor:
+        entry, read = stored.entry(index), stored.read(index, name)
         kind = enum_name(tflite.TensorType, entry.Type()).lower() if read.dtype.hasobject else read.dtype.name
-        if entry.Sparsity() or " " in kind or (read.dtype.hasobject and read.data is not None):
-            raise self._cannot_copy(f"the sparse or non-numeric tensor '{name}'")
+        if " " in kind or (read.dtype.hasobject and read.data is not None):
+            raise self._cannot_copy(f"the non-numeric tensor '{name}'")
         quantization = read.quantization if read.dtype.kind in "iu" else None
         if quantization and np.ptp(quantization.zero_points):
             raise self._cannot_copy(f"a zero point for each channel of '{name}'")

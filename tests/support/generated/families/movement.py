@@ -243,6 +243,27 @@ def shape_(c):
     c.apply([x], c.tensor([len(x.shape)], dtype="int32"), "ShapeOptions", OutType=tflite.TensorType.INT32)
 
 
+def unread_input(c):
+    """A model needs one."""
+    c.variable((1,))
+
+
+@family("RANGE")
+def range_(c):
+    unread_input(c)
+    start, step, count = c.between(-9, 9), c.pick(-3, 1, 2) * (0.3 if c.dtype == "float32" else 1), c.between(1, 90)
+    limit = start + step * count - (step / 2 if c.dtype == "float32" else c.pick(0, np.sign(step) * (abs(step) - 1)))
+    c.apply([c.given(c.tensor(()), each, constant=True) for each in (start, limit, step)], c.tensor([count]))
+
+
+@family("BROADCAST_ARGS")
+def broadcast_args(c):
+    unread_input(c)
+    shape = c.shape()
+    shapes = [tuple(c.pick(size, 1) for size in shape), c.pick(shape, shape[-1:], (1,))]
+    c.apply([c.given(c.tensor([len(each)]), each, constant=True) for each in shapes], c.tensor([len(shape)]))
+
+
 @family("FILL")
 def fill(c):
     value, shape = c.variable(()), c.shape()

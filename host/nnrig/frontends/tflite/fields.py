@@ -1,0 +1,46 @@
+"""Reads flatbuffer tables by the numbers of their fields, where the `tflite` package has no class or no such field."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from flatbuffers import number_types
+from flatbuffers.table import Table
+
+_WORD = 4
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Fields count from 0, in the schema's order. A union takes two."""
+
+    table: Any
+
+    @staticmethod
+    def of(generated: Any) -> "Fields":
+        return Fields(generated._tab)
+
+    @staticmethod
+    def root(data: bytes) -> "Fields":
+        return Fields(Table(data, int.from_bytes(data[:_WORD], "little")))
+
+    def _offset(self, field: int) -> int:
+        return int(self.table.Offset(_WORD + 2 * field))
+
+    def has(self, field: int) -> bool:
+        return bool(self._offset(field))
+
+    def number(self, field: int, kind: str = "Uint32", default: int = 0) -> int:
+        offset = self._offset(field)
+        return (
+            int(self.table.Get(getattr(number_types, f"{kind}Flags"), self.table.Pos + offset)) if offset else default
+        )
+
+    def text(self, field: int) -> bytes:
+        return bytes(self.table.String(self.table.Pos + self._offset(field))) if self.has(field) else b""
+
+    def tables(self, field: int) -> Iterator["Fields"]:
+        if offset := self._offset(field):
+            start = self.table.Vector(offset)
+            for at in range(self.table.VectorLen(offset)):
+                yield Fields(Table(self.table.Bytes, self.table.Indirect(start + _WORD * at)))
