@@ -15,8 +15,9 @@ static NNError call_user(NNContext *context, const NnmLayer *layer) {
     return error;
 }
 
-static void cache_weights(const NNContext *context, const NnmBuffer buffers[], uint32_t count, void *addresses[]) {
-    size_t used = nn_context_fast_size(context);
+/* Into the cache, after its first `used` bytes. */
+static void cache_weights(const NNContext *context, size_t used, const NnmBuffer buffers[], uint32_t count,
+                          void *addresses[]) {
     for (uint32_t i = 0; i < count; i++) {
         if (buffers[i].space != NNM_IN_FILE || nnm_cached_size(&buffers[i]) > context->cache_size - used) continue;
         addresses[i] = memmove(context->cache + used, addresses[i], buffers[i].size);
@@ -28,6 +29,7 @@ static void cache_weights(const NNContext *context, const NnmBuffer buffers[], u
 static NNError run_steps(NNContext *context, NnmArray steps, const NnmLayer *layer) {
     const NnmHeader *model = context->model;
     const NnmStep *step = nnm_at(model, steps.offset);
+    const uint32_t fast = nn_context_fast_size(context);
     NNError error = NN_SUCCESS;
     for (uint32_t left = steps.count; left && !error; left--, step++) {
         const NNKernel *kernel = nn_kernel_table[step->kernel];
@@ -45,10 +47,9 @@ static NNError run_steps(NNContext *context, NnmArray steps, const NnmLayer *lay
         }
 #endif
         void *addresses[NNM_MAX_BUFFERS];
-        uint32_t fast = nn_context_fast_size(context);
         for (uint32_t i = 0; i < step->buffers.count; i++) addresses[i] = nn_context_locate(context, fast, &buffers[i]);
         if (context->cache_size && layer && nnm_rereads_weights(model, layer))
-            cache_weights(context, buffers, step->buffers.count, addresses);
+            cache_weights(context, fast, buffers, step->buffers.count, addresses);
         kernel->run(nnm_at(model, step->params.offset), addresses);
         if (nn_kernel_refused_index(addresses)) return NN_ERROR_INVALID_INDEX;
     }
