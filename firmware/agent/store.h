@@ -1,10 +1,8 @@
-/* Two models in flash, such that a power cut at any moment leaves the one that boots whole.
+/* The runtime's store, as the host writes it: block by block, so that a push can resume. See runtime/store/slots.h.
  *
- * Slot 0's record lies at the store's start and slot 1's at its end; the host lays each model next to its
- * record. A record is written last, after its model has validated, and only into a block that was erased
- * since the board started: an older erase or write may be torn, however clean it reads.
- *
- * A third model may lie on trial in the blocks that those two leave free. It has no record, so a reset forgets it. */
+ * Whatever the host asks, only the block that was erased last is written, and a record only after its model has
+ * validated. A third model may lie on trial in the blocks that the slots leave free. It has no record, so a reset
+ * forgets it. */
 #ifndef STORE_H
 #define STORE_H
 
@@ -13,8 +11,7 @@
 void store_start(void);
 uint32_t store_size(void);
 
-/* The whole or outdated slot with the highest generation, or WIRE_NONE. An outdated one cannot be loaded, and the board
- * then has no model: an upgrade must not quietly bring back the one before. */
+/* As nn_slots_current(), with WIRE_NONE for none. */
 uint32_t store_boot_slot(void);
 
 /* The model in a whole slot or WIRE_ON_TRIAL, or NULL. */

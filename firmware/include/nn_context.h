@@ -61,7 +61,7 @@ NN_SINCE_2_4 NNError nn_context_user_ops_register(NNContext *context, nn_user_op
 NN_SINCE_2_4 nn_user_ops *nn_context_user_ops(NNContext *context);
 
 /* Validates a model and makes it the current one. It is read in place, so it must outlive its use.
- * Returns MODEL_INVALID, MODEL_OUTDATED or KERNEL_MISSING (nn_model_validate() says more), INVALID_PARAMETER if the
+ * Returns MODEL_INVALID, MODEL_OUTDATED or KERNEL_MISSING (nn_model_explain() says more), INVALID_PARAMETER if the
  * model or the context's memory or cache is not aligned to NN_ALIGNMENT, or OUT_OF_MEMORY. After an error no model is
  * loaded.
  */

@@ -40,6 +40,13 @@ int nn_model_validate(const NNModel *memory, size_t size);
 /* Describes a result of nn_model_validate(); NULL for any other number. */
 const char *nn_model_validate_error(int fault);
 
+/* Bytes that hold any explanation whole. */
+#define NN_EXPLANATION_SIZE 96
+
+/* Validates a model and describes the result, with the name of a kernel that is missing. Writes up to `capacity` bytes,
+ * and returns `text`. Calling this links the names of all kernels. */
+const char *nn_model_explain(const NNModel *memory, size_t size, char *text, size_t capacity);
+
 /* The source model's file name. */
 const char *nn_model_name(const NNModel *model);
 

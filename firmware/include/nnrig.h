@@ -7,6 +7,7 @@
 #include "nn_image.h"
 #include "nn_ops.h"
 #include "nn_resource.h"
+#include "nn_store.h"
 #include "nn_tensor_data.h"
 
 #endif
