@@ -24,6 +24,8 @@ class Cpu:
     flags: tuple[str, ...] = ()
     """For the Arm compiler. The runtime chooses its assembly by the feature macros that these define."""
     features: tuple[Feature, ...] = ()
+    kernels: frozenset[str] | None = None
+    """For firmware that is already shipped: the kernels that it links, by name."""
 
     @property
     def firmware_flags(self) -> list[str]:

@@ -56,6 +56,15 @@ class Candidate:
         return [] if isinstance(self.lowered, Alias) else self.lowered
 
     @cached_property
+    def called(self) -> frozenset[str]:
+        """The names of all C kernels that its steps call."""
+        return frozenset(call.kernel for step in self.steps for call in step.calls)
+
+    def lacking_on(self, cpu: Cpu) -> int:
+        """How many of those its firmware does not link."""
+        return 0 if cpu.kernels is None else len(self.called - cpu.kernels)
+
+    @cached_property
     def blocks(self) -> tuple[bytes, ...]:
         """Its packed weights and tables, and the constants that it reads as they are."""
         buffers = [buffer for step in self.steps for buffer in step.buffers]
@@ -140,7 +149,7 @@ class Group:
 
 
 def group_of(nodes: Sequence[Node], cpu: Cpu) -> Group:
-    """Asks every record."""
+    """Asks every record. Where the firmware lacks kernels, only the candidates that need the fewest of them stay."""
     candidates, refusals = list[Candidate](), list[tuple[Kernel, str]]()
     for kernel in registry.KERNELS:
         if not (_is_for(kernel, nodes) and kernel.needs in (None, *cpu.features) and kernel.takes(*nodes)):
@@ -153,7 +162,8 @@ def group_of(nodes: Sequence[Node], cpu: Cpu) -> Group:
             refusals += inner.refusals
         else:
             candidates.append(Candidate(kernel, tuple(nodes)))
-    return Group(tuple(nodes), tuple(candidates), tuple(refusals))
+    fewest = min((each.lacking_on(cpu) for each in candidates), default=0)
+    return Group(tuple(nodes), tuple(each for each in candidates if each.lacking_on(cpu) == fewest), tuple(refusals))
 
 
 def _is_for(kernel: Kernel, nodes: Sequence[Node]) -> bool:

@@ -70,6 +70,7 @@ class Compilation:
         has_budget = budget != Budget(None, None)
         # On a PC, whatever asks for less memory is a rehearsal for a microcontroller.
         cpu = DEFAULT_CPU if self._cpu is HOST and (has_budget or optimize != "speed") else self._cpu
+        cpu = replace(cpu, kernels=self._options.kernels)
 
         def peak_for(goal: Optimize) -> Peak:
             profiles = [group_layers(each, _read_after_run(each, self._options), cpu, goal) for each in self._graphs]
@@ -145,7 +146,7 @@ def _plan(source: Graph, chosen: Mapping[Node, Candidate], options: CompileOptio
     by_user = [step for step in _in_order(steps) if step.kernel == USER_KERNEL]
     pinned = {index[b] for step in by_user for b in step.buffers if isinstance(b, Tensor)} - {*inputs, *outputs}
     contents = writer.Contents(layers, setup, arena.size, inputs, outputs, sorted(pinned), options.fast_ram)
-    if choice.arena_size and choice.copy_weights:
+    if choice.arena_size and choice.copy_weights and (options.kernels is None or "repeat" in options.kernels):
         contents = with_weights_in_ram(contents, choice.arena_size + options.fast_ram)
     # A lowering may pass values between its steps in tensors of its own, which are no layers.
     writable = writable_spans(graph, steps, placer)

@@ -1,5 +1,6 @@
 """The one place where kernels are chosen: which layers run as a group, and then a candidate for each group."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -91,6 +92,8 @@ def group_layers(graph: Graph, needed: Collection[Tensor], cpu: Cpu, optimize: O
 
     def saving(group: Group) -> float:
         together, apart = goal.best(group.candidates), [goal.best(alone[node].candidates) for node in group.nodes]
+        if lacking := together.lacking_on(cpu) - sum(each.lacking_on(cpu) for each in apart):
+            return -lacking * math.inf
         if optimize == "ram" and together.ram > max(each.ram for each in apart):
             return 0
         return sum(map(goal.cost, apart)) - goal.cost(together)
