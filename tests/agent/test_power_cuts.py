@@ -10,6 +10,7 @@ import pytest
 from nnrig.link.fault import BoardResetError
 from support.bench import BOARDS
 from support.bench.fake_board import GEOMETRIES, fake_agent
+from support.bench.field_device import BUILT_IN, field_device, identity, signed
 from support.bench.power_cuts import booted_with, count_operations, model_of_size, push_with_cut
 from support.campaign import CAMPAIGN
 
@@ -102,3 +103,56 @@ def test_a_cut_while_replacing_leaves_the_old_model_the_new_one_or_none_but_neve
             agent.push(new, replace=True)
             assert booted_with(agent) == new
     assert {old, None} <= seen <= {old, None, new}
+
+
+FIELD_GEOMETRIES = {
+    **GEOMETRIES,
+    "small blocks": GEOMETRIES["nucleo-f429zi"].shrunk(256),
+    "small blocks with ECC": GEOMETRIES["nucleo-h743zi"].shrunk(256),
+}
+
+
+@pytest.mark.parametrize("history", [0, 1, 2, 3])
+@pytest.mark.parametrize("flash", FIELD_GEOMETRIES)
+def test_an_export_in_the_field_boots_with_the_old_model_or_the_new_one(flash, history):
+    geometry, size = FIELD_GEOMETRIES[flash], 4500 if CAMPAIGN and flash in BOARDS else 600
+    random.seed(history)
+    old, new, cuts = BUILT_IN, model_of_size("new", size), 0
+    with field_device(geometry, ram_size=8192 if history == 3 else 0) as device:
+        for index in range(history):
+            device.update(signed(old := model_of_size(f"old{index}", size)))
+        operations = -device.order("save").operations + device.update(signed(new)).operations
+        assert operations > size // geometry.unit_size
+        is_quick = CAMPAIGN or geometry.block_size <= 4096 or geometry.has_ecc
+
+        for first in range(operations) if is_quick else (0, 1, *range(operations - 18, operations)):
+            device.order("restore")
+            assert device.order("boot").model == identity(old)
+            device.order("cut", first, cuts)
+            booted = device.update(signed(new))
+            assert booted.result == "RESTARTED" and booted.model in map(identity, (old, new)), first
+            device.order("cut", second := random.randrange(operations - 1), cuts + 1)
+            again = device.update(signed(new))
+            assert again.result == "RESTARTED" and again.model in (booted.model, identity(new)), (first, second)
+            assert device.update(signed(new)).result == "OK"
+            device.order("age")  # an update that ran to its end rests on no torn unit
+            assert device.order("boot").model == identity(new), (first, second)
+            cuts += 2
+    print(f"export, {flash}, after {history}: {size} bytes, {operations} operations, {cuts} cuts")
+
+
+@pytest.mark.parametrize("order", ["revert", "clear"])
+def test_a_cut_while_an_export_erases_leaves_a_whole_model_and_never_an_older_one_than_was_asked_for(order):
+    older, old = model_of_size("older", 600), model_of_size("old", 600)
+    wanted = identity(older if order == "revert" else BUILT_IN)
+    with field_device(FIELD_GEOMETRIES["small blocks with ECC"]) as device:
+        device.update(signed(older))
+        device.update(signed(old))
+        device.order("save")
+        seen = set()
+        for seed in range(60):
+            device.order("restore")
+            device.order("boot")
+            device.order("cut", seed % 2 if order == "clear" else 0, seed)
+            seen.add(device.order(order).model)
+    assert seen == {identity(old), wanted}
