@@ -66,6 +66,7 @@ static int update(size_t size, size_t piece) {
 }
 
 static void put_image(size_t size) {
+    nn_context_model_unload(context);
     for (uint32_t at = 0; at < size; at += config.block_size) board_erase(flash + at);
     board_program(flash, file, (uint32_t)size);
 }

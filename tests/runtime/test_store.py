@@ -199,7 +199,8 @@ def test_any_update_within_the_room_is_taken_and_any_beyond_it_changes_nothing(b
                 assert (answer.result, answer.model) == ("OK", identity(model))
             else:
                 assert (answer.result, answer[1:4]) == ("NO_ROOM", before[1:4])
-            assert after_boot(device) == (before := answer).model
+            assert after_boot(device) == answer.model
+            before = answer
 
 
 SOUND = {"size": 8192, "block_size": 4096, "unit_size": 4}
@@ -228,7 +229,11 @@ def test_a_wrong_configuration_is_named_and_no_flash_is_touched(changes, field):
     }
     fields = SOUND | functions | {"address": ffi.cast("void *", 0x1000)} | changes
     config = ffi.new("NNStoreConfig *", {name: value for name, value in fields.items() if value is not None})
-    store, text, context = ffi.new("NNStore *"), ffi.new("char[96]"), lib.nn_context_init(ffi.NULL, 0, ffi.NULL, 0, ffi.NULL)
+    store, text, context = (
+        ffi.new("NNStore *"),
+        ffi.new("char[96]"),
+        lib.nn_context_init(ffi.NULL, 0, ffi.NULL, 0, ffi.NULL),
+    )
 
     results = [lib.nn_store_mount(store, config, context), lib.nn_store_begin(store, 500), lib.nn_store_clear(store)]
     lib.nn_context_release(context)

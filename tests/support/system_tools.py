@@ -46,6 +46,15 @@ TOOLS = (
         },
     ),
     SystemTool(
+        "Mbed TLS and OpenSSL",
+        lambda: has_headers("mbedtls/pk.h") and shutil.which("openssl") is not None,
+        {
+            "apt-get": ("libmbedtls-dev", "openssl"),
+            "dnf": ("mbedtls-devel", "openssl"),
+            "pacman": ("mbedtls", "openssl"),
+        },
+    ),
+    SystemTool(
         "curl",
         lambda: shutil.which("curl") is not None,
         dict.fromkeys(("apt-get", "dnf", "pacman"), ("curl",)),

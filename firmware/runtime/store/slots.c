@@ -60,7 +60,8 @@ NNStoreError nn_slots_check_model(NNStore *store, NNExtent extent) {
     uint32_t size = UINT32_MAX;
     if (extent.size >= sizeof(NnmHeader)) memcpy(&size, model + offsetof(NnmHeader, size), sizeof size);
     /* Where the size is impossible, validating fails at the header, and parses nothing. */
-    if (size <= extent.size && store->config->verify(store->config->user, model, size, model + size, extent.size - size))
+    if (size <= extent.size &&
+        store->config->verify(store->config->user, model, size, model + size, extent.size - size))
         return nn_slots_fail(store, NN_STORE_BAD_SIGNATURE, extent.size - size);
     int fault = nn_model_validate(model, extent.size);
     if (fault == NN_MODEL_KERNEL_MISSING) store->kernel = nn_missing_kernel(model);

@@ -22,6 +22,8 @@ from nnrig.toolchain.build import ARM_COMPILER, Build, build
 from nnrig.toolchain.paths import cache_dir, firmware_dir, runtime_sources
 
 LINK_FLAGS = ("-nostartfiles", "-Wl,--gc-sections,--build-id=sha1,--nmagic", "-lm")
+_FOR_THE_AGENT = ("runtime/explain.c", "runtime/store/slots.c")
+"""What it needs of the runtime, and an export may lack."""
 _FORMS = {".bin": "binary", ".hex": "ihex"}
 
 
@@ -70,7 +72,9 @@ def _exported_sources(folder: Path) -> list[Path]:
     if not (models := manifest.models):
         raise InputError(f"{folder} holds no exported model. Write it with `nnrig export -o {folder}`.")
     own = [folder / path for model in models.values() for path in model.files if "/" not in path]
-    return sorted(path for path in (*own, *(folder / "runtime").rglob("*")) if path.suffix in (".c", ".S"))
+    sources = sorted(path for path in (*own, *(folder / "runtime").rglob("*")) if path.suffix in (".c", ".S"))
+    exported = {path.name for path in sources}
+    return [*sources, *(firmware_dir() / path for path in _FOR_THE_AGENT if f"nn_{Path(path).name}" not in exported)]
 
 
 def build_for(

@@ -1,6 +1,7 @@
 """`nnrig export`"""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
@@ -15,12 +16,16 @@ from nnrig.cli.read_files import ListInputs
 from nnrig.compiler import CompileOptions
 from nnrig.compiler import export as exporter
 from nnrig.compiler.export_folder import PackageKind, read_manifest
+from nnrig.compiler.export_notes import Room
 from nnrig.compiler.packages import FIRST_VERSION
+from nnrig.compiler.shipped import reserved_kernels, reserved_room
 from nnrig.cpus import DEFAULT_CPU
 from nnrig.errors import InputError
 from nnrig.graph import Graph
+from nnrig.nnm.reader import kernel_name
 from nnrig.samples.media import read_inputs
 from nnrig.targets import Model
+from nnrig.wording import count_of
 
 _MLPERF = "MLPerf Tiny"
 _BUILD_SYSTEMS = "Build systems"
@@ -30,6 +35,7 @@ _NEXT_STEPS = {
     "arduino": "Put the folder in Arduino's `libraries` or PlatformIO's `lib`",
     "cmsis-pack": "Install its .pack file, select the component Machine Learning:nnrig:Models",
 }
+_FIELD = "Updates in the field"
 _RUNNERS_BAUD = 115200
 
 
@@ -71,6 +77,32 @@ def export(
             rich_help_panel=_BUILD_SYSTEMS,
         ),
     ] = None,
+    store: Annotated[
+        bool,
+        Option("--store", help="Add the power-safe store of signed models: see nn_store.h.", rich_help_panel=_FIELD),
+    ] = False,
+    reserve_kernels: Annotated[
+        list[str] | None,
+        Option(
+            "--reserve-kernels",
+            metavar="NAME,NAME",
+            help="Link these too, for later models: names, `alternatives` for this model's layers, or `all`.",
+            rich_help_panel=_FIELD,
+        ),
+    ] = None,
+    reserve_arena: Annotated[
+        str | None,
+        Option("--reserve-arena", metavar="BYTES", help="Make the arena at least this large.", rich_help_panel=_FIELD),
+    ] = None,
+    reserve_for: Annotated[
+        list[Path] | None,
+        Option(
+            "--reserve-for",
+            metavar="MODEL",
+            help="Reserve the kernels and the arena that this model needs; repeatable.",
+            rich_help_panel=_FIELD,
+        ),
+    ] = None,
     _inputs: ListInputs = None,
     mlperf: Annotated[
         bool, Option("--mlperf", help="Build whole firmware for MLPerf Tiny's runner.", rich_help_panel=_MLPERF)
@@ -104,6 +136,8 @@ def export(
             raise InputError("--mlperf builds whole firmware. Drop --cpu, --self-test, --name and --full-api.")
         if package or package_version:
             raise InputError("--mlperf builds whole firmware, which is no package. Drop --package and its version.")
+        if store or reserve_kernels or reserve_arena or reserve_for:
+            raise InputError("--mlperf builds firmware for one model. Drop --store and the --reserve options.")
         _export_mlperf(model, options, embedding, board, baud or _RUNNERS_BAUD, output, as_json)
         return
     if board is not None or baud:
@@ -111,6 +145,8 @@ def export(
     source = Model.read(model, options)
     known = known_answer(source, read_inputs(input, source) if input else None) if self_test else None
     file = embedding.into(source.compile(cpu or DEFAULT_CPU.name).file)
+    reserve = _reserve(source, file.cpu, reserve_kernels or (), reserve_arena, reserve_for or ())
+    memory_size = file.fast_size + (Room.needed_by(file) | reserve.room).size
     paths = exporter.export(
         file,
         output,
@@ -120,6 +156,8 @@ def export(
         full_api,
         package_kind=package,
         package_version=package_version,
+        store=store,
+        reserve=reserve,
     )
     if as_json:
         print_json(
@@ -127,7 +165,7 @@ def export(
                 "output": str(output),
                 "files": paths,
                 "file_bytes": len(file.blob),
-                "memory_bytes": file.memory_size,
+                "memory_bytes": memory_size,
             }
         )
         return
@@ -136,12 +174,33 @@ def export(
             f"Wrote {output}: a model of {len(file.blob):,} bytes, which needs {file.memory_size:,} bytes of RAM."
         )
     )
+    if reserve != exporter.Reserve():
+        more = reserve.kernels - set(map(kernel_name, file.kernels))
+        out.print(
+            f"For later models it reserves {count_of(len(more), 'more kernel')} and "
+            f"{memory_size - file.memory_size:,} more bytes of RAM."
+        )
     next_step = _NEXT_STEPS[read_manifest(output).package.kind].format(include=output / "include")
     out.print(printable(f"{next_step}, and call {name}_init() from {name}.h."))
     if file.fast_size:
         out.print(
             f"{file.fast_size:,} of those bytes are for fast RAM: name its section in {name.upper()}_CACHE_SECTION."
         )
+
+
+def _reserve(
+    source: Model, cpu: str, kernels: Sequence[str], arena: str | None, others: Sequence[Path]
+) -> exporter.Reserve:
+    graphs = (source.graphs or [source.source]) if isinstance(source.source, Graph) else ()
+    words = [word.strip() for text in kernels for word in text.split(",")]
+    names, room = reserved_kernels(words, graphs, cpu, source.options), reserved_room(arena)
+    for path in others:
+        other = Model.read(path)
+        options = replace(other.options, optimize=source.options.optimize, keep_inputs=source.options.keep_inputs)
+        file = replace(other, options=options).compile(cpu).file
+        names |= set(map(kernel_name, file.kernels))
+        room |= Room(file.arena_size, file.handle_count)
+    return exporter.Reserve(frozenset(names), room)
 
 
 def _export_mlperf(

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from nnrig.compiler.export_folder import Entry, Package, PackageKind, read_manifest, update_folder
+from nnrig.compiler.export_notes import Room, model_notes, runtime_notes
 from nnrig.compiler.migration import read_compiled
 from nnrig.compiler.packages import build_files, package_of
 from nnrig.compiler.rendering import render
@@ -39,10 +40,19 @@ class SelfTest:
     shape_profile: int = 0
 
 
+@dataclass(frozen=True)
+class Reserve:
+    """What an export keeps ready for later models."""
+
+    kernels: frozenset[str] = frozenset()
+    room: Room = field(default_factory=Room)
+
+
 def _model_files(
-    model: ModelFile, name: str, inner_tensors: int, self_test: SelfTest | bool | None
+    model: ModelFile, name: str, inner_tensors: int, self_test: SelfTest | bool | None, reserved: Room
 ) -> dict[str, bytes]:
     """True stands for a self-test that the folder has already."""
+    room = Room.needed_by(model) | reserved
     templates = {f"include/{name}.h": "model.h", f"{name}.c": "model.c"}
     if isinstance(self_test, SelfTest):
         templates["self_test.c" if name == DEFAULT_NAME else f"{name}_self_test.c"] = "self_test.c"
@@ -52,6 +62,8 @@ def _model_files(
         "NAME": name.upper(),
         "inner_tensors": inner_tensors,
         "self_test": self_test,
+        "room": room,
+        "notes": model_notes(model, name, replace(room, handles=room.handles + inner_tensors)),
     }
     return {path: render(template, **values) for path, template in templates.items()}
 
@@ -70,7 +82,7 @@ def _migrated(folder: Path, package: Package, name: str, entry: Entry) -> tuple[
             f"{path} is from an earlier nnrig, and cannot be migrated to the new runtime ({error}). Export that "
             f"model again with --name {name}, or delete the file, or export into a new folder."
         ) from error
-    files = _model_files(model, name, int(handles[1]), entry.has_self_test)
+    files = _model_files(model, name, int(handles[1]), entry.has_self_test, Room(*entry.reserved_room))
     return replace(entry, kernels=sorted(map(kernel_name, model.kernels))), files
 
 
@@ -82,14 +94,17 @@ def _exported_path(path: Path) -> str:
 
 def _shared_files(entries: Mapping[str, Entry]) -> dict[str, bytes]:
     """One runtime, with the kernels of all the folder's models."""
-    kernels = {kernel for entry in entries.values() for kernel in entry.kernels}
-    folders = _OPTIONAL_FOLDERS if any(entry.full_api for entry in entries.values()) else ()
+    kernels = {kernel for entry in entries.values() for kernel in (*entry.kernels, *entry.reserved_kernels)}
+    folders = [*_OPTIONAL_FOLDERS] if any(entry.full_api for entry in entries.values()) else []
+    folders += ["store"] * any(entry.store for entry in entries.values())
     root = firmware_dir()
     copied = sorted([*(root / "include").glob("*.h"), *_runtime_files(kernels, folders)])
     files = {_exported_path(path.relative_to(root)): path.read_bytes() for path in copied}
     files[_TUNING] = _tuned(files, entries)
     table = {number: kernel for kernel, number in kernel_numbers().items() if kernel in kernels}
-    files["runtime/nn_kernel_table.c"] = render("kernel_table.c", kernels=table)
+    files["runtime/nn_kernel_table.c"] = render(
+        "kernel_table.c", kernels=table, notes=runtime_notes(list(table.values()))
+    )
     return files
 
 
@@ -114,6 +129,8 @@ def export(
     firmware: Mapping[str, bytes] | None = None,
     package_kind: PackageKind | None = None,
     package_version: str | None = None,
+    store: bool = False,
+    reserve: Reserve | None = None,
 ) -> list[str]:
     """Replace an earlier export of this name in `folder`, and keep or migrate the others. Returns the paths written.
 
@@ -125,11 +142,21 @@ def export(
     if firmware and package.kind:
         raise InputError(f"{folder} holds a package for {package.kind}. Export whole firmware into a new folder.")
     entries = {other: entry for other, entry in earlier.models.items() if other != name}
-    files = _model_files(model, name, inner_tensors, self_test) | dict(firmware or {})
+    reserve = reserve or Reserve()
+    files = _model_files(model, name, inner_tensors, self_test, reserve.room) | dict(firmware or {})
     own, features = sorted(map(package.placed, files)), cpu_named(model.cpu).features
     _check_name(name, own, entries, package)
     kernels = sorted(map(kernel_name, model.kernels))
-    entries[name] = Entry(own, kernels, full_api, "dual_issue" in features, "plain_c" in features)
+    entries[name] = Entry(
+        own,
+        kernels,
+        full_api,
+        "dual_issue" in features,
+        "plain_c" in features,
+        store,
+        sorted(reserve.kernels),
+        [reserve.room.arena, reserve.room.handles],
+    )
     for other in [other for other, entry in entries.items() if retired_kernel_numbers().keys() & entry.kernels]:
         entries[other], renewed = _migrated(folder, package, other, entries[other])
         files |= renewed

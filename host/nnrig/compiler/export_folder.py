@@ -48,6 +48,10 @@ class Entry:
     """It was compiled for a CPU with that feature."""
     plain_c: bool = False
     """Likewise."""
+    store: bool = False
+    reserved_kernels: list[str] = field(default_factory=list)
+    reserved_room: list[int] = field(default_factory=list)
+    """The bytes of the arena and the tensor handles that it has at least."""
 
     @property
     def has_self_test(self) -> bool:
@@ -103,6 +107,10 @@ def read_manifest(folder: Path) -> Manifest:
         known = {*kernel_numbers(), *retired_kernel_numbers()}
         if not all(set(each.files) <= paths and set(each.kernels) <= known for each in models.values()):
             raise ValueError("unknown files or kernels")
+        if not all(
+            len(each.reserved_room) <= 2 and {*map(type, each.reserved_room)} <= {int} for each in models.values()
+        ):
+            raise ValueError("no sizes")
         return Manifest(models, {path: content.get("checksums", {}).get(path, "").split() for path in paths}, package)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{folder / MANIFEST} is damaged. Restore it, or export into a new folder.") from error

@@ -18,7 +18,7 @@ from nnrig.cpus import cpu_named
 from nnrig.errors import InputError, UnsupportedError
 from nnrig.files.access import read_bytes
 from nnrig.graph import Tensor
-from nnrig.nnm.reader import ModelFile
+from nnrig.nnm.reader import HANDLE_SIZE, ModelFile
 from nnrig.toolchain.paths import firmware_dir
 from nnrig.wording import listed, printable
 
@@ -40,6 +40,10 @@ class Room:
     @staticmethod
     def needed_by(file: ModelFile) -> "Room":
         return Room(file.arena_size - file.fast_size, file.handle_count)
+
+    @property
+    def size(self) -> int:
+        return self.arena + self.handles * HANDLE_SIZE
 
     def __or__(self, other: "Room") -> "Room":
         return Room(max(self.arena, other.arena), max(self.handles, other.handles))

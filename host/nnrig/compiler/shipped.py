@@ -10,14 +10,15 @@ from typing import get_args
 from nnrig.compiler.candidates import group_of
 from nnrig.compiler.compile import Compilation
 from nnrig.compiler.compiled import Compiled
-from nnrig.compiler.export_notes import Shipped, ends_of
+from nnrig.compiler.export_notes import Room, Shipped, ends_of
 from nnrig.compiler.footprint import ram_size
 from nnrig.compiler.options import CompileOptions, Optimize
 from nnrig.cpus import cpu_named
 from nnrig.errors import InputError, UnsupportedError
 from nnrig.graph import Graph
+from nnrig.inputs.amounts import byte_count
 from nnrig.kernels import registry
-from nnrig.nnm.format import kernel_numbers
+from nnrig.nnm.format import kernel_numbers, layout, round_up
 from nnrig.nnm.reader import ModelFile, kernel_name
 from nnrig.wording import count_of
 
@@ -103,6 +104,12 @@ def _user(compiled: Compiled, kernel: int) -> str:
             if kernel in layer.kernels:
                 return compiled.in_source_terms(str(file.layer_name(index)))
     return "what it sets up when it loads"
+
+
+def reserved_room(arena: str | None) -> Room:
+    if (size := byte_count(arena or 0)) > (most := layout().constant("NNM_MAX_SIZE")):
+        raise InputError(f"An arena has at most {most:,} bytes, and {size:,} are to be reserved. Reserve fewer.")
+    return Room(round_up(size, 8))
 
 
 def reserved_kernels(words: Iterable[str], graphs: Sequence[Graph], cpu: str, options: CompileOptions) -> set[str]:

@@ -27,7 +27,7 @@ from nnrig.nnm.format import (
     retired_kernel_numbers,
 )
 
-_HANDLE_SIZE = 112
+HANDLE_SIZE = 112
 """NN_TENSOR_SIZEOF on a 32-bit CPU."""
 
 Span = tuple[int, int]
@@ -116,7 +116,7 @@ class ModelFile:
     @property
     def memory_size(self) -> int:
         """What `nn_model_memory_size` gives on a Cortex-M."""
-        return self.arena_size + self.handle_count * _HANDLE_SIZE
+        return self.arena_size + self.handle_count * HANDLE_SIZE
 
     @property
     def fast_size(self) -> int:

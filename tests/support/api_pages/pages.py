@@ -6,7 +6,7 @@ import nnrig.rt as rt
 from nnrig.toolchain.paths import firmware_dir, source_root
 
 C_PAGE, PYTHON_PAGE = (source_root() / "docs" / f"{language}-reference.md" for language in ("c", "python"))
-HEADERS = ("base", "tensor", "tensor_data", "image", "ops", "model", "resource", "context", "engine", "plugin")
+HEADERS = ("base", "tensor", "tensor_data", "image", "ops", "model", "resource", "context", "store", "engine", "plugin")
 
 _C_START = """# C reference
 

@@ -84,6 +84,9 @@ def field_device(geometry, ram_size=0, checks_signatures=True, kernels=frozenset
     command = [_program(kernels), *(str(int(value)) for value in (*geometry, ram_size, checks_signatures))]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}
-    with tempfile.TemporaryDirectory() as folder, subprocess.Popen(command, text=True, env=environment, **pipes) as child:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(command, text=True, env=environment, **pipes) as child,
+    ):
         yield FieldDevice(child, Path(folder) / "file")
         assert not (complaint := child.communicate()[1]), complaint
