@@ -66,7 +66,6 @@ static int update(size_t size, size_t piece) {
 }
 
 static void put_image(size_t size) {
-    nn_context_model_unload(context);
     for (uint32_t at = 0; at < size; at += config.block_size) board_erase(flash + at);
     board_program(flash, file, (uint32_t)size);
 }
@@ -86,6 +85,7 @@ static int obey(const char *order, int first, int second, const char *path) {
     if (!strcmp(order, "clear")) return nn_store_clear(&store);
     if (!strcmp(order, "boot")) return nn_store_mount(&store, &config, context = model_init());
     if (!strcmp(order, "mount")) return nn_store_mount(&store, &config, context);
+    if (!strcmp(order, "put") || !strcmp(order, "restore")) nn_context_model_unload(context);
     if (!strcmp(order, "put")) put_image(read_file(path));
     if (!strcmp(order, "take")) take_image(path);
     if (!strcmp(order, "cut")) fake_flash_cut_after(first, (uint32_t)second);

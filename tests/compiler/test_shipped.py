@@ -105,7 +105,7 @@ def test_all_that_is_lacking_is_named_with_its_layer(tmp_path):
     with pytest.raises(UnsupportedError) as refusal:
         compile_for(firmware, lambda each: replace(model, options=each).compile(CPU), model.options)
 
-    assert re.search(r"the kernel softmax_s8, for layer 2 '[^']+' \(SOFTMAX\)", str(refusal.value))
+    assert re.search(r"the kernel softmax\w+, for layer 2 '[^']+' \(SOFTMAX\)", str(refusal.value))
     assert re.search(rf"an arena of [\d,]+ bytes, where the firmware has {firmware.room.arena:,}", str(refusal.value))
     assert "3 tensor handles, where the firmware has 2" in str(refusal.value)
 

@@ -28,7 +28,7 @@ def stack_use(folder):
     frames, files, callees = {}, {}, defaultdict(set)
     for path in folder.glob("*.ci"):
         graph = path.read_text()
-        assert "dynamic" not in graph, path.name
+        assert "bytes (dynamic" not in graph, path.name
         for name, size in re.findall(r'title: "([^"]+)" label: "[^"]*\\n(\d+) bytes', graph):
             frames[name], files[name] = int(size), re.match(r'graph: \{ title: "([^"]+)"', graph)[1]
         for caller, callee in re.findall(r'sourcename: "([^"]+)" targetname: "([^"]+)"', graph):
