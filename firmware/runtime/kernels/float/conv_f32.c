@@ -48,16 +48,19 @@ void nn_conv_f32_tiles(Job *job) {
 }
 #endif
 
-static bool check(const void *params, const uint32_t sizes[]) {
-    const NNConvF32 *p = params;
+bool nn_conv_f32_fits(const NNConvF32 *p, const uint32_t sizes[]) {
     const NNWindow *w = &p->window;
     if (!nn_window_fits(w, sizes[INPUT] / 4, sizes[OUTPUT] / 4) || p->groups < 1 || !p->band) return false;
     if (w->input_channels % p->groups || w->output_channels % p->groups) return false;
-    if (nn_matrix_size(&p->weights) > sizes[WEIGHTS] || (p->transposed && p->weights.type != NN_WEIGHTS_F32))
-        return false;
     uint32_t row = nn_product(w->x.filter, w->input_channels / p->groups);
     return p->weights.rows == nn_product(w->y.filter, row) && p->weights.columns == (uint32_t)w->output_channels &&
            p->weights.columns <= sizes[BIAS] / 4 && p->weights.rows * CHANNELS + row <= sizes[SCRATCH] / 4;
+}
+
+static bool check(const void *params, const uint32_t sizes[]) {
+    const NNConvF32 *p = params;
+    return nn_matrix_size(&p->weights) <= sizes[WEIGHTS] && (!p->transposed || p->weights.type == NN_WEIGHTS_F32) &&
+           nn_conv_f32_fits(p, sizes);
 }
 
 /* Some channels of one group. */
@@ -146,7 +149,9 @@ static void join_rows(NNWindow *w) {
     w->batches = w->y.input = w->y.output = 1;
 }
 
-static void widen(const NNConvF32 *p, const float *weights, uint32_t first, uint32_t count, float *to) {
+static void widen_matrix(const void *params, const void *stored, uint32_t first, uint32_t count, float *to) {
+    const NNConvF32 *p = params;
+    const float *weights = stored;
     if (!p->transposed) {
         nn_matrix_widen(&p->weights, weights, first, count, CHANNELS, to);
         return;
@@ -155,7 +160,7 @@ static void widen(const NNConvF32 *p, const float *weights, uint32_t first, uint
         for (uint32_t c = 0; c < CHANNELS; c++) *to++ = c < count ? weights[(first + c) * p->weights.rows + row] : 0;
 }
 
-static void run(const void *params, void *const buffers[]) {
+void nn_conv_f32_run(const void *params, void *const buffers[], NNConvF32Widen *widen) {
     NNConvF32 copy = *(const NNConvF32 *)params, *p = &copy; /* RAM is faster than flash */
     join_rows(&p->window);
     const NNWindow *w = &p->window;
@@ -174,7 +179,7 @@ static void run(const void *params, void *const buffers[]) {
             block.channels = rest < CHANNELS ? rest : CHANNELS;
             block.input = input + c / per_group * (uint32_t)block.depth;
             memcpy(block.bias, bias + c, block.channels * sizeof *bias);
-            widen(p, buffers[WEIGHTS], c, block.channels, widened);
+            widen(params, buffers[WEIGHTS], c, block.channels, widened);
             next = at;
             for (uint32_t done = 0; done < pixels;)
                 done += convolve_tiles(p, &block, &next, pixels - done, output + done * channels + c);
@@ -184,5 +189,7 @@ static void run(const void *params, void *const buffers[]) {
         left -= pixels;
     }
 }
+
+static void run(const void *params, void *const buffers[]) { nn_conv_f32_run(params, buffers, widen_matrix); }
 
 const NNKernel nn_kernel_conv_f32 = {check, run, sizeof(NNConvF32), BUFFER_COUNT, OUTPUT};

@@ -16,4 +16,14 @@ typedef struct {
     NNBounds bounds;
 } NNConvF32;
 
+/* For kernels that store the weights in other ways. Their parameters start with an NNConvF32. */
+
+/* Checks all but the weights. The caller has found that they have under 2^29 rows. */
+bool nn_conv_f32_fits(const NNConvF32 *p, const uint32_t sizes[]);
+
+/* Writes `count` columns from `first` on as floats, in rows of NN_CONV_F32_CHANNELS. */
+typedef void NNConvF32Widen(const void *params, const void *weights, uint32_t first, uint32_t count, float *to);
+
+void nn_conv_f32_run(const void *params, void *const buffers[], NNConvF32Widen *widen);
+
 #endif

@@ -12,10 +12,13 @@
  * from, and ends with a multiplier, an addend and a shift for each channel. The high channels' sums stay multiplied by
  * 256, and an output is the addend plus the high word of the product, shifted.
  *
+ * conv_panel_s4 has one of the packed forms, and stores what nn_unpack_nibbles() makes the packed words of.
+ *
  * Scratch: the panel, then two spare words or a block's weights. */
 #include "conv_panel_s8.h"
 
 #include "../../kernel.h"
+#include "nibbles.h"
 #include "rescale.h"
 #include "tile.h"
 #include "widen.h"
@@ -42,7 +45,7 @@ extern Multiply nn_conv_panel_s8_rectified, nn_conv_panel_s8_rectified_4, nn_con
     nn_conv_panel_s8_packed, nn_conv_panel_s8_packed_4, nn_conv_panel_s8_packed_8, nn_conv_panel_s8_widened;
 
 /* With 8 or 16 inputs, entering and leaving a loop would take a tenth of the time. */
-static Multiply *multiplier(NNConvForm form, uint32_t pairs) {
+NN_INLINE Multiply *multiplier(NNConvForm form, uint32_t pairs) {
     static Multiply *const packed[][3] = {
         {nn_conv_panel_s8_rectified, nn_conv_panel_s8_rectified_4, nn_conv_panel_s8_rectified_8},
         {nn_conv_panel_s8_packed, nn_conv_panel_s8_packed_4, nn_conv_panel_s8_packed_8}};
@@ -92,20 +95,24 @@ static void rectified(const Tiles *t, const uint32_t *b, int8_t *to) { multiply_
 static void packed(const Tiles *t, const uint32_t *b, int8_t *to) { multiply_tiles(t, b, to, NN_CONV_PACKED); }
 static void widened(const Tiles *t, const uint32_t *b, int8_t *to) { multiply_tiles(t, b, to, NN_CONV_WIDENED); }
 
-static Multiply *multiplier(NNConvForm form, uint32_t pairs) {
+NN_INLINE Multiply *multiplier(NNConvForm form, uint32_t pairs) {
     (void)pairs;
     return form == NN_CONV_WIDENED ? widened : form == NN_CONV_PACKED ? packed : rectified;
 }
 #endif
 
-static bool check(const void *params, const uint32_t sizes[]) {
-    const NNConvPanelS8 *p = params;
+/* Of a block. */
+NN_INLINE uint32_t stored_words(uint32_t pairs, bool has_nibbles) {
+    return (has_nibbles ? 1 + pairs : 2 * pairs) + RESCALE_WORDS;
+}
+
+NN_INLINE bool fits(const NNConvPanelS8 *p, const uint32_t sizes[], bool has_nibbles) {
     const NNPanel *panel = &p->panel;
     if (!nn_panel_fits(panel, sizes[INPUT], sizes[OUTPUT]) || !p->tiles || p->form > NN_CONV_WIDENED) return false;
     uint32_t blocks = (uint32_t)(panel->groups * ((panel->window.output_channels / panel->groups + BLOCK - 1) / BLOCK));
-    uint32_t stored = 2 * panel->pairs + RESCALE_WORDS, scratch = sizes[SCRATCH] / 4;
-    uint32_t after = p->form == NN_CONV_WIDENED ? stored + 2 * panel->pairs : p->copies ? stored : SPARE_WORDS;
-    return nn_product(blocks, stored) <= sizes[WEIGHTS] / 4 && after <= scratch &&
+    uint32_t copy = stored_words(panel->pairs, false), scratch = sizes[SCRATCH] / 4;
+    uint32_t after = p->form == NN_CONV_WIDENED ? copy + 2 * panel->pairs : p->copies ? copy : SPARE_WORDS;
+    return nn_product(blocks, stored_words(panel->pairs, has_nibbles)) <= sizes[WEIGHTS] / 4 && after <= scratch &&
            nn_product(p->tiles, TILE * panel->pairs) <= scratch - after;
 }
 
@@ -116,27 +123,40 @@ NN_OUT_OF_LINE const uint32_t *fetch_weights(const NNConvPanelS8 *p, const uint3
     return room;
 }
 
+NN_OUT_OF_LINE const uint32_t *fetch_nibbles(const NNConvPanelS8 *p, const uint32_t *weights, uint32_t *room) {
+    uint32_t pairs = p->panel.pairs, before = p->form == NN_CONV_RECTIFIED ? BLOCK : 0;
+    if (before) nn_copy_quads(room, weights, 1);
+    weights = nn_unpack_nibbles(room + before, weights + before, pairs, 1);
+    nn_copy_quads(room + before + 2 * pairs, weights, (RESCALE_WORDS - before) / 4);
+    return room;
+}
+
 /* One group's channels; returns the end of its weights. */
-NN_OUT_OF_LINE const uint32_t *multiply(const NNConvPanelS8 *p, const uint32_t *weights, uint32_t *panel,
-                                        uint32_t pixels, int8_t *output) {
+typedef const uint32_t *Group(const NNConvPanelS8 *p, const uint32_t *weights, uint32_t *panel, uint32_t pixels,
+                              int8_t *output);
+
+NN_INLINE const uint32_t *multiply(const NNConvPanelS8 *p, const uint32_t *weights, uint32_t *panel, uint32_t pixels,
+                                   int8_t *output, bool has_nibbles) {
     uint32_t pairs = p->panel.pairs, pitch = (uint32_t)p->panel.window.output_channels;
     uint32_t channels = pitch / (uint32_t)p->panel.groups, even = pixels / TILE * TILE;
     uint32_t *room = panel + p->tiles * TILE * pairs;
     /* A core with dual issue has a data cache, which keeps the weights as well as a copy would. */
-    bool fetches = p->form == NN_CONV_WIDENED || (p->copies && !NN_DUAL_ISSUE);
-    Multiply *multiply_block = multiplier(p->form, pairs);
+    bool fetches = has_nibbles || p->form == NN_CONV_WIDENED || (p->copies && !NN_DUAL_ISSUE);
+    const uint32_t *(*fetch)(const NNConvPanelS8 *, const uint32_t *, uint32_t *) =
+        has_nibbles ? fetch_nibbles : fetch_weights;
+    Multiply *multiply_block = multiplier(has_nibbles && p->form ? NN_CONV_PACKED : p->form, pairs);
     Tiles whole = {panel, panel + even * pairs, pitch, pairs};
     if (channels < BLOCK) {
         /* The results take the place of the panel, whose tiles are larger, and the wanted ones go on from there. */
         whole.panel_end = panel + (pixels + pixels % TILE) * pairs, whole.pitch = BLOCK;
-        multiply_block(&whole, fetches ? fetch_weights(p, weights, room) : weights, (int8_t *)panel);
+        multiply_block(&whole, fetches ? fetch(p, weights, room) : weights, (int8_t *)panel);
         for (uint32_t c = 0; c < channels; c++)
             for (uint32_t i = 0; i < pixels; i++) output[i * pitch + c] = ((int8_t *)panel)[i * BLOCK + c];
-        return weights + 2 * pairs + RESCALE_WORDS;
+        return weights + stored_words(pairs, has_nibbles);
     }
     Tiles odd = {whole.panel_end, whole.panel_end + TILE * pairs, 0, pairs};
-    for (uint32_t c = 0; c < channels; c += BLOCK, weights += 2 * pairs + RESCALE_WORDS) {
-        const uint32_t *ready = fetches ? fetch_weights(p, weights, room) : weights;
+    for (uint32_t c = 0; c < channels; c += BLOCK, weights += stored_words(pairs, has_nibbles)) {
+        const uint32_t *ready = fetches ? fetch(p, weights, room) : weights;
         int8_t *to = output + (c + BLOCK > channels ? channels - BLOCK : c);
         if (even) multiply_block(&whole, ready, to);
         if (even != pixels) multiply_block(&odd, ready, to + even * pitch);
@@ -144,8 +164,17 @@ NN_OUT_OF_LINE const uint32_t *multiply(const NNConvPanelS8 *p, const uint32_t *
     return weights;
 }
 
-static void run(const void *params, void *const buffers[]) {
-    const NNConvPanelS8 *p = params;
+NN_OUT_OF_LINE const uint32_t *multiply_s8(const NNConvPanelS8 *p, const uint32_t *weights, uint32_t *panel,
+                                           uint32_t pixels, int8_t *output) {
+    return multiply(p, weights, panel, pixels, output, false);
+}
+
+NN_OUT_OF_LINE const uint32_t *multiply_s4(const NNConvPanelS8 *p, const uint32_t *weights, uint32_t *panel,
+                                           uint32_t pixels, int8_t *output) {
+    return multiply(p, weights, panel, pixels, output, true);
+}
+
+NN_INLINE void convolve(const NNConvPanelS8 *p, void *const buffers[], Group *multiply_group) {
     const NNWindow *w = &p->panel.window;
     int32_t pixels = w->batches * w->y.output * w->x.output, per_panel = p->tiles * TILE, groups = p->panel.groups;
     int32_t last = (pixels - 1) / per_panel * per_panel;
@@ -156,9 +185,20 @@ static void run(const void *params, void *const buffers[]) {
             const int8_t *input = (const int8_t *)buffers[INPUT] + group * (w->input_channels / groups);
             int32_t at = first * w->output_channels + group * (w->output_channels / groups);
             nn_panel_gather(buffers[SCRATCH], &p->panel, input, first, count);
-            weights = multiply(p, weights, buffers[SCRATCH], (uint32_t)count, (int8_t *)buffers[OUTPUT] + at);
+            weights = multiply_group(p, weights, buffers[SCRATCH], (uint32_t)count, (int8_t *)buffers[OUTPUT] + at);
         }
     }
 }
 
+static bool check(const void *params, const uint32_t sizes[]) { return fits(params, sizes, false); }
+
+static bool check_s4(const void *params, const uint32_t sizes[]) {
+    const NNConvPanelS8 *p = params;
+    return p->copies && p->form != NN_CONV_WIDENED && fits(p, sizes, true);
+}
+
+static void run(const void *params, void *const buffers[]) { convolve(params, buffers, multiply_s8); }
+static void run_s4(const void *params, void *const buffers[]) { convolve(params, buffers, multiply_s4); }
+
 const NNKernel nn_kernel_conv_panel_s8 = {check, run, sizeof(NNConvPanelS8), BUFFER_COUNT, OUTPUT};
+const NNKernel nn_kernel_conv_panel_s4 = {check_s4, run_s4, sizeof(NNConvPanelS8), BUFFER_COUNT, OUTPUT};

@@ -10,11 +10,13 @@
  * ends at the last channel, and may repeat some.
  *
  * Weights: for each block, [filter row][pair][two channels][tap] words with the first channel in the even bytes, then
- * four NNRescale. Scratch: the panel as [twin][row][pair][point][strip], a block's weights as
- * [filter row][pair][point][channel], and the sums as [point][strip][channel]. */
+ * four NNRescale; winograd_s4 stores what nn_unpack_nibbles() makes those words of. Scratch: the panel as
+ * [twin][row][pair][point][strip], a block's weights as [filter row][pair][point][channel], and the sums as
+ * [point][strip][channel]. */
 #include "winograd_s8.h"
 
 #include "../../kernel.h"
+#include "nibbles.h"
 #include "rescale.h"
 #include "tile.h"
 
@@ -104,15 +106,19 @@ static uint32_t twin_words(const NNWinogradS8 *p) {
     return nn_product(p->rows + (uint32_t)p->window.y.filter - 1, nn_product(pairs_of(&p->window), PANEL_PAIR));
 }
 
-static bool check(const void *params, const uint32_t sizes[]) {
-    const NNWinogradS8 *p = params;
+/* Of a block's weights. */
+NN_INLINE uint32_t stored_words(uint32_t pairs, bool has_nibbles) {
+    return has_nibbles ? 1 + pairs * TAPS : pairs * STORED_PAIR;
+}
+
+NN_INLINE bool fits(const NNWinogradS8 *p, const uint32_t sizes[], bool has_nibbles) {
     const NNWindow *w = &p->window;
     if (!nn_window_fits(w, sizes[INPUT], sizes[OUTPUT]) || !p->rows || !p->twins) return false;
     if (w->input_channels < 4 || w->output_channels < BLOCK) return false;
     uint32_t pairs = nn_product(w->y.filter, pairs_of(w)), scratch = sizes[SCRATCH] / 4;
     if (scratch < SUM_WORDS || pairs > (scratch - SUM_WORDS) / WEIGHTS_PAIR) return false;
     uint32_t blocks = ((uint32_t)w->output_channels + BLOCK - 1) / BLOCK;
-    return nn_product(blocks, pairs * STORED_PAIR + RESCALE_WORDS) <= sizes[WEIGHTS] / 4 &&
+    return nn_product(blocks, stored_words(pairs, has_nibbles) + RESCALE_WORDS) <= sizes[WEIGHTS] / 4 &&
            nn_product(p->twins, twin_words(p)) <= scratch - SUM_WORDS - pairs * WEIGHTS_PAIR;
 }
 
@@ -177,8 +183,14 @@ NN_OUT_OF_LINE void multiply_twin(const NNWinogradS8 *p, const uint32_t *twin, u
     }
 }
 
-static void run(const void *params, void *const buffers[]) {
-    const NNWinogradS8 *p = params;
+/* To where the transform, which writes from `weights` on, overtakes none that it has yet to read. */
+NN_OUT_OF_LINE const uint32_t *unpacked(uint32_t *weights, const uint32_t *stored, uint32_t pairs) {
+    uint32_t *bytes = weights + pairs * (WEIGHTS_PAIR - STORED_PAIR) + STORED_PAIR;
+    nn_unpack_nibbles(bytes, stored, pairs * TAPS, TAPS);
+    return bytes;
+}
+
+NN_INLINE void convolve(const NNWinogradS8 *p, void *const buffers[], bool has_nibbles) {
     const NNWindow *w = &p->window;
     uint32_t pairs = (uint32_t)w->y.filter * pairs_of(w), size = twin_words(p);
     uint32_t *panel = buffers[SCRATCH], *weights = panel + p->twins * size;
@@ -190,13 +202,21 @@ static void run(const void *params, void *const buffers[]) {
             gather_strip(p, panel + i / 2 * size + i % 2, buffers[INPUT], (const int8_t *)weights,
                          strip_at(p, first + i));
         const uint32_t *stored = buffers[WEIGHTS];
-        for (int32_t c = 0; c < channels; c += BLOCK, stored += pairs * STORED_PAIR + RESCALE_WORDS) {
+        for (int32_t c = 0; c < channels; c += BLOCK, stored += stored_words(pairs, has_nibbles) + RESCALE_WORDS) {
             int8_t *output = (int8_t *)buffers[OUTPUT] + (c + BLOCK > channels ? channels - BLOCK : c);
-            nn_winograd_s8_weights(weights, stored, pairs, p->weight_offsets);
+            nn_winograd_s8_weights(weights, has_nibbles ? unpacked(weights, stored, pairs) : stored, pairs,
+                                   p->weight_offsets);
             for (int32_t i = 0; i < count; i += 2)
-                multiply_twin(p, panel + i / 2 * size, weights, stored + pairs * STORED_PAIR, output, first + i);
+                multiply_twin(p, panel + i / 2 * size, weights, stored + stored_words(pairs, has_nibbles), output,
+                              first + i);
         }
     }
 }
 
+static bool check(const void *params, const uint32_t sizes[]) { return fits(params, sizes, false); }
+static bool check_s4(const void *params, const uint32_t sizes[]) { return fits(params, sizes, true); }
+static void run(const void *params, void *const buffers[]) { convolve(params, buffers, false); }
+static void run_s4(const void *params, void *const buffers[]) { convolve(params, buffers, true); }
+
 const NNKernel nn_kernel_winograd_s8 = {check, run, sizeof(NNWinogradS8), BUFFER_COUNT, OUTPUT};
+const NNKernel nn_kernel_winograd_s4 = {check_s4, run_s4, sizeof(NNWinogradS8), BUFFER_COUNT, OUTPUT};

@@ -9,7 +9,7 @@
 #include "wide.h"
 
 enum { INPUT, WEIGHTS, CHANNELS, OUTPUT, BUFFER_COUNT };
-enum { BLOCK = 4 };
+enum { BLOCK = 4, PIXELS = 16 /* that are finished together */ };
 
 _Static_assert(NN_DEPTHWISE_WIDE_MAX_TAPS <= NN_WIDE_CHUNK, "a sum must fit in 32 bits");
 
@@ -24,52 +24,74 @@ static bool check(const void *params, const uint32_t sizes[]) {
            (uint32_t)w->output_channels <= sizes[CHANNELS] / sizeof(NNWideChannel);
 }
 
-/* Sums `width` channels of one pixel. `from` and `tap` are the indices of its first input and weight in the image. */
-NN_INLINE void sum_pixel(NNTensorType type, uint32_t width, const NNDepthwiseWide *p, void *const buffers[],
-                         uint32_t from, uint32_t tap, int32_t rows, int32_t columns, uint32_t sums[BLOCK]) {
-    const NNWindow *w = &p->window;
-    uint32_t channels = (uint32_t)w->output_channels, next = (uint32_t)w->x.dilation * (uint32_t)w->input_channels;
-    uint32_t next_row = (uint32_t)w->y.dilation * (uint32_t)(w->x.input * w->input_channels), four[BLOCK] = {0};
-    int32_t zero = type == NNTensorType_I16 ? 0 : p->input.zero;
-    for (; rows; rows--, from += next_row, tap += (uint32_t)w->x.filter * channels) {
-        for (uint32_t left = (uint32_t)columns, at = from, by = tap; left; left--, at += next, by += channels) {
-            const uint8_t *inputs = (const uint8_t *)buffers[INPUT] + (type == NNTensorType_I16 ? 2 * at : at);
-            const int16_t *weights = (const int16_t *)buffers[WEIGHTS] + by;
+/* Those of a pixel that lie inside the image. Steps are in bytes. The assembly reads this too. */
+typedef struct {
+    uint32_t next_input, next_weight, next_input_row, next_weight_row;
+    uint32_t columns, rows;
+} Taps;
+
+NN_INLINE void sum_pixel(NNWideFormat format, uint32_t width, const uint8_t *input, const uint8_t *weights,
+                         const Taps *t, uint32_t sums[BLOCK]) {
+    uint32_t four[BLOCK] = {0};
+    for (uint32_t row = 0; row < t->rows; row++) {
+        uint32_t at = row * t->next_input_row, by = row * t->next_weight_row;
+        for (uint32_t left = t->columns; left; left--, at += t->next_input, by += t->next_weight) {
             NN_UNROLL
             for (uint32_t i = 0; i < width; i++)
-                four[i] += (uint32_t)nn_times(nn_load_narrow(type, inputs, i) - zero, weights[i]);
+                four[i] += (uint32_t)nn_times(nn_load_narrow(format.type, input + at, i) - format.zero,
+                                              nn_load_narrow(NNTensorType_I16, weights + by, i));
         }
     }
     memcpy(sums, four, sizeof four);
 }
 
-NN_OUT_OF_LINE void sum_any(uint32_t width, const NNDepthwiseWide *p, void *const buffers[], uint32_t from,
-                            uint32_t tap, int32_t rows, int32_t columns, uint32_t sums[BLOCK]) {
+/* For four channels of int16, and at least one tap. */
+void nn_depthwise_wide_sums(const uint8_t *input, const uint8_t *weights, const Taps *taps, uint32_t sums[BLOCK]);
+
+#if !NN_DSP
+void nn_depthwise_wide_sums(const uint8_t *input, const uint8_t *weights, const Taps *taps, uint32_t sums[BLOCK]) {
+    sum_pixel((NNWideFormat){NNTensorType_I16, 0}, BLOCK, input, weights, taps, sums);
+}
+#endif
+
+NN_OUT_OF_LINE void sum_any(NNWideFormat format, uint32_t width, const uint8_t *input, const uint8_t *weights,
+                            const Taps *taps, uint32_t sums[BLOCK]) {
     if (width == 1)
-        sum_pixel(p->input.type, 1, p, buffers, from, tap, rows, columns, sums);
-    else if (p->input.type == NNTensorType_I16)
-        sum_pixel(NNTensorType_I16, BLOCK, p, buffers, from, tap, rows, columns, sums);
-    else if (p->input.type == NNTensorType_U8)
-        sum_pixel(NNTensorType_U8, BLOCK, p, buffers, from, tap, rows, columns, sums);
+        sum_pixel(format, 1, input, weights, taps, sums);
+    else if (format.type == NNTensorType_U8)
+        sum_pixel((NNWideFormat){NNTensorType_U8, format.zero}, BLOCK, input, weights, taps, sums);
     else
-        sum_pixel(NNTensorType_I8, BLOCK, p, buffers, from, tap, rows, columns, sums);
+        sum_pixel((NNWideFormat){NNTensorType_I8, format.zero}, BLOCK, input, weights, taps, sums);
 }
 
 static void convolve_row(const NNDepthwiseWide *p, void *const buffers[], NNCursor at, int32_t c, uint32_t width) {
     const NNWindow *w = &p->window;
-    NNTapRow rows = nn_tap_row(&w->y, at.y);
-    NNWideChannel channels[BLOCK];
-    memcpy(channels, (const NNWideChannel *)buffers[CHANNELS] + c, width * sizeof *channels);
-    int32_t top = nn_input_index(w, at.batch, rows.position, 0) + c / (w->output_channels / w->input_channels);
-    int32_t to = (at.batch * w->y.output + at.y) * w->x.output * w->output_channels + c;
-    for (int32_t x = 0; x < w->x.output; x++, to += w->output_channels) {
-        NNTapRow columns = nn_tap_row(&w->x, x);
-        int32_t tap = (rows.first * w->x.filter + columns.first) * w->output_channels + c;
-        uint32_t sums[BLOCK];
-        sum_any(width, p, buffers, (uint32_t)(top + columns.position * w->input_channels), (uint32_t)tap, rows.count,
-                columns.count, sums);
-        for (uint32_t i = 0; i < width; i++)
-            nn_wide_finish(&p->output, &channels[i], (uint64_t)(int32_t)sums[i], buffers[OUTPUT], (uint32_t)to + i);
+    const NNTapRow rows = nn_tap_row(&w->y, at.y);
+    const uint32_t channels = (uint32_t)w->output_channels, size = p->input.type == NNTensorType_I16 ? 2 : 1;
+    const uint32_t pixel = size * (uint32_t)w->input_channels;
+    Taps taps = {(uint32_t)w->x.dilation * pixel,
+                 2 * channels,
+                 (uint32_t)w->y.dilation * (uint32_t)w->x.input * pixel,
+                 2 * channels * (uint32_t)w->x.filter,
+                 0,
+                 (uint32_t)rows.count};
+    const int32_t top = nn_input_index(w, at.batch, rows.position, 0) + c / (w->output_channels / w->input_channels);
+    const uint8_t *line = (const uint8_t *)buffers[INPUT] + size * (uint32_t)top;
+    const uint8_t *filter = (const uint8_t *)buffers[WEIGHTS] + (uint32_t)rows.first * taps.next_weight_row + 2 * c;
+    uint32_t sums[PIXELS][BLOCK], line_number = (uint32_t)(at.batch * w->y.output + at.y);
+    NNWideSums block = {*sums, width, 0, line_number * (uint32_t)w->x.output * channels + (uint32_t)c, channels};
+    for (int32_t x = 0; x < w->x.output;) {
+        const NNTapRow columns = nn_tap_row(&w->x, x++);
+        const uint8_t *input = line + (uint32_t)columns.position * pixel;
+        const uint8_t *weights = filter + (uint32_t)columns.first * taps.next_weight;
+        taps.columns = (uint32_t)columns.count;
+        if (size == 2 && width == BLOCK && taps.columns && taps.rows)
+            nn_depthwise_wide_sums(input, weights, &taps, sums[block.pixels]);
+        else
+            sum_any(p->input, width, input, weights, &taps, sums[block.pixels]);
+        if (++block.pixels < PIXELS && x < w->x.output) continue;
+        nn_wide_finish_block(&p->output, (const NNWideChannel *)buffers[CHANNELS] + c, &block, buffers[OUTPUT]);
+        block.index += PIXELS * channels, block.pixels = 0;
     }
 }
 

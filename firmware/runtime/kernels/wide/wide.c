@@ -9,6 +9,66 @@ void nn_wide_finish(const NNWideOutput *output, const NNWideChannel *channel, ui
         nn_store_narrow(output->type, values, index, value);
 }
 
+/* Each of these finishes one channel, whose sums start at `from` and whose outputs start at `index`. */
+typedef struct {
+    const uint32_t *from;
+    void *values;
+    uint32_t index;
+} Column;
+
+/* With the multiplier shifted up so that at least 32 bits are dropped, the bias, the rounding and the zero point are
+ * one addend, and the output comes from the high word alone. The shift is from 16 to 63. */
+NN_OUT_OF_LINE void finish_long(const NNWideOutput *output, const NNWideChannel *channel, const NNWideSums *block,
+                                const Column *column) {
+    const uint32_t shift = (uint32_t)channel->shift, down = shift < 32 ? 0 : shift - 32;
+    const int32_t multiplier = (int32_t)((uint32_t)channel->multiplier << (32 + down - shift));
+    const uint64_t bias = (uint64_t)channel->bias_high << 32 | channel->bias_low;
+    const uint64_t addend = bias * (uint32_t)multiplier + ((2 * (uint64_t)output->range.zero + 1) << 31 << down);
+    const int32_t low = output->range.low, high = output->range.high;
+    const uint32_t *from = column->from, *last = from + 4 * (block->pixels - 1), pitch = block->pitch;
+    for (int16_t *to = (int16_t *)column->values + column->index;; from += 4, to += pitch) {
+        int32_t value = (int32_t)((addend + (uint64_t)((int64_t)(int32_t)*from * multiplier)) >> 32) >> down;
+        value = value < low ? low : value;
+        nn_store_narrow(NNTensorType_I16, to, 0, value > high ? high : value);
+        if (from == last) break;
+    }
+}
+
+NN_OUT_OF_LINE void finish_twice(const NNWideOutput *output, const NNWideChannel *channel, const NNWideSums *block,
+                                 const Column *column) {
+    const NNWideChannel by = *channel;
+    const NNOutputRange range = output->range;
+    const Column at = *column;
+    for (uint32_t i = 0, count = block->pixels, pitch = block->pitch; i < count; i++)
+        nn_store_narrow(NNTensorType_I16, at.values, at.index + i * pitch,
+                        nn_to_range(nn_wide_rescale(at.from[4 * i], &by, NN_ROUND_TWICE), range));
+}
+
+static bool leaves_sums_as_they_are(const NNWideOutput *output, const NNWideChannel *channel) {
+    return output->type == NNTensorType_I32 && output->rounding == NN_ROUND_LONG && channel->multiplier == 1 << 14 &&
+           channel->shift == 14 && !(channel->bias_low | (uint32_t)output->range.zero) &&
+           output->range.low == INT32_MIN && output->range.high == INT32_MAX;
+}
+
+void nn_wide_finish_block(const NNWideOutput *output, const NNWideChannel *channels, const NNWideSums *block,
+                          void *values) {
+    const bool is_int16 = output->type == NNTensorType_I16;
+    for (uint32_t c = 0; c < block->channels; c++) {
+        const NNWideChannel *channel = &channels[c];
+        const Column at = {block->sums + c, values, block->index + c};
+        if (is_int16 && output->rounding == NN_ROUND_LONG && channel->shift >= 16 && channel->shift < 64)
+            finish_long(output, channel, block, &at);
+        else if (is_int16 && output->rounding == NN_ROUND_TWICE)
+            finish_twice(output, channel, block, &at);
+        else if (leaves_sums_as_they_are(output, channel))
+            for (uint32_t i = 0, count = block->pixels, pitch = block->pitch; i < count; i++)
+                nn_store_integer(NNTensorType_I32, values, at.index + i * pitch, at.from[4 * i]);
+        else
+            for (uint32_t i = 0; i < block->pixels; i++)
+                nn_wide_finish(output, channel, (uint64_t)(int32_t)at.from[4 * i], values, at.index + i * block->pitch);
+    }
+}
+
 void nn_wide_centre(int16_t *to, NNWideFormat format, const void *values, uint32_t first, uint32_t count) {
     uint32_t i = 0;
     /* Newlib's memmove() may go byte by byte. */

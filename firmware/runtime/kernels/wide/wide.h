@@ -30,6 +30,17 @@ NN_INLINE int32_t nn_wide_rescale(uint64_t sum, const NNWideChannel *channel, ui
 void nn_wide_finish(const NNWideOutput *output, const NNWideChannel *channel, uint64_t sum, void *values,
                     uint32_t index);
 
+/* The sums of up to four channels for some pixels, as int32 in [pixel][4]; and where their outputs go. */
+typedef struct {
+    const uint32_t *sums;
+    uint32_t channels, pixels; /* neither is 0 */
+    uint32_t index, pitch;     /* of the first output, and from one pixel's to the next's */
+} NNWideSums;
+
+/* As nn_wide_finish() on each, in far less time. */
+void nn_wide_finish_block(const NNWideOutput *output, const NNWideChannel *channels, const NNWideSums *block,
+                          void *values);
+
 /* Writes `count` values from `first` on, less their zero point. */
 void nn_wide_centre(int16_t *to, NNWideFormat format, const void *values, uint32_t first, uint32_t count);
 

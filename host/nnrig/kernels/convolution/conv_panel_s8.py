@@ -1,6 +1,6 @@
-"""conv_panel_s8: gathers a panel of pixels, and multiplies it by four channels at a time."""
+"""conv_panel_s8 and conv_panel_s4: gather a panel of pixels, and multiply it by four channels at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from nnrig.graph import Array, Node
 from nnrig.kernels.convolution.geometry import CONVOLUTIONS, is_depthwise
-from nnrig.kernels.convolution.int8_layer import Int8Layer, inexact_rescale, is_int8
+from nnrig.kernels.convolution.int8_layer import Int8Layer, inexact_rescale, int8_layer, is_int8
+from nnrig.kernels.convolution.nibbles import for_unpacking
 from nnrig.kernels.convolution.packing import as_bytes, by_group, in_blocks
 from nnrig.kernels.convolution.panel import Panel, as_words
 from nnrig.kernels.convolution.rescales import upward_rescales
@@ -21,6 +22,7 @@ from nnrig.ops.window import UNIT_AXIS, Axis
 _MOST_TILES = 32
 """By now, fetching the weights once per panel costs 2% of multiplying by them."""
 _LEAST_TILES_TO_COPY = 4
+_LEAST_TILES_TO_UNPACK = 4
 _FLASH_CACHE = 128
 """The fewest bytes of data that a Cortex-M4's flash keeps at hand. Weights that fit are read where they lie."""
 _PANEL_CYCLES = 900
@@ -35,6 +37,11 @@ def _packed(blocks: Array) -> Array | None:
     if blocks.dtype != np.int8 or shared.min() < -(2**15) or 128 * np.abs(high).sum(axis=(2, 3)).max() >= 2**23:
         return None
     return np.asarray(shared.swapaxes(1, 2).astype("<i2"))
+
+
+def _has_nibbles(layer: Int8Layer) -> bool:
+    """Whether its weights fit 4 bits, and can be packed once they are unpacked."""
+    return layer.has_nibbles and 128 * np.abs(layer.filters).sum(axis=(1, 2, 3), dtype=np.int64).max() < 2**23
 
 
 def _rectified(layer: Int8Layer, groups: int) -> Array | None:
@@ -54,9 +61,11 @@ def _pack(panel: Panel) -> tuple[bytes, str, int]:
     assert layer.rescales is not None
     blocks, rescales = (in_blocks(each, block, panel.groups) for each in (panel.weights(), layer.rescales))
     if (packed := _packed(blocks)) is not None:
+        low_and_high = np.stack([blocks[:, 2:], blocks[:, :2]], axis=-1).swapaxes(1, 2)
+        stored = for_unpacking(low_and_high, lift=0) if _has_nibbles(layer) else (packed,)
         if (short := _rectified(layer, panel.groups)) is None:
-            return by_group(len(blocks), packed, rescales), "PACKED", 0
-        return by_group(len(blocks), short[..., 0], packed, short[..., 1:]), "RECTIFIED", 0
+            return by_group(len(blocks), *stored, rescales), "PACKED", 0
+        return by_group(len(blocks), short[..., 0], *stored, short[..., 1:]), "RECTIFIED", 0
     words, offsets = as_bytes(as_words(blocks))
     return by_group(len(blocks), words, rescales), "WIDENED", offsets
 
@@ -73,6 +82,7 @@ def _tile_cycles(panel: Panel) -> float:
 def _least_tiles(panel: Panel, unit: int) -> int:
     """A multiple of `unit`. Unless that is 1, enough to make a panel worth starting, if they take few bytes."""
     enough = min(int(8 * _PANEL_CYCLES / _tile_cycles(panel)), _CHEAP // panel.tile_size) if unit > 1 else 1
+    enough = max(enough, _LEAST_TILES_TO_UNPACK * unit // 2) if _has_nibbles(panel.layer) else enough
     return min(max(enough // unit, 1) * unit, panel.tiles)
 
 
@@ -81,11 +91,14 @@ def _lower(turns: bool, unit: int, node: Node) -> Lowered:
     layer, (weights, form, weight_offsets), overlaps = panel.layer, _pack(panel), panel.overlaps(unit, True)
     assert layer.rescales is not None
     block_size = 8 * panel.pairs + constant("NN_CONV_BLOCK") * layer.rescales[0].nbytes
+    has_nibbles = _has_nibbles(layer)
     least_room = block_size + 8 * panel.pairs if form == "WIDENED" else constant("NN_CONV_SPARE")
+    least_room = block_size if has_nibbles else least_room
 
     def fitted(backwards: bool, scratch: int) -> Step:
         beside_copy = min((scratch - block_size) // panel.tile_size, panel.tiles)
-        copies = form != "WIDENED" and block_size > _FLASH_CACHE and beside_copy >= _LEAST_TILES_TO_COPY
+        pays = form != "WIDENED" and block_size > _FLASH_CACHE and beside_copy >= _LEAST_TILES_TO_COPY
+        copies = has_nibbles or pays
         room = block_size if copies else least_room
         most = min((scratch - room) // panel.tile_size, _MOST_TILES) // unit * unit
         panels = -(-panel.tiles // max(most, 1))
@@ -100,7 +113,9 @@ def _lower(turns: bool, unit: int, node: Node) -> Lowered:
             backwards=backwards,
         )
         buffers = (layer.input, weights, layer.output, Scratch(room + tiles * panel.tile_size))
-        return Step("conv_panel_s8", block, buffers, overlaps, partial(fitted, backwards))
+        return Step(
+            "conv_panel_s4" if has_nibbles else "conv_panel_s8", block, buffers, overlaps, partial(fitted, backwards)
+        )
 
     least = least_room + _least_tiles(panel, unit) * panel.tile_size
     return layer.with_clamp(node, replace(fitted(False, least), backwards=fitted(True, least)))
@@ -125,9 +140,22 @@ def _cycles(turns: bool, unit: int, node: Node) -> float:
     return panel.groups * (gathering + starting + fetching + panel.tiles * _tile_cycles(panel))
 
 
-def _record(form: str, turns: bool, unit: int, takes: Callable[[Node], bool]) -> Kernel:
+def _records(form: str, turns: bool, unit: int, takes: Callable[[Node], bool]) -> Iterator[Kernel]:
+    def takes_bits(has_nibbles: bool, node: Node) -> bool:
+        return takes(node) and _has_nibbles(int8_layer(node)) == has_nibbles
+
     lower, cycles = partial(_lower, turns, unit), partial(_cycles, turns, unit)
-    return Kernel("conv_panel_s8", CONVOLUTIONS, lower, cycles, 7100, takes=takes, refusal=inexact_rescale, form=form)
+    for name, has_nibbles, code in (("conv_panel_s8", False, 7100), ("conv_panel_s4", True, 6600)):
+        yield Kernel(
+            name,
+            CONVOLUTIONS,
+            lower,
+            cycles,
+            code,
+            takes=partial(takes_bits, has_nibbles),
+            refusal=inexact_rescale,
+            form=form,
+        )
 
 
 def _takes(node: Node) -> bool:
@@ -135,8 +163,8 @@ def _takes(node: Node) -> bool:
 
 
 KERNELS = (
-    _record("", True, 2, _takes),
-    _record("from one tile", True, 1, _takes),
+    *_records("", True, 2, _takes),
+    *_records("from one tile", True, 1, _takes),
     # Shape profiles store weights once, and in another profile the layer may be wider.
-    _record("as for any width", False, 2, lambda node: _takes(node) and window_of(node).x == UNIT_AXIS),
+    *_records("as for any width", False, 2, lambda node: _takes(node) and window_of(node).x == UNIT_AXIS),
 )

@@ -1,10 +1,13 @@
-"""dense_s8: one row at a time, with two channels' weights in each int16."""
+"""dense_s8 and dense_s4: one row at a time, with two or four channels' weights in each int16."""
+
+from functools import partial
 
 import numpy as np
 
 from nnrig.graph import Array, Node
 from nnrig.kernels.convolution.geometry import CONVOLUTIONS, group_count, is_one_dot_product
 from nnrig.kernels.convolution.int8_layer import Int8Layer, inexact_rescale, int8_layer, is_int8, wide_weights
+from nnrig.kernels.convolution.nibbles import for_dot
 from nnrig.kernels.convolution.packing import by_group, padded
 from nnrig.kernels.record import Kernel, per_mac
 from nnrig.kernels.step import Lowered, Step, constant, params
@@ -14,8 +17,8 @@ _MOST_ROWS = 8
 """Each call of dense_s8 takes an entry in the file, and for more rows conv_panel_s8 is faster."""
 
 
-def _takes(node: Node) -> bool:
-    if not is_int8(node) or group_count(node) > 1:
+def _takes(has_nibbles: bool, node: Node) -> bool:
+    if not is_int8(node) or int8_layer(node).has_nibbles != has_nibbles or group_count(node) > 1:
         return False
     window = int8_layer(node).window
     if window.pixels == 1:
@@ -52,4 +55,18 @@ def _lower(node: Node) -> Lowered:
     return layer.with_clamp(node, step)
 
 
-KERNELS = (Kernel("dense_s8", CONVOLUTIONS, _lower, per_mac(1.8, 22), 950, takes=_takes, refusal=_refusal),)
+def _lower_s4(node: Node) -> Lowered:
+    layer = int8_layer(node)
+    assert layer.rescales is not None
+    nibbles, least = for_dot(padded(layer.filters.reshape(len(layer.filters), -1), 1, WORD))
+    even_then_odd = nibbles.reshape(len(nibbles), -1, 2, 2).swapaxes(2, 3)
+    block = params("NNDenseS4", input_words=even_then_odd.shape[1], output_channels=len(layer.filters))
+    weights = by_group(len(nibbles), even_then_odd, least, padded(layer.rescales, 0, WORD))
+    step = Step("dense_s4", block, (layer.input, weights, layer.output)).row_by_row(layer.window.pixels)
+    return layer.with_clamp(node, step)
+
+
+KERNELS = (
+    Kernel("dense_s8", CONVOLUTIONS, _lower, per_mac(1.8, 22), 950, takes=partial(_takes, False), refusal=_refusal),
+    Kernel("dense_s4", CONVOLUTIONS, _lower_s4, per_mac(1.8, 30), 950, takes=partial(_takes, True), refusal=_refusal),
+)

@@ -8,6 +8,7 @@ import numpy as np
 
 from nnrig.graph import Array, Node, Tensor
 from nnrig.kernels.convolution.geometry import with_taps_along_x
+from nnrig.kernels.convolution.nibbles import fits_nibbles
 from nnrig.kernels.convolution.rescales import INEXACT, rescales_of
 from nnrig.kernels.elementwise.clamp import clamp_steps
 from nnrig.kernels.matrix import fits_int8
@@ -35,6 +36,10 @@ class Int8Layer:
     @property
     def filters(self) -> Array:
         return self.channels.filters
+
+    @cached_property
+    def has_nibbles(self) -> bool:
+        return fits_nibbles(self.filters)
 
     @property
     def is_rectified(self) -> bool:

@@ -1,11 +1,14 @@
-"""conv_small_s8 and depthwise_small_s8: exact at any scale, with little code and nine bytes for each channel."""
+"""conv_small_s8, conv_small_s4 and depthwise_small_s8: exact at any scale, with little code and small tables."""
+
+from functools import partial
 
 import numpy as np
 
 from nnrig.graph import Array, Node
 from nnrig.kernels.convolution.geometry import CONVOLUTIONS, is_depthwise
 from nnrig.kernels.convolution.int8_layer import int8_layer, is_int8, wide_weights
-from nnrig.kernels.convolution.packing import in_blocks, padded
+from nnrig.kernels.convolution.nibbles import for_dot
+from nnrig.kernels.convolution.packing import by_group, in_blocks, padded
 from nnrig.kernels.convolution.panel import Panel, as_words
 from nnrig.kernels.overlaps import output_lead
 from nnrig.kernels.record import Kernel
@@ -17,6 +20,13 @@ from nnrig.ops.window import Axis
 
 _FINISH = 34
 """Cycles, from a sum to its output."""
+_MOST_NIBBLES = 2**31 // (128 * 0xF0)
+"""So many products of an input and a nibble, which lies high in its byte, fit in an int32."""
+
+
+def _has_nibbles(node: Node) -> bool:
+    layer = int8_layer(node)
+    return layer.has_nibbles and layer.filters[0].size <= _MOST_NIBBLES
 
 
 def _table(channels: Channels, biases: Array) -> bytes:
@@ -33,9 +43,14 @@ def _lower_conv(node: Node) -> Lowered:
     panel = Panel.of(node, turns=True)
     layer, channels = panel.layer, panel.layer.channels
     block = params("NNConvSmallS8", panel=panel.fields(), output=_output_fields(channels))
-    weights = as_words(padded(panel.weights().reshape(panel.groups, -1, panel.pairs, 2), 1, WORD)).tobytes()
+    filters = padded(panel.weights().reshape(panel.groups, -1, panel.pairs, 2), 1, WORD)
+    if _has_nibbles(node):
+        nibbles, least = for_dot(filters.reshape(-1, 2 * panel.pairs))
+        name, weights = "conv_small_s4", by_group(len(nibbles), least, nibbles)
+    else:
+        name, weights = "conv_small_s8", as_words(filters).tobytes()
     buffers = (layer.input, weights, _table(channels, channels.raw_biases), layer.output, Scratch(panel.tile_size))
-    return layer.with_flips(node, Step("conv_small_s8", block, buffers, panel.overlaps(1, either_way=False)))
+    return layer.with_flips(node, Step(name, block, buffers, panel.overlaps(1, either_way=False)))
 
 
 def _conv_cycles(node: Node) -> float:
@@ -78,6 +93,10 @@ def _takes_depthwise(node: Node) -> bool:
     return window.input_channels == window.output_channels >= WORD
 
 
+def _takes_conv(has_nibbles: bool, node: Node) -> bool:
+    return is_int8(node) and not _takes_depthwise(node) and _has_nibbles(node) == has_nibbles
+
+
 KERNELS = (
     Kernel(
         "conv_small_s8",
@@ -85,9 +104,10 @@ KERNELS = (
         _lower_conv,
         _conv_cycles,
         2250,
-        takes=lambda node: is_int8(node) and not _takes_depthwise(node),
+        takes=partial(_takes_conv, False),
         refusal=wide_weights,
     ),
+    Kernel("conv_small_s4", CONVOLUTIONS, _lower_conv, _conv_cycles, 2300, takes=partial(_takes_conv, True)),
     Kernel(
         "depthwise_small_s8",
         CONVOLUTIONS,

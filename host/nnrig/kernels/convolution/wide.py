@@ -1,6 +1,9 @@
-"""conv_wide, depthwise_wide and dense_wide."""
+"""conv_wide, depthwise_wide, dense_wide and dense_wide_s4."""
+
+from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nnrig.graph import Array, Node
 from nnrig.kernels.convolution.geometry import (
@@ -10,6 +13,8 @@ from nnrig.kernels.convolution.geometry import (
     is_one_dot_product,
     with_taps_along_x,
 )
+from nnrig.kernels.convolution.nibbles import fits_nibbles, for_dot
+from nnrig.kernels.convolution.packing import padded
 from nnrig.kernels.overlaps import band_overlap
 from nnrig.kernels.record import Kernel, is_integer, per_mac
 from nnrig.kernels.step import Lowered, Scratch, Step, constant, params
@@ -19,43 +24,66 @@ from nnrig.ops.convolution.definition import as_filters, channel_scales, roundin
 from nnrig.ops.weights import centred
 
 _LEAST_PIXELS, _MOST_PIXELS = 8, 32
+_MOST_NIBBLES = 2**31 // (15 << 15)
+"""So many products of an int16 and a nibble fit in an int32."""
 
 
-def _channels(node: Node, zero_offset: int = 0) -> bytes:
-    bias, quantization = node.optional_input(2), node.input(1).quantization
+def centred_rows(node: Node) -> Array:
+    """The weights less their zero points, as [channel, input]."""
+    filters = as_filters(node, centred(node.input(1), node.input(1).values))
+    return filters.reshape(len(filters), -1).astype(np.int16)
+
+
+def channels_of(node: Node, weight_zeros: ArrayLike = 0) -> bytes:
+    bias = node.optional_input(2)
+    return channel_table(channel_scales(node), rounding_of(node), bias.values.ravel() if bias else 0, weight_zeros)
+
+
+def output_of(node: Node) -> dict[str, object]:
+    return output_fields(node.output, node.options.activation, rounding_of(node))
+
+
+def _zero_points(node: Node) -> Array:
+    quantization = node.input(1).quantization
     assert quantization
-    biases = bias.values.ravel() if bias else 0
-    zeros = quantization.zero_points + zero_offset
-    return channel_table(channel_scales(node), rounding_of(node), biases, zeros)
+    return quantization.zero_points
 
 
 def _ends(node: Node) -> dict[str, object]:
-    output = output_fields(node.output, node.options.activation, rounding_of(node))
-    return {"input": format_fields(node.input()), "output": output}
+    return {"input": format_fields(node.input()), "output": output_of(node)}
 
 
 def _lower_depthwise(node: Node) -> Lowered:
     window = with_taps_along_x(window_of(node))
-    filters = as_filters(node, centred(node.input(1), node.input(1).values))
-    weights = filters.reshape(len(filters), -1).T.astype("<i2").tobytes()
+    weights = centred_rows(node).T.astype("<i2").tobytes()
     block = params("NNDepthwiseWide", window=window.fields(), **_ends(node))
     overlap = band_overlap(node, window, window.x.output)
-    return [Step("depthwise_wide", block, (node.input(), weights, _channels(node), node.output), (overlap,))]
+    return [Step("depthwise_wide", block, (node.input(), weights, channels_of(node), node.output), (overlap,))]
 
 
 def _lower_dense(node: Node) -> Lowered:
     filters: Array = as_filters(node, node.input(1).values)
     offset = -128 if filters.dtype == np.uint8 else 0
     rows = filters.reshape(len(filters), -1).astype(np.int16) + offset
-    block = params("NNDenseWide", inputs=rows.shape[1], outputs=len(rows), **_ends(node))
-    scratch = Scratch(2 * round_up(rows.shape[1]))
-    buffers = (node.input(), pack_for_dot(rows), _channels(node, offset), node.output, scratch)
-    return [Step("dense_wide", block, buffers)]
+    return _dense("dense_wide", node, pack_for_dot(rows), _zero_points(node) + offset)
+
+
+def _lower_dense_s4(node: Node) -> Lowered:
+    rows = centred_rows(node)
+    nibbles, least = for_dot(rows)
+    return _dense("dense_wide_s4", node, padded(nibbles, 1, 4).tobytes(), -least[: len(rows)])
+
+
+def _dense(kernel: str, node: Node, weights: bytes, zeros: Array) -> Lowered:
+    inputs = node.input(1).volume // node.output.volume
+    block = params("NNDenseWide", inputs=inputs, outputs=node.output.volume, **_ends(node))
+    buffers = (node.input(), weights, channels_of(node, zeros), node.output, Scratch(2 * round_up(inputs)))
+    return [Step(kernel, block, buffers)]
 
 
 def _lower_conv(node: Node) -> Lowered:
     window, groups = with_taps_along_x(window_of(node)), group_count(node)
-    weights, channels = node.input(1), _channels(node)
+    weights, channels = node.input(1), channels_of(node, _zero_points(node))
     filters = weights if weights.data is None else as_filters(node, weights.values).tobytes()
     multiple = constant("NN_CONV_WIDE_STEP")
     column_size = 2 * round_up(weights.volume // window.output_channels, multiple)
@@ -89,6 +117,8 @@ def _conv_cycles(node: Node) -> float:
 
 def _depthwise_cycles(node: Node) -> float:
     window = window_of(node)
+    if node.input().dtype == np.int16 and window.input_channels == window.output_channels:
+        return per_mac(3.5, 35 + 5 * window.y.filter + 90 / window.x.output)(node)
     return per_mac(11, 100)(node) + window.pixels * (100 + 40 * window.y.filter * window.x.filter)
 
 
@@ -96,9 +126,12 @@ def _is_constant(node: Node) -> bool:
     return is_integer(node) and node.input(1).data is not None
 
 
-def _takes_dense(node: Node) -> bool:
+def _takes_dense(has_nibbles: bool, node: Node) -> bool:
     window = window_of(node)
-    return _is_constant(node) and group_count(node) == window.pixels == 1 and is_one_dot_product(window)
+    if not (_is_constant(node) and group_count(node) == window.pixels == 1 and is_one_dot_product(window)):
+        return False
+    rows = centred_rows(node)
+    return (rows.shape[1] <= _MOST_NIBBLES and fits_nibbles(rows)) == has_nibbles
 
 
 def _too_many_taps(node: Node) -> str | None:
@@ -122,5 +155,6 @@ KERNELS = (
         takes=lambda node: _is_constant(node) and is_depthwise(node),
         refusal=_too_many_taps,
     ),
-    Kernel("dense_wide", CONVOLUTIONS, _lower_dense, per_mac(2.5, 130), 1700, takes=_takes_dense),
+    Kernel("dense_wide", CONVOLUTIONS, _lower_dense, per_mac(2.5, 130), 1700, takes=partial(_takes_dense, False)),
+    Kernel("dense_wide_s4", CONVOLUTIONS, _lower_dense_s4, per_mac(2.2, 130), 1500, takes=partial(_takes_dense, True)),
 )

@@ -1,4 +1,7 @@
-"""winograd_s8: filters three taps wide, in half the multiplications. The weights are transformed as they are needed."""
+"""winograd_s8 and winograd_s4: filters three taps wide, in half the multiplications.
+
+The weights are transformed as they are needed.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -8,6 +11,7 @@ import numpy as np
 from nnrig.graph import Array, Node
 from nnrig.kernels.convolution.geometry import CONVOLUTIONS, group_count
 from nnrig.kernels.convolution.int8_layer import Int8Layer, inexact_rescale, int8_layer, is_int8
+from nnrig.kernels.convolution.nibbles import LIFTED, for_unpacking
 from nnrig.kernels.convolution.packing import as_bytes, by_group, in_blocks
 from nnrig.kernels.record import Kernel
 from nnrig.kernels.step import Lowered, Overlap, Scratch, Step, constant, params
@@ -66,8 +70,13 @@ class _Strips:
         # From [word, half, parity, channel, row, tap].
         filters = words.reshape(-1, 2, 2, *words.shape[2:]).transpose(3, 4, 0, 2, 5, 1)
         blocks = in_blocks(filters, _BLOCK)
-        stored, offsets = as_bytes(blocks.reshape(len(blocks), 2, 2, -1, 3, 2).transpose(0, 3, 1, 4, 5, 2))
-        return by_group(len(blocks), stored, in_blocks(layer.rescales, _BLOCK)), offsets
+        taps = blocks.reshape(len(blocks), 2, 2, -1, 3, 2).transpose(0, 3, 1, 4, 5, 2)
+        rescales = in_blocks(layer.rescales, _BLOCK)
+        if layer.has_nibbles:
+            nibbles = for_unpacking(taps.swapaxes(2, 3).reshape(len(blocks), -1, 2, 2, 2))
+            return by_group(len(blocks), *nibbles, rescales), LIFTED
+        stored, offsets = as_bytes(taps)
+        return by_group(len(blocks), stored, rescales), offsets
 
     def cycles(self) -> float:
         window = self.layer.window
@@ -75,9 +84,13 @@ class _Strips:
         tiles = int(np.maximum.reduceat(heights, np.arange(0, len(heights), 2)).sum())
         gathering = (heights + window.y.filter - 1).sum() * (100 + 50 * self.pairs)
         pairs = window.y.filter * self.pairs
-        transforming = -(-tiles // (2 * self.least_tiles)) * pairs * 100
+        transforming = -(-tiles // (2 * self.least_tiles)) * pairs * (120 if self.layer.has_nibbles else 100)
         block = transforming + 90 * len(heights) + tiles * (300 + 102 * pairs) + heights.sum() * 300
         return float(gathering + -(-window.output_channels // _BLOCK) * block)
+
+
+def _name(has_nibbles: bool) -> str:
+    return "winograd_s4" if has_nibbles else "winograd_s8"
 
 
 def _lower(most_rows: int, node: Node) -> Lowered:
@@ -100,13 +113,13 @@ def _lower(most_rows: int, node: Node) -> Lowered:
             input_zero=layer.input.zero_point,
         )
         buffers = (layer.input, weights, layer.output, Scratch(room + twins * twin_size))
-        return Step("winograd_s8", block, buffers, (overlap,), fitted)
+        return Step(_name(layer.has_nibbles), block, buffers, (overlap,), fitted)
 
     return layer.with_clamp(node, fitted(room + min(-(-most_rows // strips.rows), all_twins) * twin_size))
 
 
-def _takes(node: Node) -> bool:
-    if not is_int8(node) or group_count(node) > 1:
+def _takes(has_nibbles: bool, node: Node) -> bool:
+    if not is_int8(node) or int8_layer(node).has_nibbles != has_nibbles or group_count(node) > 1:
         return False
     window = int8_layer(node).turned().window
     is_plain = all(axis.stride == 1 and axis.reach == axis.filter for axis in (window.y, window.x))
@@ -119,17 +132,17 @@ def _refusal(node: Node) -> str | None:
     return inexact_rescale(node)
 
 
-def _record(most_rows: int) -> Kernel:
+def _record(most_rows: int, has_nibbles: bool) -> Kernel:
     return Kernel(
-        "winograd_s8",
+        _name(has_nibbles),
         CONVOLUTIONS,
         partial(_lower, most_rows),
         lambda node: _Strips.of(most_rows, node).cycles(),
         3100,
-        takes=_takes,
+        takes=partial(_takes, has_nibbles),
         refusal=_refusal,
         form=f"from {most_rows} tiles",
     )
 
 
-KERNELS = (_record(8), _record(2))
+KERNELS = tuple(_record(most_rows, has_nibbles) for has_nibbles in (False, True) for most_rows in (8, 2))

@@ -1,0 +1,107 @@
+/* conv_f32 and dense_f32 for weights that are an NNMatrixS4, with the same buffers. */
+#include "layers_s4.h"
+
+#include "../../kernel.h"
+#include "../arch/dsp/elementwise.h"
+#include "clamp_f32.h"
+
+enum { INPUT, WEIGHTS, BIAS, OUTPUT, SCRATCH };
+enum { GROUP = NN_MATRIX_S4_GROUP };
+
+_Static_assert(GROUP == NN_CONV_F32_CHANNELS, "conv_f32 widens a group at a time");
+
+NN_INLINE void split(uint32_t nibbles, int32_t values[GROUP]) {
+    NN_UNROLL for (int c = 0; c < GROUP; c++) values[c] = (int32_t)(nibbles >> 4 * c & 15);
+}
+
+NN_INLINE void hold(float x[GROUP]) { NN_UNROLL for (int c = 0; c < GROUP; c++) NN_HOLD_FLOAT(x[c]); }
+
+/* A row's weights, before their scales. */
+NN_INLINE void centre(uint32_t nibbles, const int32_t zeros[GROUP], float steps[GROUP]) {
+    int32_t values[GROUP];
+    split(nibbles, values);
+    NN_UNROLL for (int c = 0; c < GROUP; c++) steps[c] = (float)(values[c] - zeros[c]);
+    hold(steps);
+}
+
+static NNMatrixS4 matrix_of(const NNConvF32S4 *p) {
+    return (NNMatrixS4){p->conv.weights.rows, p->conv.weights.columns, p->block};
+}
+
+static bool check_conv(const void *params, const uint32_t sizes[]) {
+    const NNConvF32S4 *p = params;
+    const NNMatrixS4 m = matrix_of(p);
+    return p->conv.groups == 1 && nn_matrix_s4_size(&m) <= sizes[WEIGHTS] && nn_conv_f32_fits(&p->conv, sizes);
+}
+
+static void widen(const void *params, const void *weights, uint32_t first, uint32_t count, float *to) {
+    (void)count; /* The last group is filled up. */
+    const NNMatrixS4 m = matrix_of(params);
+    NNMatrixS4Group at = nn_matrix_s4_group(&m, weights, first / GROUP);
+    for (uint32_t left = m.rows, rows; left; left -= rows, at.scales += GROUP) {
+        const float scales[GROUP] = {at.scales[0], at.scales[1], at.scales[2], at.scales[3]};
+        int32_t zeros[GROUP];
+        split(*at.nibbles++, zeros);
+        rows = left < m.block ? left : m.block;
+        for (const uint16_t *end = at.nibbles + rows; at.nibbles != end; to += GROUP) {
+            float x[GROUP];
+            centre(*at.nibbles++, zeros, x);
+            NN_UNROLL for (int c = 0; c < GROUP; c++) x[c] *= scales[c];
+            hold(x);
+            NN_UNROLL for (int c = 0; c < GROUP; c++) to[c] = x[c];
+        }
+    }
+}
+
+static void run_conv(const void *params, void *const buffers[]) { nn_conv_f32_run(params, buffers, widen); }
+
+static bool check_dense(const void *params, const uint32_t sizes[]) {
+    const NNDenseF32S4 *p = params;
+    return nn_matrix_s4_size(&p->weights) <= sizes[WEIGHTS] && p->weights.columns <= sizes[BIAS] / 4 &&
+           nn_product(p->batches, p->weights.rows) <= sizes[INPUT] / 4 &&
+           nn_product(p->batches, p->weights.columns) <= sizes[OUTPUT] / 4;
+}
+
+NN_INLINE void add_row(float input, uint32_t nibbles, const int32_t zeros[GROUP], float sums[GROUP]) {
+    float x[GROUP];
+    centre(nibbles, zeros, x);
+    NN_UNROLL for (int c = 0; c < GROUP; c++) x[c] *= input;
+    hold(x);
+    NN_UNROLL for (int c = 0; c < GROUP; c++) sums[c] += x[c];
+}
+
+/* Sets a group's sums, and moves on to the next group. */
+NN_OUT_OF_LINE void sum_group(const NNMatrixS4 *m, NNMatrixS4Group *at, const float *input, float result[GROUP]) {
+    const uint16_t *nibbles = at->nibbles;
+    float totals[GROUP] = {0};
+    for (uint32_t left = m->rows, rows; left; left -= rows, at->scales += GROUP) {
+        float sums[GROUP] = {0};
+        int32_t zeros[GROUP];
+        split(*nibbles++, zeros);
+        rows = left < m->block ? left : m->block;
+        if (rows % 2) add_row(*input++, *nibbles++, zeros, sums);
+        for (const float *end = input + rows / 2 * 2; input != end; input += 2, nibbles += 2) {
+            const uint32_t both = nn_load_word(nibbles);
+            add_row(input[0], both, zeros, sums), add_row(input[1], both >> 16, zeros, sums);
+        }
+        NN_UNROLL for (int c = 0; c < GROUP; c++) totals[c] += sums[c] * at->scales[c];
+    }
+    at->nibbles = nibbles;
+    NN_UNROLL for (int c = 0; c < GROUP; c++) result[c] = totals[c];
+}
+
+static void run_dense(const void *params, void *const buffers[]) {
+    const NNDenseF32S4 p = *(const NNDenseF32S4 *)params; /* RAM is faster than flash */
+    const float *input = buffers[INPUT], *bias = buffers[BIAS];
+    float *output = buffers[OUTPUT], sums[GROUP];
+    for (uint32_t left = p.batches; left; left--, input += p.weights.rows) {
+        NNMatrixS4Group at = nn_matrix_s4_group(&p.weights, buffers[WEIGHTS], 0);
+        for (uint32_t c = 0; c < p.weights.columns; c++) {
+            if (c % GROUP == 0) sum_group(&p.weights, &at, input, sums);
+            *output++ = nn_clamp_f32(sums[c % GROUP] + bias[c], p.bounds);
+        }
+    }
+}
+
+const NNKernel nn_kernel_conv_f32_s4 = {check_conv, run_conv, sizeof(NNConvF32S4), SCRATCH + 1, OUTPUT};
+const NNKernel nn_kernel_dense_f32_s4 = {check_dense, run_dense, sizeof(NNDenseF32S4), OUTPUT + 1, OUTPUT};
