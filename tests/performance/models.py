@@ -1,6 +1,7 @@
 """Generated layers of realistic sizes, which between them call every assembly function."""
 
 from support.generated.builder import Builder, small_cnn
+from support.generated.nibble_layers import with_nibbles
 from support.generated.stateful_layers import plain_lstm
 from support.generated.typed import TypedBuilder
 
@@ -66,10 +67,15 @@ _IN_OTHER_TYPES = {
     for name in ("conv 3x3", "depthwise 3x3", "dense")
     for kind in ("float32", "hybrid", "uint8", "16x8")
 }
-GENERATED = (*_LAYERS, *_IN_OTHER_TYPES, "lstm", "small cnn")
+_IN_4_BITS = {
+    f"{name} in 4 bits": name for name in ("conv 3x3", "conv 1x1", "dense", "dense in hybrid", "dense in 16x8")
+}
+GENERATED = (*_LAYERS, *_IN_OTHER_TYPES, *_IN_4_BITS, "lstm", "small cnn")
 
 
 def generated(name):
+    if name in _IN_4_BITS:
+        return with_nibbles(generated(_IN_4_BITS[name]))
     if name == "lstm":
         return plain_lstm()
     if name == "small cnn":

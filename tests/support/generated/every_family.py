@@ -7,7 +7,15 @@ from nnrig.compiler import CompileOptions
 from nnrig.graph import Graph, Node, Tensor
 from nnrig.ops.recurrent.gru import GruOptions
 from nnrig.targets import Model
-from support.generated import elementwise_layers, layers, normalizations, stages, stateful_layers, typed_layers
+from support.generated import (
+    elementwise_layers,
+    layers,
+    nibble_layers,
+    normalizations,
+    stages,
+    stateful_layers,
+    typed_layers,
+)
 from support.generated.converter import Converter
 from support.generated.dynamic_models import integer_products
 from support.generated.onnx_models import OnnxBuilder, model_of, quantized, sample_for
@@ -111,6 +119,7 @@ _FLAGS = dict.fromkeys(("time_major", "reverse", "linear_before_reset"), st.bool
 _OTHERS = {
     **typed_layers.FAMILIES,
     **elementwise_layers.FAMILIES,
+    **nibble_layers.FAMILIES,
     **stateful_layers.FAMILIES,
     **stages.FAMILIES,
     **{f"detection-{kind}": family for kind, family in stateful_layers.DETECTIONS.items()},

@@ -9,6 +9,7 @@ from nnrig.compiler.passes.layout import runs as walk
 from nnrig.compiler.passes.layout.memory import Memory, own_order
 from nnrig.compiler.passes.layout.runs import Order
 from nnrig.graph import Array, Node, Shape, Tensor
+from nnrig.kernels.matrix_s4 import block_matrix
 from nnrig.ops.locality import ELEMENTWISE
 from nnrig.ops.normalization import group_sizes
 from nnrig.ops.reduction import ReduceOptions
@@ -190,8 +191,10 @@ def _fully_connected(node: Node, memory: Memory) -> Node | None:
     if len(place.runs) < 2 or weights.data is None or not axes or axes[0] != walk.joined([(rows, depth)]):
         return None
     columns = walk.to_memory(np.arange(depth), axes[1])
-    inputs = {0: place.holder, 1: replace(weights, data=weights.values[:, columns])}
-    return _with_inputs(node, inputs, node.outputs, memory)
+    reordered = replace(weights, data=weights.values[:, columns])
+    if weights.dtype.kind == "f" and block_matrix(weights) and not block_matrix(reordered):
+        return None  # 4-bit weights would be parted from their blocks' scales.
+    return _with_inputs(node, {0: place.holder, 1: reordered}, node.outputs, memory)
 
 
 _RULES: dict[str, Callable[[Node, Memory], Node | None]] = {

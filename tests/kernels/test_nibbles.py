@@ -1,0 +1,86 @@
+"""4-bit weights take half a byte each, and every kernel that takes them gives the reference's values."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from ml_dtypes import int4, uint4
+
+from nnrig.compiler.candidates import group_of
+from nnrig.cpus import DEFAULT_CPU
+from nnrig.graph import Tensor
+from nnrig.kernels.matrix_s4 import block_matrix
+from nnrig.targets import Model
+from support.generated import nibble_layers
+from support.generated.dynamic_models import matmul_nbits
+from support.generated.onnx_models import OnnxBuilder, assert_verifies, model_of, quantized
+from support.qemu import MACHINES
+from support.selection import preferring
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", nibble_layers.FAMILIES)
+@settings(max_examples=settings.default.max_examples // 10)
+@given(data=st.data(), options=st.sampled_from([{"optimize": "flash"}, {"ram_budget": 1 << 20}]))
+def test_each_candidate_equals_the_reference(targets, family, data, options):
+    builder = data.draw(nibble_layers.FAMILIES[family])
+    inputs, candidates = builder.sample(), group_of(builder.model().graph.nodes, DEFAULT_CPU).candidates
+
+    for kernel in {each.kernel: 0 for each in candidates if each.kernel.name.endswith(("_s4", "_s16"))}:
+        for name in ("sanitized", *MACHINES):
+            with preferring(kernel):
+                assert_verifies(builder.model(**options), targets(name), inputs)
+
+
+def bits_per_weight(model: Model, weights):
+    """With all else that the file holds."""
+    return 8 * len(model.compile("cortex-m4").data) / weights
+
+
+@pytest.mark.parametrize("goal", ["speed", "ram", "flash"])
+@pytest.mark.parametrize(("activations", "weights"), [("QInt8", "QInt4"), ("QUInt8", "QUInt4"), ("QInt16", "QInt4")])
+def test_onnxruntimes_4_bit_layers_stay_in_4_bits(goal, activations, weights):
+    b = OnnxBuilder(opset=21)
+    x = b.conv(b.conv(b.input(1, 64, 6, 6), 64, 64, 3, 3), 64, 64, 2, 2)
+    b.Gemm(b.Flatten(x), b.random(576, 64))
+    symmetric = {"ActivationSymmetric": activations == "QInt16"}
+    proto = quantized(b.proto(), "QDQ", activations, weights, per_channel=True, extra_options=symmetric)
+
+    assert bits_per_weight(model_of(proto, optimize=goal), 64 * 64 * (9 + 4 + 9)) < 4.8
+
+
+@pytest.mark.parametrize("rows", [1, 12])
+@pytest.mark.parametrize("source", ["MatMulNBits", "blocks", "channels", "after a flatten"])
+def test_a_float_layers_4_bit_weights_stay_in_4_bits(targets, source, rows):
+    b = OnnxBuilder(opset=21)
+    x = b.Flatten(b.conv(b.input(rows, 1, 4, 11), 1, 6, 1, 1)) if source == "after a flatten" else b.input(rows, 264)
+    steps = b.rng.integers(0, 16, (264, 100))
+    if source == "blocks":
+        zeros = b.rng.integers(0, 16, (9, 100)).astype(uint4)
+        y = b.MatMul(x, b.DequantizeLinear(steps.astype(uint4), b.random(9, 100), zeros, axis=0, block_size=32))
+    elif source == "channels":
+        y = b.MatMul(x, b.DequantizeLinear((steps - 8).astype(int4), np.abs(b.random(100)), axis=1))
+    else:
+        y = matmul_nbits(b, x, 264, 100, zeros="packed")
+    b.Add(b.Mul(y, b.random(100)), b.random(100))
+    model = model_of(b.proto())
+
+    assert bits_per_weight(model, steps.size) < 6.1
+    assert_verifies(model, targets("sanitized"))
+
+
+@settings(max_examples=settings.default.max_examples // 3)
+@given(st.integers(0, 2**32), st.sampled_from([16, 32, 64, 100]), st.sampled_from([1 + 2**-17, np.nan, np.inf, 40]))
+def test_blocks_are_found_only_where_nothing_is_lost(seed, block, spoiler):
+    def found(values):
+        return block_matrix(Tensor("weights", values.shape, values.dtype, data=values))
+
+    rng = np.random.default_rng(seed)
+    weights = nibble_layers.in_blocks(rng, (9, 100), block)
+    matrix = found(weights)
+    assert matrix.fields == {"rows": 100, "columns": 9, "block": block}
+    np.testing.assert_allclose((matrix.steps * matrix.scales[..., None]).reshape(9, -1)[:, :100], weights, 2**-21)
+
+    column = weights[rng.integers(9)]
+    column[np.abs(column[:8]).argmax()] *= np.float32(spoiler)
+    assert found(weights) is None
