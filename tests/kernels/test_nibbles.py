@@ -34,7 +34,7 @@ def test_each_candidate_equals_the_reference(targets, family, data, options):
 
 def bits_per_weight(model: Model, weights):
     """With all else that the file holds."""
-    return 8 * len(model.compile("cortex-m4").data) / weights
+    return 8 * len(model.compile("cortex-m4").file.blob) / weights
 
 
 @pytest.mark.parametrize("goal", ["speed", "ram", "flash"])
@@ -66,6 +66,20 @@ def test_a_float_layers_4_bit_weights_stay_in_4_bits(targets, source, rows):
     model = model_of(b.proto())
 
     assert bits_per_weight(model, steps.size) < 6.1
+    assert_verifies(model, targets("sanitized"))
+
+
+@pytest.mark.parametrize("block", [0, 32, None])
+def test_an_embedding_stays_in_4_bits(targets, block):
+    """With a scale for each row, for each block, or for all."""
+    b = OnnxBuilder(opset=21)
+    scales = np.abs(b.random(*{0: [256], 32: [256, 3], None: []}[block]))
+    how = {"axis": 1, "block_size": block} if block else {"axis": 0}
+    table = b.DequantizeLinear(b.rng.integers(-8, 8, (256, 96)).astype(int4), scales, **how)
+    b.Gather(table, b.input(7, dtype=np.int64))
+    model = model_of(b.proto())
+
+    assert bits_per_weight(model, 256 * 96) < 5.5
     assert_verifies(model, targets("sanitized"))
 
 

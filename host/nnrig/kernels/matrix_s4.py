@@ -5,6 +5,7 @@ into them.
 """
 
 from dataclasses import dataclass
+from itertools import product
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -53,30 +54,37 @@ _FOUND: WeakKeyDictionary[Tensor, BlockMatrix | None] = WeakKeyDictionary()
 
 
 def block_matrix(weights: Tensor) -> BlockMatrix | None:
-    """With the longest blocks that lose nothing, if any do. The first axis of `weights` counts the columns."""
-    if weights.data is None or weights.volume < _LEAST_WEIGHTS:
-        return None
-    if weights not in _FOUND:
+    """For a layer's weights, whose first axis counts the columns."""
+    if weights.data is not None and weights not in _FOUND:
         values = real_values(weights, weights.values).reshape(weights.shape[0], -1)
-        rows = values.shape[1]
-        sizes = sorted({rows, weights.shape[-1], *_BLOCKS}, reverse=True)
-        likely = (size for size in sizes if _BLOCKS[-1] <= size <= rows and _in_blocks(values[:_TRIED_FIRST], size))
-        _FOUND[weights] = next(filter(None, (_in_blocks(values, size) for size in likely)), None)
-    return _FOUND[weights]
+        _FOUND[weights] = in_blocks(values, weights.shape[-1])
+    return _FOUND.get(weights)
+
+
+def in_blocks(values: Array, depth: int, is_exact: bool = False) -> BlockMatrix | None:
+    """With the longest blocks that lose nothing, if any do. `values` are [column, row].
+
+    `depth` is one more length to try. With `is_exact`, each float32 product must equal its value.
+    """
+    rows = values.shape[1]
+    sizes = sorted({rows, depth, *_BLOCKS}, reverse=True) if values.size >= _LEAST_WEIGHTS else ()
+    likely = (size for size in sizes if _BLOCKS[-1] <= size <= rows and _split(values[:_TRIED_FIRST], size, is_exact))
+    return next(filter(None, (_split(values, size, is_exact) for size in likely)), None)
 
 
 @np.errstate(all="ignore")
-def _in_blocks(values: Array, size: int) -> BlockMatrix | None:
-    """A block's largest weight is from 1 to 15 times its scale, so each of those is tried."""
+def _split(values: Array, size: int, is_exact: bool) -> BlockMatrix | None:
+    """A block's largest weight is from 1 to 15 times its scale, so each of those is tried, with its neighbours."""
     blocks = padded(values, 1, size).reshape(-1, size)
     largest = np.abs(blocks).max(axis=1)
     steps, scales = np.zeros(blocks.shape, np.int8), np.zeros(len(blocks), np.float32)
     left = np.flatnonzero(largest)
-    for count in range(_LARGEST, 0, -1):
-        tried = (largest[left, None] / count).astype(np.float32)
-        found = np.rint(blocks[left] / tried)
-        is_close = (np.abs(found * tried - blocks[left]) <= _ROUNDING * np.abs(blocks[left])).all(axis=1)
-        fits = is_close & (found.max(axis=1, initial=0) - found.min(axis=1, initial=0) <= _LARGEST)
+    for count, nudge in product(range(_LARGEST, 0, -1), (0, 1, -1) if is_exact else (0,)):
+        wanted = blocks[left]
+        tried = ((largest[left, None] / count).astype(np.float32).view(np.int32) + nudge).view(np.float32)
+        found = np.rint(wanted / tried).astype(np.float32)
+        fits = (np.abs(found * tried - wanted) <= (0 if is_exact else _ROUNDING * np.abs(wanted))).all(axis=1)
+        fits &= found.max(axis=1, initial=0) - found.min(axis=1, initial=0) <= _LARGEST
         steps[left[fits]], scales[left[fits]] = found[fits], tried[fits, 0]
         left = left[~fits]
     if len(left):

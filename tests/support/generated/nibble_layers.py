@@ -3,16 +3,17 @@
 import numpy as np
 from hypothesis import strategies as st
 
+from nnrig.quantizer.tflite.writer import Tensor
 from support.generated import layers, typed_layers
 from support.generated.typed import TypedBuilder
 
 
-def with_nibbles(b, any_zero_point=True):
+def with_nibbles(b):
     """Cuts the last layer's int8 weights to 4 bits. A zero point of each channel's own is already taken off them."""
     weights = b.operators[-1].inputs[1]
     if weights.data is not None:
         shape = (-1, *[1] * (weights.data.ndim - 1))
-        moved = b.rng.integers(-7, 9, len(weights.data)).reshape(shape) if any_zero_point else 0
+        moved = b.rng.integers(-7, 9, len(weights.data)).reshape(shape)
         weights.data[...] = (weights.data >> 4) + moved
         weights.scales[...] *= 16
     return b
@@ -38,6 +39,18 @@ def float_layers(draw):
     return b
 
 
+def embedding(seed, dtype):
+    b = TypedBuilder(dtype, seed)
+    rows, width, zero_point = *b.rng.integers((150, 32), (200, 70)).tolist(), b.zero_point() // 2
+    steps = b.rng.integers(-8, 8, (rows, width)) + zero_point
+    values = in_blocks(b.rng, steps.shape, 16) if b.is_float else steps.astype(dtype)
+    table = Tensor("table", values.shape, dtype, b.scale(), zero_point, data=values)
+    b.inputs.append(Tensor("indices", (2, 9), "int32"))
+    b.layer("GATHER", [table, *b.inputs], (2, 9, width), table.scales, zero_point, "GatherOptions")
+    b.sample = lambda: [np.int32([[0, 1, 2, 3, rows - 1, 5, 6, 7, 0], b.rng.integers(0, rows, 9)])]
+    return b
+
+
 @st.composite
 def _dense_layers(draw, kind):
     """Most have one row, and all have enough weights."""
@@ -57,4 +70,7 @@ FAMILIES = {
         "conv-16x8": typed_layers.convolutions("16x8"),
         "dense-16x8": _dense_layers("16x8"),
     }.items()
-} | {"float-int4": float_layers()}
+} | {
+    "float-int4": float_layers(),
+    "embedding-int4": st.builds(embedding, st.integers(0, 2**32), st.sampled_from(["float32", "int8"])),
+}

@@ -1,5 +1,5 @@
-#ifndef NN_DYNAMIC_H
-#define NN_DYNAMIC_H
+#ifndef NN_RUN_TIME_SCALE_H
+#define NN_RUN_TIME_SCALE_H
 
 #include <stdint.h>
 

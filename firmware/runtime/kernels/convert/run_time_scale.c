@@ -1,5 +1,5 @@
 /* The steps around a dynamically quantised layer: floats to uint8, those to int16, and its int32 sums to floats. */
-#include "dynamic.h"
+#include "run_time_scale.h"
 
 #include "../arch/dsp/elementwise.h"
 #include "../elements.h"
