@@ -116,6 +116,9 @@ def test_an_arduino_core_may_give_its_assembler_no_cpu(tmp_path, device_name, cp
     with closing(QemuDevice(device_name, sources)) as device:
         assert verify(MODELS["wake"].model(), DeviceTarget(device_name, device)).passed
 
+    attributes = subprocess.check_output(["arm-none-eabi-readelf", "-A", device.elf], text=True)
+    assert ("Thumb-2" in attributes) == (cpu == "cortex-m4")
+
 
 def test_a_pack_of_a_new_version_replaces_the_old_and_has_the_users_edit(tmp_path):
     export(FILE, folder := tmp_path / "m", package_kind="cmsis-pack")

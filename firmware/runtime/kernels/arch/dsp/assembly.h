@@ -5,7 +5,9 @@
 #if NN_DSP
 #ifdef NN_CORE_UNKNOWN
     .arch armv7e-m
-    .object_arch armv6s-m   /* so that the linker uses nothing that the real core may lack */
+    /* These keep the linker from using anything that the real core may lack. */
+    .object_arch armv6s-m
+    .eabi_attribute Tag_THUMB_ISA_use, 1
 #if NN_FPU
     .fpu fpv4-sp-d16
 #endif
