@@ -91,12 +91,14 @@ NN_KERNEL(145, top_k)
 NN_KERNEL(146, nms)
 NN_KERNEL(147, lookup_by_channel)
 
-/* From 160: indices that are known only at run time, and running sums. */
+/* From 160: indices that are known only at run time, running sums, and rarer functions. */
 NN_KERNEL(160, find_rows)
 NN_KERNEL(161, scatter)
 NN_KERNEL(162, scatter_combine)
 NN_KERNEL(163, update_slice)
 NN_KERNEL(164, accumulate)
+NN_KERNEL(165, map_hyperbolic_f32)
+NN_KERNEL(166, map_angle_f32)
 
 /* From 205: dynamic quantisation, 4-bit weights, and 16-bit activations. */
 NN_KERNEL(205, dynamic_quantize)

@@ -8,6 +8,7 @@ import numpy as np
 from nnrig.graph import Node, Shape, Tensor
 from nnrig.ops.axes import axis_of, integers, resized
 from nnrig.ops.convolution.definition import window_of
+from nnrig.ops.elementwise.functions import RARE
 from nnrig.ops.movement.padding import widths_of
 from nnrig.ops.movement.slicing import picked_ranges, sliced
 from nnrig.ops.normalization import layer_axes
@@ -27,7 +28,7 @@ _ELEMENTWISE = """
     MINIMUM MUL NEG NOT_EQUAL POW PRELU QUANTIZE RECIPROCAL RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SELECT_V2
     SIGN SIN SOFTPLUS SQRT SQUARE SQUARED_DIFFERENCE SUB TANH
 """
-ELEMENTWISE = frozenset(_ELEMENTWISE.split())
+ELEMENTWISE = frozenset((*_ELEMENTWISE.split(), *RARE))
 """Each output element depends only on the input elements that broadcast to its place."""
 
 

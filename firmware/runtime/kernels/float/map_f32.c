@@ -1,4 +1,4 @@
-/* Functions of one float. There are three kernels so that a model links only a part of libm. */
+/* Functions of one float. There are five kernels so that a model links only a part of libm. */
 #include "map_f32.h"
 
 #include "../../strict_floats.h" /* before math.h, which offers rougher functions under fast math */
@@ -71,6 +71,31 @@ static void run_libm(const void *params, void *const buffers[]) {
     }
 }
 
+static void run_hyperbolic(const void *params, void *const buffers[]) {
+    const NNMapF32 p = *(const NNMapF32 *)params;
+    switch (p.function) {
+        MAP(LOG1P, log1pf(x));
+        MAP(EXPM1, expm1f(x));
+        MAP(SINH, sinhf(x));
+        MAP(COSH, coshf(x));
+        MAP(ASINH, asinhf(x));
+        MAP(ACOSH, acoshf(x));
+        MAP(ATANH, atanhf(x));
+    }
+}
+
+static void run_angle(const void *params, void *const buffers[]) {
+    const NNMapF32 p = *(const NNMapF32 *)params;
+    switch (p.function) {
+        MAP(TAN, tanf(x));
+        MAP(ASIN, asinf(x));
+        MAP(ACOS, acosf(x));
+        MAP(ATAN, atanf(x));
+    }
+}
+
 const NNKernel nn_kernel_map_f32 = {check, run_simple, sizeof(NNMapF32), BUFFER_COUNT, OUTPUT};
 const NNKernel nn_kernel_map_exponential_f32 = {check, run_exponential, sizeof(NNMapF32), BUFFER_COUNT, OUTPUT};
 const NNKernel nn_kernel_map_libm_f32 = {check, run_libm, sizeof(NNMapF32), BUFFER_COUNT, OUTPUT};
+const NNKernel nn_kernel_map_hyperbolic_f32 = {check, run_hyperbolic, sizeof(NNMapF32), BUFFER_COUNT, OUTPUT};
+const NNKernel nn_kernel_map_angle_f32 = {check, run_angle, sizeof(NNMapF32), BUFFER_COUNT, OUTPUT};

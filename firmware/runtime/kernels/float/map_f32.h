@@ -3,7 +3,8 @@
 
 #include <stdint.h>
 
-/* In the order of the kernels that compute them: map_f32, map_exponential_f32 and map_libm_f32. */
+/* In the order of the kernels that compute them: map_f32, map_exponential_f32, map_libm_f32, map_hyperbolic_f32 and
+ * map_angle_f32. */
 typedef enum {
     NN_MAP_CLIP,         /* from a to b */
     NN_MAP_LEAKY_RELU,   /* with the slope a */
@@ -31,7 +32,20 @@ typedef enum {
     NN_MAP_COS,
     NN_MAP_FLOOR,
     NN_MAP_CEIL,
-    NN_MAP_ROUND
+    NN_MAP_ROUND,
+
+    NN_MAP_LOG1P,
+    NN_MAP_EXPM1,
+    NN_MAP_SINH,
+    NN_MAP_COSH,
+    NN_MAP_ASINH,
+    NN_MAP_ACOSH,
+    NN_MAP_ATANH,
+
+    NN_MAP_TAN,
+    NN_MAP_ASIN,
+    NN_MAP_ACOS,
+    NN_MAP_ATAN
 } NNMapFunction;
 
 typedef struct {

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nnrig.graph import Array, Graph, Node, Tensor
+from nnrig.ops.elementwise.functions import RARE
 from nnrig.ops.movement.scatter import scatter_addressing
 from nnrig.ops.normalization import batch_norm_line
 from nnrig.ops.reference import run_node
@@ -48,7 +49,7 @@ EXACT = frozenset(_EXACT.split())
 REPEATABLE = frozenset(_REPEATABLE.split())
 """They round, but IEEE 754 says how: equal inputs give equal outputs on every machine."""
 _FUNCTIONS = ("EXP", "POW", "RSQRT")
-_CURVES = ("COS", "ELU", "ERF", "LOG", "LOGISTIC", "SIN", "SOFTPLUS", "TANH")
+_CURVES = ("COS", "ELU", "ERF", "LOG", "LOGISTIC", "SIN", "SOFTPLUS", "TANH", *RARE)
 """Other runtimes approximate these to an absolute error, where libm keeps a relative one."""
 _FOLDABLE = ("ADD", "SUB", "MUL", "DIV", "BATCH_NORMALIZATION", "RESHAPE", "TRANSPOSE", "SQUEEZE", "EXPAND_DIMS")
 _BLOCK = 256

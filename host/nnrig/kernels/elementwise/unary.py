@@ -1,4 +1,4 @@
-"""Functions of one element: the three kernels for floats, tables for bytes, and four kernels for int16."""
+"""Functions of one element: five kernels for floats, tables for bytes, and four kernels for int16."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +12,7 @@ from nnrig.kernels.overlaps import in_place
 from nnrig.kernels.record import Kernel, is_float, per_output
 from nnrig.kernels.step import Alias, Buffer, Lowered, Step, constant, params
 from nnrig.ops.elementwise import unary
-from nnrig.ops.elementwise.functions import call_of
+from nnrig.ops.elementwise.functions import ANGULAR, HYPERBOLIC, call_of
 from nnrig.ops.elementwise.quantized import is_quantized
 from nnrig.ops.elementwise.quantized_unary import ROOT_BITS, linear_pieces, reference, root_factor, table_s16
 from nnrig.ops.elementwise.sigmoid import is_prescribed, sigmoid_table, table_steps
@@ -21,15 +21,20 @@ from nnrig.ops.elementwise.unary import integer_range
 _OPERATORS = [operator.name for operator in unary.OPERATORS]
 _EXPONENTIAL = ("EXP", "LOGISTIC", "TANH", "ELU", "GELU_BY_TANH")
 _LIBM = ("LOG", "SOFTPLUS", "ERF", "GELU", "SIN", "COS", "FLOOR", "CEIL", "ROUND")
+_MAPS = {
+    "map_exponential_f32": _EXPONENTIAL,
+    "map_libm_f32": _LIBM,
+    "map_hyperbolic_f32": (*HYPERBOLIC,),
+    "map_angle_f32": (*ANGULAR,),
+}
 _ON_INTEGERS = {"ABS": ("PRELU", -1), "NEG": ("MUL", -1)}
 """The arithmetic that each is, with a constant."""
 
 
 def _kernel_for(node: Node) -> str:
-    """Floats have three, so that an export links only the part of libm that it is likely to need."""
+    """Floats have five, so that an export links only the part of libm that it is likely to need."""
     if is_float(node):
-        function = call_of(node).function
-        return "map_exponential_f32" if function in _EXPONENTIAL else "map_libm_f32" if function in _LIBM else "map_f32"
+        return next((name for name, functions in _MAPS.items() if call_of(node).function in functions), "map_f32")
     if not is_quantized(node.output):
         return "arithmetic_integer"
     if node.output.dtype.itemsize == 1:
@@ -92,6 +97,8 @@ KERNELS = (
     _record("map_f32", _lower_f32, 20, 1200),
     _record("map_exponential_f32", _lower_f32, 160, 2300),
     _record("map_libm_f32", _lower_f32, 180, 9350),
+    _record("map_hyperbolic_f32", _lower_f32, 200, 4000),
+    _record("map_angle_f32", _lower_f32, 150, 5500),
     _record("arithmetic_integer", _lower_integer, 200, 2450),
     _record("piecewise", _lower_piecewise, 65, 600),
     _record("sigmoid_s16", _lower_sigmoid, 42, 450),

@@ -66,7 +66,14 @@ def _gelu_by_tanh(x: Array) -> Array:
     return np.asarray(0.5 * x * (1 + precisely(np.tanh, math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))))
 
 
+HYPERBOLIC: dict[str, np.ufunc] = {"LOG1P": np.log1p, "EXPM1": np.expm1, "SINH": np.sinh, "COSH": np.cosh}
+HYPERBOLIC |= {"ASINH": np.arcsinh, "ACOSH": np.arccosh, "ATANH": np.arctanh}
+ANGULAR: dict[str, np.ufunc] = {"TAN": np.tan, "ASIN": np.arcsin, "ACOS": np.arccos, "ATAN": np.arctan}
+RARE = HYPERBOLIC | ANGULAR
+"""Only ONNX has these, under the same names."""
+
 _FUNCTIONS: dict[str, Callable[..., Array]] = {
+    **{name: lambda x, a, b, function=function: precisely(function, x) for name, function in RARE.items()},
     "CLIP": lambda x, a, b: np.minimum(np.maximum(x, a), b),
     "LEAKY_RELU": lambda x, a, b: np.where(x < 0, a * x, x),
     "HARD_SIGMOID": lambda x, a, b: np.clip(a * x + b, 0, 1),

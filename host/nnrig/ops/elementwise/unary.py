@@ -8,7 +8,7 @@ from nnrig.graph import Array, Node
 from nnrig.ops.elementwise import quantized_unary
 from nnrig.ops.elementwise.arithmetic import clipped
 from nnrig.ops.elementwise.conversion import same_shape
-from nnrig.ops.elementwise.functions import GeluOptions, LeakyReluOptions, call_of
+from nnrig.ops.elementwise.functions import RARE, GeluOptions, LeakyReluOptions, call_of
 from nnrig.ops.elementwise.quantized import is_quantized, mixture_limits
 from nnrig.ops.operator import NUMBERS, REAL, Operator, TfliteOptions
 
@@ -82,4 +82,5 @@ OPERATORS = (
     _operator("FLOOR", "Floor", types=_FLOAT),
     _operator("CEIL", "Ceil", types=_FLOAT),
     _operator("ROUND", "Round-11", types=_FLOAT),
+    *(_operator(name, name.capitalize() + "-29" * name.endswith(("1P", "M1")), types=_FLOAT) for name in RARE),
 )

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import tflite
 
-from nnrig.ops.elementwise.functions import ClipOptions, HardSigmoidOptions
+from nnrig.ops.elementwise.functions import RARE, ClipOptions, HardSigmoidOptions
 from nnrig.ops.operator import ANY_TYPE, QUANTIZED
 from support.generated.families.case import family
 
@@ -149,6 +149,13 @@ def beyond_tflite(c):
         "ERF": (None, np.vectorize(math.erf)),
     }[c.operator]
     unary(c, positive=c.operator == "RECIPROCAL")
+
+
+@family(*RARE)
+def rare_function(c):
+    c.formula = np.vectorize(getattr(math, c.operator.lower()))
+    x = c.variable(c.shape(), lambda x: 1 + np.abs(x) if c.operator == "ACOSH" else x / (1 + np.abs(x)))
+    c.apply([x], c.tensor(x.shape))
 
 
 @family("QUANTIZE")

@@ -9,15 +9,22 @@ import numpy as np
 from nnrig.frontends.onnx.builder import Builder, Operand, element_type
 from nnrig.frontends.onnx.layer import Layer, ObstacleError
 from nnrig.frontends.onnx.storage import numpy_type
-from nnrig.frontends.onnx.translators.operands import Translators, axis_of, known, real_values
+from nnrig.frontends.onnx.translators.operands import Translators, axis_of, integers, known, real_values
 from nnrig.graph import Tensor
 from nnrig.ops.elementwise.arithmetic import ArithmeticOptions
-from nnrig.ops.elementwise.functions import ClipOptions, EluOptions, GeluOptions, HardSigmoidOptions, LeakyReluOptions
+from nnrig.ops.elementwise.functions import (
+    RARE,
+    ClipOptions,
+    EluOptions,
+    GeluOptions,
+    HardSigmoidOptions,
+    LeakyReluOptions,
+)
 from nnrig.ops.operator import require
 
 _BOOL = element_type(bool)
 _SAME_NAME = {"Abs", "Ceil", "Cos", "Erf", "Exp", "Floor", "Log", "Neg", "Reciprocal", "Relu", "Round", "Sign", "Sin"}
-_SAME_NAME |= {"Softplus", "Sqrt", "Tanh"}
+_SAME_NAME |= {"Softplus", "Sqrt", "Tanh", *map(str.capitalize, RARE)}
 _PLAIN = {name: name.upper() for name in _SAME_NAME} | {"HardSwish": "HARD_SWISH", "Sigmoid": "LOGISTIC"}
 _PLAIN |= {"And": "LOGICAL_AND", "Not": "LOGICAL_NOT", "Or": "LOGICAL_OR", "PRelu": "PRELU"}
 _WITH_OPTIONS: dict[str, tuple[str, Callable[[Layer], object]]] = {
@@ -117,6 +124,21 @@ def _thresholded_relu(b: Builder, layer: Layer, x: Tensor) -> Tensor:
     return _where(b, layer, above, x, b.constant(0, x.dtype))
 
 
+def _is_inf(b: Builder, layer: Layer, x: Tensor) -> Tensor:
+    signs = [sign for sign, side in ((-1, "negative"), (1, "positive")) if layer.integer(f"detect_{side}", 1)]
+    wanted = b.constant(signs[-1] * math.inf if signs else math.nan, x.dtype)
+    return b.convert("EQUAL", _BOOL, b.compute("ABS", x) if len(signs) == 2 else x, wanted)
+
+
+def _trilu(b: Builder, layer: Layer, x: Tensor, offset: Operand = None) -> Tensor:
+    shifts = integers(offset, "a diagonal") if offset else [0]
+    require(len(x.shape) >= 2 and len(shifts) == 1, "its input is no matrix, or its diagonal is not one number")
+    b.storage.reserve(x.shape[-2:], np.dtype(np.int64))
+    diagonals = np.arange(x.shape[-1]) - np.arange(x.shape[-2])[:, None]
+    is_kept = diagonals >= shifts[0] if layer.integer("upper", 1) else diagonals <= shifts[0]
+    return _where(b, layer, b.constant(is_kept), x, b.constant(0, x.dtype))
+
+
 def _swish(b: Builder, layer: Layer, x: Tensor) -> Tensor:
     alpha = layer.real("alpha", 1)
     return b.compute("MUL", x, b.compute("LOGISTIC", x if alpha == 1 else _with(b, "MUL", x, alpha)))
@@ -132,6 +154,7 @@ TRANSLATORS: Translators = {
     "Celu": _celu,
     "Clip": _clip,
     "Erfc": lambda b, layer, x: b.compute("SUB", b.constant(1, x.dtype), b.compute("ERF", x)),
+    "IsInf": _is_inf,
     "IsNaN": lambda b, layer, x: b.convert("NOT_EQUAL", _BOOL, x, x),
     "Mean": _mean,
     "Mish": lambda b, layer, x: b.compute("MUL", x, b.compute("TANH", b.compute("SOFTPLUS", x))),
@@ -141,5 +164,6 @@ TRANSLATORS: Translators = {
     "Softsign": lambda b, layer, x: b.compute("DIV", x, _with(b, "ADD", b.compute("ABS", x), 1)),
     "Swish": _swish,
     "ThresholdedRelu": _thresholded_relu,
+    "Trilu": _trilu,
     "Where": _where,
 }

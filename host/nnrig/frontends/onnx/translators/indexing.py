@@ -42,6 +42,8 @@ def _updated(b: Builder, layer: Layer, x: Tensor, indices: Tensor, updates: Tens
     elif x.quantization and x.dtype != updates.dtype:
         raise ObstacleError("with float and integer inputs")
     reduction = layer.text("reduction", "none").upper().removesuffix("NONE")
+    if reduction == "MEAN":
+        raise ObstacleError("with a reduction to the mean", "Add the updates up, and divide by their count.")
     return b.move("UPDATE_ND", x, indices, updates, options=ScatterOptions(axis, shared, reduction))
 
 

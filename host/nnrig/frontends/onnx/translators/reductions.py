@@ -1,5 +1,6 @@
 """Reductions over axes, ArgMax, ArgMin and TopK."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -8,6 +9,7 @@ from nnrig.frontends.onnx.builder import Builder, Operand, element_type
 from nnrig.frontends.onnx.layer import Layer
 from nnrig.frontends.onnx.translators.operands import Translators, axes_of, axis_of, integers, listed
 from nnrig.graph import Tensor
+from nnrig.ops.axes import resized
 from nnrig.ops.operator import require
 from nnrig.ops.reduction import ArgOptions, ReduceOptions
 from nnrig.ops.sums import CumsumOptions
@@ -62,6 +64,17 @@ def _arg(operator: str, b: Builder, layer: Layer, x: Tensor) -> Tensor:
     return b.reshape(y, (*y.shape[:axis], 1, *y.shape[axis:])) if layer.integer("keepdims", 1) else y
 
 
+def _hardmax(b: Builder, layer: Layer, x: Tensor) -> Tensor:
+    """Older opsets take all the axes from this one on as a row."""
+    axis = axis_of(layer.integer("axis", -1 if layer.opset >= 13 else 1), x)
+    rows = x if layer.opset >= 13 else b.reshape(x, (*x.shape[:axis], math.prod(x.shape[axis:])))
+    best = b.convert("ARG_MAX", element_type(np.int32), rows, b.indices(axis), options=ArgOptions())
+    b.storage.reserve(rows.shape[axis : axis + 1], best.dtype)
+    places = b.constant(np.arange(rows.shape[axis]).reshape(-1, *[1] * (len(best.shape) - axis)), np.int32)
+    is_best = b.convert("EQUAL", element_type(bool), b.reshape(best, resized(rows.shape, axis, 1)), places)
+    return b.reshape(b.convert("CAST", element_type(x.dtype), is_best), x.shape)
+
+
 def _top_k(b: Builder, layer: Layer, x: Tensor, count: Operand = None) -> list[Tensor]:
     """The results are always sorted, which `sorted=0` allows too."""
     axis, counts = axis_of(layer.integer("axis", -1), x), integers(count, "k") if count else [layer.integer("k")]
@@ -91,6 +104,7 @@ TRANSLATORS: Translators = {
     "ArgMax": partial(_arg, "ARG_MAX"),
     "ArgMin": partial(_arg, "ARG_MIN"),
     "CumSum": _cumsum,
+    "Hardmax": _hardmax,
     "ReduceLogSumExp": _log_sum_exp,
     "TopK": _top_k,
 }
