@@ -1,6 +1,7 @@
 """The operators whose definition in the onnx package, as a function of others, is also a good way to run them."""
 
 from collections import defaultdict
+from typing import Any
 
 from onnx import AttributeProto, FunctionProto, TypeProto, defs, helper
 
@@ -33,7 +34,7 @@ def _definition(layer: Layer, inputs: tuple[Given | None, ...]) -> tuple[defs.Op
         for x in inputs
     ]
     try:
-        schema = defs.get_schema(layer.operator, layer.opset)
+        schema: Any = defs.get_schema(layer.operator, layer.opset)  # Its stubs lack the functions.
         versions = schema.all_function_opset_versions
         version = max((each for each in versions if each <= layer.opset), default=min(versions))
         if schema.has_function:
