@@ -100,6 +100,12 @@ NN_KERNEL(164, accumulate)
 NN_KERNEL(165, map_hyperbolic_f32)
 NN_KERNEL(166, map_angle_f32)
 
+/* From 170: classical machine learning, and spectra inside a model. */
+NN_KERNEL(170, tree_ensemble)
+NN_KERNEL(171, squared_distances)
+NN_KERNEL(172, pairwise_coupling)
+NN_KERNEL(173, stft)
+
 /* From 205: dynamic quantisation, 4-bit weights, and 16-bit activations. */
 NN_KERNEL(205, dynamic_quantize)
 NN_KERNEL(206, subtract_zero_point)

@@ -1,6 +1,7 @@
 """`nnrig run`"""
 
 import statistics
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +16,7 @@ from nnrig.compiler import CompileOptions
 from nnrig.errors import InputError
 from nnrig.files.access import write_file
 from nnrig.files.outputs import ARRAYS, check_outputs
+from nnrig.graph import Array
 from nnrig.harness.loaded_model import LoadedModel
 from nnrig.inputs.arrays import npz_bytes
 from nnrig.inputs.end_names import with_ends
@@ -88,8 +90,17 @@ def run(
         print_json(finite({**_head(source.name, target, unit, conditions), "times": results.times, **values}))
         return
     for name, array in () if output else outputs.items():
-        out.print(f"{name}:\n{np.array2string(np.squeeze(array), max_line_width=110)}")
+        shown = np.array2string(np.squeeze(_with_names(array, source.labels)), max_line_width=110)
+        out.print(printable(f"{name}:\n{shown}"))
     _sum_up(target, results.times, unit, conditions, [path for path in (output, dump_layers) if path])
+
+
+def _with_names(values: Array, labels: Sequence[str]) -> Array:
+    """One int64 for each sample is a predicted class. Where labels are numbers, a model may give those themselves."""
+    is_class = values.dtype == np.int64 and values.size == len(np.atleast_1d(values))
+    has_names = not all(label.lstrip("-").isdigit() for label in labels)
+    are_indices = is_class and has_names and values.min() >= 0 and values.max() < len(labels)
+    return np.array(labels)[values] if are_indices else values
 
 
 def _report(

@@ -111,7 +111,7 @@ class Compilation:
             planned = self._planned(choice, show_bands, used)
         blob = writer.write(self._sources[0].name, self._cpu.name, [each.contents for each in planned])
         parameters = tuple(of_layer for each in planned for of_layer in each.parameters)
-        blob = with_extras(blob, Extras(parameters=parameters if any(parameters) else ()))
+        blob = with_extras(blob, Extras(self._sources[0].labels, parameters=parameters if any(parameters) else ()))
         per_frame = self._graphs[0] if self._options.slide is not None else None
         return Compiled(reader.parse(blob), [each.locations for each in planned], self._sources, per_frame)
 

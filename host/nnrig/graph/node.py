@@ -95,6 +95,8 @@ class Graph:
     nodes: tuple[Node, ...]
     """In an order in which they can run."""
     states: tuple[State, ...] = ()
+    labels: tuple[str, ...] = ()
+    """The names of its classes, if its file has them."""
 
     @property
     def slide(self) -> Slide | None:

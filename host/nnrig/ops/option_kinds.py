@@ -1,5 +1,6 @@
 """The word that stands for each class of options in a `.repro`. Classes may move; words and fields' names stay."""
 
+from nnrig.ops.classical.trees import TreeOptions
 from nnrig.ops.convolution.definition import ConvOptions, DenseOptions
 from nnrig.ops.detection import DetectionOptions
 from nnrig.ops.elementwise.arithmetic import ArithmeticOptions
@@ -19,6 +20,7 @@ from nnrig.ops.processing.nms import NmsOptions
 from nnrig.ops.processing.normalize import NormalizeOptions
 from nnrig.ops.processing.resize import PictureResizeOptions
 from nnrig.ops.processing.spectrogram import SpectrogramOptions
+from nnrig.ops.processing.stft import StftOptions
 from nnrig.ops.recurrent.gru import GruOptions
 from nnrig.ops.recurrent.lstm_definition import LstmOptions
 from nnrig.ops.recurrent.svdf import SvdfOptions
@@ -62,7 +64,9 @@ OPTION_KINDS: dict[str, type] = {
     "scatter": ScatterOptions,
     "softmax": SoftmaxOptions,
     "spectrogram": SpectrogramOptions,
+    "stft": StftOptions,
     "strided_slice": StridedSliceOptions,
     "svdf": SvdfOptions,
+    "trees": TreeOptions,
     "unpack": UnpackOptions,
 }

@@ -129,13 +129,17 @@ class Model:
             from nnrig.processing.device.app import compiled_app
 
             return compiled_app(file, self.name, extras, self.inputs, self.outputs)
-        return bind(file, self.name, self.inputs, self.outputs, extras.labels if extras else ())
+        return bind(file, self.name, self.inputs, self.outputs, self._own_labels)
 
     @property
     def labels(self) -> tuple[str, ...]:
         if self.app:
             return self.app.model.labels
-        return () if isinstance(self.source, Graph) else self.source.extras.labels
+        return self._own_labels
+
+    @property
+    def _own_labels(self) -> tuple[str, ...]:
+        return self.source.labels if isinstance(self.source, Graph) else self.source.extras.labels
 
     def labels_in(self, file: Content) -> tuple[str, ...]:
         """Read as an app reads them. With no app, a classifier's one output tells how many there are."""

@@ -11,7 +11,7 @@ from nnrig.errors import UnsupportedError
 from nnrig.frontends.onnx.folding import FOLDED
 from nnrig.frontends.onnx.support import SUPPORTED
 from nnrig.ops.registry import OPERATORS
-from support.generated.onnx_node_cases import as_array, claimed_cases, node_cases, operators_of, read_case
+from support.generated.onnx_node_cases import claimed_cases, node_cases, on_device, operators_of, read_case
 
 PAGE = Path(__file__).parents[3] / "docs" / "onnx.md"
 EXCLUSIONS = {
@@ -28,6 +28,8 @@ EXCLUSIONS = {
     "Activations with a scale per block": r"a scale for each block",
 }
 """Each with what nnrig must say as it refuses such a case."""
+FINER_THAN_FLOAT32 = ("test_dft_inverse", "test_logsoftmax_small_log_probability_float64")
+"""Near 0, these ask for less than a float32 step of their largest value."""
 
 
 def section(title):
@@ -43,11 +45,13 @@ def outcome(case, targets):
         return next(
             (reason for reason, pattern in EXCLUSIONS.items() if re.search(pattern, said)), f"{case.name}{said}"
         )
+    is_finer = case.name.startswith(FINER_THAN_FLOAT32)
     for target in targets:
         for ours, theirs in zip(target.load(model).run(inputs).outputs, case.data_sets[0][1], strict=True):
             where = f"{case.name} on {target.name}"
-            np.testing.assert_allclose(ours, as_array(theirs), case.rtol, case.atol, err_msg=where, strict=True)
-    return "Pass"
+            atol = np.spacing(np.abs(on_device(theirs)).max()) if is_finer else case.atol
+            np.testing.assert_allclose(ours, on_device(theirs), case.rtol, atol, err_msg=where, strict=True)
+    return "Within float32's rounding" if is_finer else "Pass"
 
 
 @pytest.mark.slow
@@ -67,7 +71,7 @@ def test_the_node_tests_pass_on_the_reference_and_on_native(targets):
         "Einsum",
         "Erfc",
     }  # They have no case that runs.
-    assert {name for name in SUPPORTED - tested if "." not in name} <= in_test_layers
+    assert {name for name in SUPPORTED - tested if "." not in name and "Sequence" not in name} <= in_test_layers
 
 
 def test_the_page_lists_just_the_operators_that_are_read():

@@ -8,6 +8,7 @@ from nnrig.graph import Graph, Node, Tensor
 from nnrig.ops.recurrent.gru import GruOptions
 from nnrig.targets import Model
 from support.generated import (
+    classical,
     elementwise_layers,
     layers,
     nibble_layers,
@@ -122,6 +123,7 @@ _OTHERS = {
     **nibble_layers.FAMILIES,
     **stateful_layers.FAMILIES,
     **stages.FAMILIES,
+    **classical.FAMILIES,
     **{f"detection-{kind}": family for kind, family in stateful_layers.DETECTIONS.items()},
     "mobile-network": layers.mobile_networks(),
     "causal-conv1d": st.builds(_causal_conv1d, _seeds, st.sampled_from(["int8", "float32"])),

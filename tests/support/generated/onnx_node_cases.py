@@ -11,6 +11,7 @@ from onnx.backend.test.loader import load_model_tests
 from nnrig.errors import UnsupportedError
 from nnrig.frontends import parse_model
 from nnrig.frontends.onnx.folding import FOLDED
+from nnrig.frontends.onnx.layer import qualified
 from nnrig.frontends.onnx.support import SUPPORTED
 from nnrig.targets import Model
 
@@ -23,7 +24,7 @@ def node_cases():
 
 
 def operators_of(case):
-    return {node.op_type for node in case.model.graph.node}
+    return {qualified(node.domain, node.op_type) for node in case.model.graph.node}
 
 
 def claimed_cases():
@@ -34,18 +35,24 @@ def as_array(value):
     return numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.asarray(value)
 
 
+def on_device(value):
+    """float64 runs as float32."""
+    values = as_array(value)
+    return values.astype(np.float32) if values.dtype == np.float64 else values
+
+
 def with_constants(case, live):
     """The cases pass weights, axes and shapes as inputs. All inputs after the first `live` become constants."""
     proto = onnx.ModelProto()
     proto.CopyFrom(case.model)
     for opset in proto.opset_import:  # A case names the opset in which its operator last changed.
         opset.version = max(opset.version, 9) if not opset.domain else opset.version
-    inputs = list(case.data_sets[0][0])
+    inputs = [np.zeros(0) if isinstance(each, list) else each for each in case.data_sets[0][0]]
     for value, values in list(zip(proto.graph.input, inputs, strict=True))[live:]:
         proto.graph.initializer.append(numpy_helper.from_array(as_array(values), value.name))
     if not live:
         proto.graph.input.append(helper.make_tensor_value_info("unused", TensorProto.FLOAT, [1]))
-    return proto, [as_array(values) for values in inputs[:live]] or [np.zeros(1, np.float32)]
+    return proto, [on_device(values) for values in inputs[:live]] or [np.zeros(1, np.float32)]
 
 
 def read_case(case, fewest_live):

@@ -55,22 +55,29 @@ static void transform(float *values, uint32_t length, const float *table) {
 }
 
 /* Even samples are the real parts of the complex transform, and odd ones the imaginary parts. */
-static void fast_powers(float *frame, uint32_t length, const float *table, uint32_t bins, float *powers) {
+NN_INLINE void fast_bins(bool as_powers, float *frame, uint32_t length, const float *table, uint32_t bins, float *to) {
     transform(frame, length, table);
     uint32_t up = 0, down = 0; /* where values k and length / 2 - k lie */
     for (uint32_t k = 0; k < bins; k++) {
         const Complex a = load(frame + up), b = load(frame + down);
         const Complex even = {a.re + b.re, a.im - b.im}, odd = {a.im + b.im, b.re - a.re};
         const Complex doubled = plus(even, times(odd, twiddle(table, length, k)));
-        powers[k] = (doubled.re * doubled.re + doubled.im * doubled.im) * 0.25f;
+        if (as_powers)
+            to[k] = (doubled.re * doubled.re + doubled.im * doubled.im) * 0.25f;
+        else
+            store(to + 2 * k, (Complex){doubled.re * 0.5f, doubled.im * 0.5f});
         down = up ^ (length - 2);
         for (uint32_t bit = length / 2; bit > 1 && !((up ^= bit) & bit);) bit /= 2;
     }
 }
 
+void nn_fourier_spectrum(float *frame, uint32_t length, const float *table, float *spectrum) {
+    fast_bins(false, frame, length, table, length / 2 + 1, spectrum);
+}
+
 void nn_fourier_powers(float *frame, uint32_t length, const float *table, uint32_t bins, float *powers) {
     if (nn_fourier_is_fast(length)) {
-        fast_powers(frame, length, table, bins, powers);
+        fast_bins(true, frame, length, table, bins, powers);
         return;
     }
     for (uint32_t k = 0; k < bins; k++) {

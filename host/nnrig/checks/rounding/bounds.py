@@ -11,6 +11,7 @@ from nnrig.graph import Array, Graph, Node, Tensor
 from nnrig.ops.elementwise.functions import RARE
 from nnrig.ops.movement.scatter import scatter_addressing
 from nnrig.ops.normalization import batch_norm_line
+from nnrig.ops.processing.stft import windowed_frames
 from nnrig.ops.reference import run_node
 from nnrig.ops.sums import sum_axis
 from nnrig.ops.weights import BYTE_TYPES, real_values
@@ -41,8 +42,8 @@ _EXACT = """
     ZEROS_LIKE DYNAMIC_UPDATE_SLICE GATHER_ND RANGE
 """
 _REPEATABLE = """
-    ADD BIQUAD DEQUANTIZE DIV EMBEDDING_LOOKUP FIR FLOOR_MOD LEAKY_RELU MUL NORMALIZE PRELU RECIPROCAL SQRT SQUARE
-    SQUARED_DIFFERENCE SUB DYNAMIC_QUANTIZE
+    ADD BIQUAD DEQUANTIZE DIV EMBEDDING_LOOKUP FIR FLOOR_MOD LEAKY_RELU MUL NORMALIZE PAIRWISE_COUPLING PRELU RECIPROCAL
+    SQRT SQUARE SQUARED_DIFFERENCE SUB DYNAMIC_QUANTIZE
 """
 EXACT = frozenset(_EXACT.split())
 """They only move, choose or cut off values."""
@@ -138,6 +139,14 @@ class Bounds:
             return size * (steps - 4 * np.log(size, where=size > 0, out=np.zeros_like(size))) + foreign
         if name in ("L2_NORMALIZATION", "L2_POOL_2D", "REDUCE_PROD"):
             return (FEW + self._additions(node)) * size
+        if name == "TREE_ENSEMBLE":  # One tree's leaf is exact, and may be a number that leads to other values.
+            [terms] = run_node(node, [*operands[:4], np.abs(node.input(4).values)])
+            return (node.input(1).volume - 1) * (node.options.aggregate == "sum") * _size(terms, overflow=True)
+        if name == "SQUARED_DISTANCES":
+            return (FEW + first.shape[1]) * size
+        if name == "STFT":  # Each bin sums all of its frame.
+            terms = _size(windowed_frames(node, first, node.input(1).values)).sum(-1)[..., None, None]
+            return (FEW + math.sqrt(node.input(1).volume)) * terms
         if name in ("GELU", "HARD_SWISH"):
             return FEW * _size(first)
         if name == "HARD_SIGMOID":

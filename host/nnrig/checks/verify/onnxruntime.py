@@ -1,6 +1,6 @@
 """What onnxruntime computes, layer by layer, with its optimiser off."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,9 @@ from nnrig.errors import InputError, UnsupportedError
 from nnrig.frontends import onnx as frontend
 from nnrig.graph import Array, Graph
 from nnrig.samples.arrays import Samples
+
+_DOUBLE = 11
+"""ONNX's number for the type."""
 
 
 def onnxruntime_values(path: Path, graph: Graph, samples: Samples) -> Iterator[Mapping[str, Array]]:
@@ -27,9 +30,12 @@ def onnxruntime_values(path: Path, graph: Graph, samples: Samples) -> Iterator[M
         model = _with_inner_outputs(path, graph)
         session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
         names = [output.name for output in model.graph.output]
+        doubles = {each.name for each in model.graph.input if each.type.tensor_type.elem_type == _DOUBLE}
         for index in range(len(samples)):
             inputs = {tensor.name: values for tensor, values in zip(graph.inputs, samples[index], strict=True)}
-            values = dict(zip(names, session.run(names, inputs | states), strict=True))
+            feeds = {name: x.astype(np.float64) if name in doubles else x for name, x in (inputs | states).items()}
+            results = zip(names, session.run(names, feeds), strict=True)
+            values = {name: _as_ours(result, graph.labels) for name, result in results}
             states = {state.before.name: values[state.after.name] for state in graph.states}
             yield values
     except Exception as error:  # Its exceptions have no common base.
@@ -37,6 +43,19 @@ def onnxruntime_values(path: Path, graph: Graph, samples: Samples) -> Iterator[M
         raise UnsupportedError(
             f"onnxruntime cannot run {path.name} ({said}). Compare with recorded outputs."
         ) from error
+
+
+def _as_ours(result: Any, labels: Sequence[str]) -> Array:
+    """A ZipMap's maps become rows, names their indices, and float64 float32."""
+    if isinstance(result, list):
+        result = np.array([[row[key] for key in _in_order(row, labels)] for row in result], np.float32)
+    if result.dtype.kind == "O":
+        return np.array([labels.index(name) for name in result.flat], np.int64).reshape(result.shape)
+    return np.asarray(result, np.float32 if result.dtype == np.float64 else None)
+
+
+def _in_order(classes: Iterable[Any], labels: Sequence[str]) -> list[Any]:
+    return sorted(classes, key=(lambda each: labels.index(str(each))) if labels else None)
 
 
 def _with_inner_outputs(path: Path, graph: Graph) -> Any:

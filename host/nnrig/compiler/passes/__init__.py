@@ -16,12 +16,14 @@ from nnrig.compiler.passes.enlarging import enlarge_last
 from nnrig.compiler.passes.layout import remove_transposes
 from nnrig.compiler.passes.normalization import fuse_normalizations
 from nnrig.compiler.passes.padding import fold_padding
+from nnrig.compiler.passes.products import multiply_out
 from nnrig.compiler.passes.recurrence import roll_recurrences
 from nnrig.compiler.passes.rejoining import rejoin_slices
 from nnrig.compiler.passes.reshapes import defer_reshapes
 from nnrig.compiler.passes.scaling import fold_scaling
 from nnrig.compiler.passes.signedness import keep_signed
 from nnrig.compiler.passes.tables import tabulate
+from nnrig.compiler.passes.trees import fold_into_trees, join_trees
 from nnrig.compiler.passes.unread import skip_unread
 from nnrig.graph import Graph
 
@@ -29,7 +31,9 @@ Pass = Callable[[Graph, frozenset[str]], Graph]
 
 PASSES: tuple[Pass, ...] = (
     fold_constants,
+    fold_into_trees,
     remove_dead_nodes,
+    join_trees,
     roll_recurrences,
     fuse_normalizations,
     restore_dilation,
@@ -40,6 +44,7 @@ PASSES: tuple[Pass, ...] = (
     skip_unread,
     defer_reshapes,
     fold_scaling,
+    multiply_out,
     fuse_activations,
     tabulate,
     rejoin_slices,

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nnrig.frontends.onnx.class_names import ClassNames
 from nnrig.frontends.onnx.layer import ObstacleError
 from nnrig.frontends.onnx.storage import Storage
 from nnrig.graph import Node, Origin, Quantization, Shape, Tensor, describe_shape, same_quantization, size_limits
@@ -17,6 +18,7 @@ from nnrig.ops.registry import OPERATORS, input_obstacles, obstacles_of
 Operand = Tensor | None
 UNIT_SCALE = Quantization(np.ones(1, np.float32), np.zeros(1, np.int64))
 _MOST_FOLDED_MACS = 1 << 24
+_MOST_SEARCHED = 256
 
 
 def element_type(dtype: Any, quantization: Quantization | None = None) -> Tensor:
@@ -35,6 +37,9 @@ class Builder:
         self.nodes: list[Node] = []
         self.target: Tensor | None = None
         """In an integer layer: the type and quantisation of the result."""
+        self.classes = ClassNames()
+        self.widened: set[Origin] = set()
+        """The casts from integers to float64, which float32 may not hold."""
         self._taken = dict.fromkeys(names, 1)
         self._origin = Origin("", ("",))
         self._first = 0
@@ -48,6 +53,15 @@ class Builder:
     def adopt(self, first: int) -> None:
         """Make the nodes from number `first` on part of the current layer."""
         self.nodes[first:] = (replace(node, origin=self._origin) for node in self.nodes[first:])
+
+    def source_of(self, tensor: Tensor) -> Node | None:
+        """The node that computes its values, whatever reshapes follow. Only the latest nodes are searched."""
+        for node in reversed(self.nodes[-_MOST_SEARCHED:]):
+            if tensor in node.outputs:
+                if node.operator != "RESHAPE":
+                    return node
+                tensor = node.input()
+        return None
 
     def unique(self, name: str) -> str:
         chosen = name

@@ -17,7 +17,7 @@ _FOLDED = """
     Flatten Floor Gather GatherElements GatherND Greater GreaterOrEqual Identity IsInf IsNaN Less LessOrEqual Log Max
     Min Mod Mul Neg NonZero Not Or Pad Pow QuantizeLinear Range Reciprocal ReduceMax ReduceMin ReduceProd ReduceSum
     Reshape Round ScatterElements ScatterND Sign Sin Slice Split Sqrt Squeeze Sub Sum Tile Transpose Trilu Unsqueeze
-    Where Xor
+    Where Xor BlackmanWindow HammingWindow HannWindow
 """
 FOLDED = frozenset(_FOLDED.split())
 """Each takes time in proportion to its inputs and outputs."""

@@ -6,6 +6,7 @@ from onnx import ValueInfoProto
 
 from nnrig.errors import InputError, UnsupportedError
 from nnrig.frontends.input_shapes import InputShapes, shapes_by_input
+from nnrig.frontends.onnx.doubles import narrow_type
 from nnrig.frontends.onnx.layer import text_of
 from nnrig.frontends.onnx.storage import numpy_type
 from nnrig.graph import Shape, Tensor, size_limits
@@ -41,7 +42,7 @@ def read_inputs(model: str, values: Sequence[ValueInfoProto], input_shapes: Inpu
         if not value.type.HasField("tensor_type"):
             raise UnsupportedError(f"The input '{name}' of {model} is no tensor. Export it with tensors as inputs.")
         shape = given[name] if name in given else _default_shape(model, name, declared[name], sizes)
-        tensors.append(Tensor(name, shape, numpy_type(value.type.tensor_type.elem_type)))
+        tensors.append(Tensor(name, shape, narrow_type(numpy_type(value.type.tensor_type.elem_type))))
         for limit in size_limits(tensors[-1]):
             raise UnsupportedError(f"The input '{name}' of {model} has {limit}. Give it another shape.")
     return tensors

@@ -12,10 +12,12 @@ from nnrig.errors import InputError, UnsupportedError
 from nnrig.frontends.damage import DamageError
 from nnrig.frontends.input_shapes import InputShapes
 from nnrig.frontends.onnx.builder import Builder
+from nnrig.frontends.onnx.doubles import narrowed
 from nnrig.frontends.onnx.inputs import read_inputs
 from nnrig.frontends.onnx.layer import ObstacleError, domain_of, qualified, text_of
 from nnrig.frontends.onnx.scope import Reading
 from nnrig.frontends.onnx.storage import Storage
+from nnrig.frontends.onnx.translators.sequences import TensorSequence
 from nnrig.frontends.onnx.walk import MAX_LAYERS, MAX_NESTING, Walk
 from nnrig.graph import Graph, Node, Tensor, size_limits
 from nnrig.ops.operator import ANY_TYPE
@@ -57,15 +59,16 @@ def _graph(model: ModelProto, name: str, storage: Storage, input_shapes: InputSh
     declared = {text_of(value.name): value for value in (*source.value_info, *source.output)}
     reading = Reading(Builder(storage, map(text_of, names)), _opset(model, name), functions, declared)
     scope = Walk(reading, ChainMap({tensor.name: tensor for tensor in inputs}))
-    outputs = [scope.tensor(value) for value in scope.run_graph(source) if value]
+    outputs = [narrowed(scope.tensor(value)) for value in scope.run_graph(source) if value]
     for tensor in (*inputs, *outputs):
         limits = size_limits(tensor) if tensor.dtype.name in ANY_TYPE else [f"the type {tensor.dtype.name}"]
-        for limit in limits:
+        for limit in ["a sequence, which is no tensor"] if isinstance(tensor, TensorSequence) else limits:
             advice = "Export the model with float32 or integer tensors at its ends."
             reading.obstacles[f"an input or output with {limit}", advice].append(tensor.name)
     if reading.obstacles:
         raise ObstaclesError(name, [Obstacle(*key, tuple(layers)) for key, layers in reading.obstacles.items()])
-    return _with_input_scales(Graph(name, tuple(inputs), tuple(outputs), tuple(reading.builder.nodes)))
+    nodes, labels = tuple(reading.builder.nodes), reading.builder.classes.labels
+    return _with_input_scales(Graph(name, tuple(inputs), tuple(outputs), nodes, labels=labels))
 
 
 def _opset(model: ModelProto, name: str) -> int:

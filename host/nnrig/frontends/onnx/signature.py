@@ -21,6 +21,9 @@ _OF_ONNXRUNTIME = {
 
 @cache
 def _schema(operator: str, opset: int) -> defs.OpSchema:
+    domain, _, name = operator.rpartition(".")
+    if domain:
+        return defs.get_schema(name, domain)
     try:
         return defs.get_schema(operator, opset)
     except defs.SchemaError:  # onnxruntime ran some operators before the standard had them.

@@ -11,6 +11,7 @@ from onnx import GraphProto, NodeProto
 from nnrig.frontends.damage import DamageError
 from nnrig.frontends.onnx import control_flow, custom, folding, integer_layers, quantization
 from nnrig.frontends.onnx.builder import Operand
+from nnrig.frontends.onnx.doubles import narrowed
 from nnrig.frontends.onnx.groups import Value, is_constant
 from nnrig.frontends.onnx.inputs import declared_tensor
 from nnrig.frontends.onnx.layer import Layer, ObstacleError, text_of
@@ -21,6 +22,7 @@ from nnrig.frontends.onnx.scope import Scope
 from nnrig.frontends.onnx.signature import check_signature
 from nnrig.frontends.onnx.support import check_operator
 from nnrig.frontends.onnx.translators import translate
+from nnrig.frontends.onnx.translators.sequences import TensorSequence
 from nnrig.graph import Tensor
 from nnrig.ops.operator import MalformedError, require
 
@@ -100,10 +102,11 @@ class Walk(Scope):
             with contextlib.suppress(MalformedError, ObstacleError):
                 found = folding.inferred_outputs(layer, list(map(self.operand, operands)))
         declared = self.reading.declared
-        return [
+        known = (
             tensor or (declared_tensor(name, declared[name]) if name in declared and not self.prefix else None)
             for name, tensor in zip(layer.outputs, found, strict=True)
-        ]
+        )
+        return [tensor and narrowed(tensor) for tensor in known]
 
     def _results(self, layer: Layer, operands: Sequence[Value | None]) -> Sequence[Value | None]:
         builder, origin = self.reading.builder, self.origin(layer, layer.outputs)
@@ -132,7 +135,10 @@ class Walk(Scope):
             return [builder.constant(shape[layer.integer("start", 0) : layer.integer("end", len(shape))], np.int64)]
         if layer.operator == "Size":
             return [builder.constant(given[0].volume, np.int64)]
-        if layer.operator in folding.FOLDED and all(tensor.data is not None for tensor in given):
+        is_folded = layer.operator in folding.FOLDED and all(tensor.data is not None for tensor in given)
+        if not is_folded or any(tensor.dtype == np.float32 for tensor in given):
+            tensors = [tensor and narrowed(tensor) for tensor in tensors]
+        if is_folded and not any(isinstance(tensor, TensorSequence) for tensor in given):
             return [builder.constant(values) for values in folding.fold(layer, tensors, builder.storage)]
         # Outside a group, integers stand for themselves.
         plain = [tensor and builder.relabel(tensor, None) for tensor in tensors]

@@ -9,6 +9,7 @@ from nnrig.frontends.onnx.builder import Builder, Operand
 from nnrig.frontends.onnx.layer import Layer
 from nnrig.frontends.onnx.translators import (
     blocks,
+    classical,
     convolution,
     dynamic,
     einsum,
@@ -21,11 +22,14 @@ from nnrig.frontends.onnx.translators import (
     recurrent,
     reductions,
     resize,
+    sequences,
+    spectra,
 )
 from nnrig.graph import Tensor
 
 _MODULES = (
     blocks,
+    classical,
     convolution,
     dynamic,
     einsum,
@@ -38,6 +42,8 @@ _MODULES = (
     recurrent,
     reductions,
     resize,
+    sequences,
+    spectra,
 )
 TRANSLATORS = {name: function for module in _MODULES for name, function in module.TRANSLATORS.items()}
 

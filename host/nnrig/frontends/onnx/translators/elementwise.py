@@ -7,6 +7,7 @@ from functools import partial, reduce
 import numpy as np
 
 from nnrig.frontends.onnx.builder import Builder, Operand, element_type
+from nnrig.frontends.onnx.doubles import narrow_type
 from nnrig.frontends.onnx.layer import Layer, ObstacleError
 from nnrig.frontends.onnx.storage import numpy_type
 from nnrig.frontends.onnx.translators.operands import Translators, axis_of, integers, known, real_values
@@ -71,6 +72,18 @@ def _where(b: Builder, layer: Layer, condition: Tensor, chosen: Tensor, otherwis
 
 def cast(b: Builder, x: Tensor, dtype: np.dtype[np.generic]) -> Tensor:
     return x if x.dtype == dtype else b.convert("CAST", element_type(dtype), x)
+
+
+def _cast(b: Builder, layer: Layer, x: Tensor) -> Tensor:
+    to = numpy_type(layer.integer("to"))
+    if to.kind == "O" and x.dtype.kind == "i" and b.classes.indices:
+        return x  # It stands for a class's name already.
+    if to.kind == "i" and x.dtype.kind == "f" and b.widened and (maker := b.source_of(x)) and maker.origin in b.widened:
+        return b.reshape(cast(b, maker.input(), to), x.shape)  # skl2onnx passes class numbers through float64.
+    y = cast(b, x, narrow_type(to))
+    if to == np.float64 and x.dtype.kind == "i" and y.data is None:
+        b.widened.update(filter(None, [b.nodes[-1].origin]))
+    return y
 
 
 def _one_hot(b: Builder, layer: Layer, indices: Tensor, depth: Tensor, values: Tensor) -> Tensor:
@@ -149,7 +162,7 @@ TRANSLATORS: Translators = {
     **dict.fromkeys(_WITH_OPTIONS, _with_options),
     **dict.fromkeys(_COMPARISONS, _compare),
     **{name: partial(_chained, operator) for name, operator in _CHAINED.items()},
-    "Cast": lambda b, layer, x: cast(b, x, numpy_type(layer.integer("to"))),
+    "Cast": _cast,
     "CastLike": lambda b, layer, x, like: cast(b, x, like.dtype),
     "Celu": _celu,
     "Clip": _clip,

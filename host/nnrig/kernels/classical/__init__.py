@@ -1,0 +1,1 @@
+"""Kernels for decision trees and support vector machines."""

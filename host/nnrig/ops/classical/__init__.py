@@ -1,0 +1,1 @@
+"""What classical machine learning needs beyond the layers of a neural network."""
