@@ -55,15 +55,15 @@ NN_INLINE Multiply *multiplier(NNConvForm form, uint32_t pairs) {
 /* The high channels' sums are multiplied by 256. */
 static NNTileSums packed_sums(const uint32_t *tile, const uint32_t *weights, uint32_t pairs, const uint32_t *starts) {
     NNTileSums sums;
-    for (uint32_t pixel = 0; pixel < TILE; pixel++) {
-        for (uint32_t c = 0; c < 2; c++) {
-            uint32_t shared = starts ? starts[c] : 0, low = starts ? starts[c + 2] : 0;
-            for (uint32_t i = 0; i < pairs; i++) {
-                shared = nn_dot_pairs(shared, tile[i * TILE + pixel], weights[2 * i + c]);
-                low = nn_dot_pairs(low, tile[i * TILE + pixel], nn_even_bytes(weights[2 * i + c]));
-            }
-            sums.of[pixel][c] = shared - low, sums.of[pixel][c + 2] = low;
+    for (uint32_t c = 0; c < 2; c++) {
+        NNSharedSums first = {starts ? starts[c] : 0, starts ? starts[c + 2] : 0}, second = first;
+        for (uint32_t i = 0; i < pairs; i++) {
+            const uint32_t *x = tile + i * TILE;
+            first = nn_add_shared(first, (int16_t)x[0], (int16_t)(x[0] >> 16), weights[2 * i + c]);
+            second = nn_add_shared(second, (int16_t)x[1], (int16_t)(x[1] >> 16), weights[2 * i + c]);
         }
+        sums.of[0][c] = first.shared - first.low, sums.of[0][c + 2] = first.low;
+        sums.of[1][c] = second.shared - second.low, sums.of[1][c + 2] = second.low;
     }
     return sums;
 }

@@ -10,6 +10,7 @@
 
 #include "../../kernel.h"
 #include "rescale.h"
+#include "tile.h"
 
 enum { INPUT, WEIGHTS, OUTPUT, BUFFER_COUNT };
 enum { GROUP = NN_DENSE_GROUP, RESCALE_WORDS = sizeof(NNRescale) / 4 };
@@ -20,18 +21,13 @@ void nn_dense_s8_row(const uint32_t *input, const uint32_t *weights, uint32_t wo
 
 #if !NN_DSP
 static void add_chunk(const uint32_t *input, const uint32_t *weights, uint32_t words, uint32_t sums[GROUP]) {
-    uint32_t low[2] = {0}, shared[2] = {0};
-    for (; words; words--, input++) {
-        uint32_t word = nn_load_word(input), pairs[2] = {nn_even_bytes(word), nn_odd_bytes(word)};
-        for (int i = 0; i < GROUP; i++, weights++) {
-            low[i / 2] = nn_dot_pairs(low[i / 2], pairs[i % 2], nn_even_bytes(*weights));
-            shared[i / 2] = nn_dot_pairs(shared[i / 2], pairs[i % 2], *weights);
-        }
+    NNSharedSums first = {0, 0}, second = {0, 0};
+    for (const int8_t *x = (const int8_t *)input; words; words--, x += 4, weights += GROUP) {
+        first = nn_add_shared(first, x[0], x[2], weights[0]), second = nn_add_shared(second, x[0], x[2], weights[2]);
+        first = nn_add_shared(first, x[1], x[3], weights[1]), second = nn_add_shared(second, x[1], x[3], weights[3]);
     }
-    for (int i = 0; i < 2; i++) {
-        sums[2 * i] += low[i];
-        sums[2 * i + 1] += (uint32_t)((int32_t)(shared[i] - low[i]) >> 8);
-    }
+    sums[0] += first.low, sums[1] += (uint32_t)((int32_t)(first.shared - first.low) >> 8);
+    sums[2] += second.low, sums[3] += (uint32_t)((int32_t)(second.shared - second.low) >> 8);
 }
 
 void nn_dense_s8_row(const uint32_t *input, const uint32_t *weights, uint32_t words, int8_t *output,

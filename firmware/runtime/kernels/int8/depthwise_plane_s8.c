@@ -75,37 +75,67 @@ void nn_depthwise_plane_s8_gather(uint32_t *plane, const int8_t *input, const Co
     for (int32_t i = 0; i < BLOCK; i++) gather_channel(plane + i, input + i, columns);
 }
 
-/* One line's share of the output whose first tap is the line's input number `start`. */
-static uint32_t line_sum(const Job *job, const uint32_t *line, const uint32_t *weights, int32_t start) {
-    uint32_t sum = 0;
-    for (int32_t tap = 0, taps = job->stride == 1 ? job->words + 1 : 2 * job->words; tap < taps; tap++) {
-        int32_t half = job->stride == 2 ? tap : tap ? 2 * tap - 1 : 0, at = start + tap;
-        sum += (uint32_t)((int16_t)(line[at / 2 * job->column_step / 4] >> at % 2 * 16) *
-                          (int16_t)(weights[half / 2] >> half % 2 * 16));
+/* Adds one line's share to a tile's sums. Here and below, `step` is the words from one column to the next. */
+NN_INLINE void add_line(uint32_t sums[STRIP], const uint32_t *line, int32_t step, const uint32_t *weights,
+                        int32_t words) {
+    int32_t x1 = (int16_t)(line[0] >> 16), x2 = (int16_t)line[step], x3 = (int16_t)(line[step] >> 16);
+    int32_t tap = (int16_t)weights[0];
+    sums[0] += (uint32_t)((int16_t)line[0] * tap), sums[1] += (uint32_t)(x1 * tap);
+    sums[2] += (uint32_t)(x2 * tap), sums[3] += (uint32_t)(x3 * tap);
+    for (int32_t i = 0; i < words; i += 2) {
+        uint32_t column = line[(2 + i / 2) * step];
+        int32_t x4 = (int16_t)column, x5 = (int16_t)(column >> 16);
+        tap = (int16_t)(weights[i] >> 16);
+        sums[0] += (uint32_t)(x1 * tap), sums[1] += (uint32_t)(x2 * tap);
+        sums[2] += (uint32_t)(x3 * tap), sums[3] += (uint32_t)(x4 * tap);
+        tap = (int16_t)(weights[i + 1] >> 16);
+        sums[0] += (uint32_t)(x2 * tap), sums[1] += (uint32_t)(x3 * tap);
+        sums[2] += (uint32_t)(x4 * tap), sums[3] += (uint32_t)(x5 * tap);
+        x1 = x3, x2 = x4, x3 = x5;
     }
-    return sum;
 }
 
-static void filter(const uint32_t *plane, const uint32_t *weights, int8_t *output, const Job *job) {
-    for (int32_t c = 0; c < job->channels; c++, weights += job->lines * job->words + RESCALE_WORDS) {
-        const uint32_t *rest = weights + 1 + job->lines * job->words;
+NN_INLINE void add_line_by_2(uint32_t sums[STRIP], const uint32_t *line, int32_t step, const uint32_t *weights,
+                             int32_t words) {
+    for (int32_t i = 0; i < words; i++) {
+        NN_UNROLL
+        for (int32_t at = 0; at < STRIP; at++) sums[at] = nn_dot_pairs(sums[at], line[(at + i) * step], weights[i]);
+    }
+}
+
+NN_INLINE void filter_with(const uint32_t *plane, const uint32_t *weights, int8_t *output, const Job *job,
+                           int32_t stride, int32_t words) {
+    int32_t lines = job->lines, step = job->column_step / 4;
+    for (int32_t c = 0; c < job->channels; c++, weights += lines * words + RESCALE_WORDS) {
+        const uint32_t *rest = weights + 1 + lines * words;
         for (int32_t tile = 0; tile < job->tiles; tile++) {
-            const uint32_t *corner = plane + c + tile * (job->plane_step + job->lines * CELL) / 4;
-            for (int32_t i = STRIP; i--;) {
-                NNRescale rescale = {weights[0], (int32_t)rest[0], rest[1], rest[2]};
-                for (int32_t line = 0; line < job->lines; line++)
-                    rescale.bias +=
-                        line_sum(job, corner + line * BLOCK, weights + 1 + line * job->words, i * job->stride);
-                output[c + tile * job->output_step + (i ? job->offsets[i - 1] : 0)] =
-                    nn_saturate_s8(nn_rescale(0, rescale));
+            const uint32_t *corner = plane + c + tile * ((job->plane_step + lines * CELL) / 4);
+            uint32_t sums[STRIP] = {weights[0], weights[0], weights[0], weights[0]};
+            for (int32_t line = 0; line < lines; line++) {
+                if (stride == 1)
+                    add_line(sums, corner + line * BLOCK, step, weights + 1 + line * words, words);
+                else
+                    add_line_by_2(sums, corner + line * BLOCK, step, weights + 1 + line * words, words);
             }
+            NN_UNROLL
+            for (int32_t i = STRIP - 1; i >= 0; i--)
+                output[c + tile * job->output_step + (i ? job->offsets[i - 1] : 0)] =
+                    nn_saturate_s8(nn_rescale(0, (NNRescale){sums[i], (int32_t)rest[0], rest[1], rest[2]}));
         }
     }
 }
 
+static void filter_3(const uint32_t *plane, const uint32_t *weights, int8_t *output, const Job *job) {
+    filter_with(plane, weights, output, job, 1, 2);
+}
+
+static void filter_any(const uint32_t *plane, const uint32_t *weights, int8_t *output, const Job *job) {
+    filter_with(plane, weights, output, job, job->stride, job->words);
+}
+
 static Filter *filter_for(const Job *job, bool rectified, bool is_half) {
-    (void)job, (void)rectified, (void)is_half;
-    return filter;
+    (void)rectified, (void)is_half;
+    return job->stride == 1 && job->words == 2 ? filter_3 : filter_any;
 }
 #endif
 

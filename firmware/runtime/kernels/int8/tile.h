@@ -12,12 +12,31 @@ typedef struct {
  * between steps are in words. */
 static inline NNTileSums nn_tile_sums(const uint32_t *inputs, uint32_t input_stride, const uint32_t *weights,
                                       uint32_t weight_stride, uint32_t pairs) {
-    NNTileSums sums = {{{0}}};
-    for (uint32_t i = 0; i < pairs; i++)
-        for (uint32_t pixel = 0; pixel < 2; pixel++)
-            for (uint32_t c = 0; c < 4; c++)
-                sums.of[pixel][c] =
-                    nn_dot_pairs(sums.of[pixel][c], inputs[i * input_stride + pixel], weights[i * weight_stride + c]);
+    NNTileSums sums;
+    /* Two channels at a time, so that the sums stay in registers. */
+    for (uint32_t c = 0; c < 4; c += 2) {
+        uint32_t s00 = 0, s01 = 0, s10 = 0, s11 = 0;
+        for (uint32_t i = 0; i < pairs; i++) {
+            const uint32_t *x = inputs + i * input_stride, *w = weights + i * weight_stride + c;
+            s00 = nn_dot_pairs(s00, x[0], w[0]), s10 = nn_dot_pairs(s10, x[1], w[0]);
+            s01 = nn_dot_pairs(s01, x[0], w[1]), s11 = nn_dot_pairs(s11, x[1], w[1]);
+        }
+        sums.of[0][c] = s00, sums.of[0][c + 1] = s01, sums.of[1][c] = s10, sums.of[1][c + 1] = s11;
+    }
+    return sums;
+}
+
+/* The sums of two channels whose weights share each int16, as 256 * high + low. */
+typedef struct {
+    uint32_t shared, low;
+} NNSharedSums;
+
+/* Adds the products of two inputs and a pair of such weights. */
+NN_INLINE NNSharedSums nn_add_shared(NNSharedSums sums, int16_t first, int16_t second, uint32_t weights) {
+    sums.shared += (uint32_t)(first * (int16_t)weights);
+    sums.shared += (uint32_t)(second * (int16_t)(weights >> 16));
+    sums.low += (uint32_t)(first * (int8_t)weights);
+    sums.low += (uint32_t)(second * (int8_t)(weights >> 16));
     return sums;
 }
 
