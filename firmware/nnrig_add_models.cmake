@@ -45,7 +45,7 @@ function(_nnrig_export folder listing arguments)
     if(NOT is_current)
         list(JOIN arguments " " shown)
         message(STATUS "nnrig export ${shown}")
-        file(REMOVE "${listing}.sum")
+        file(REMOVE "${listing}" "${listing}.sum")
         execute_process(
             COMMAND "${NNRIG}" export ${arguments} --output "${folder}" --list-inputs "${listing}"
             WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}" RESULT_VARIABLE status OUTPUT_QUIET)

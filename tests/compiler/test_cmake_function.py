@@ -5,11 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import onnx
 import pytest
 
 from manual import blocks
 from nnrig.toolchain.paths import firmware_dir
 from support.generated.builder import Builder
+from support.generated.onnx_models import small_cnn
 
 pytestmark = pytest.mark.slow
 MAIN = """
@@ -70,6 +72,18 @@ def test_a_build_follows_every_change_and_exports_nothing_else(tmp_path):
     text = (folder / "CMakeLists.txt").read_text()
     (folder / "CMakeLists.txt").write_text(text.replace("--name words", "--name wake"))
     assert "Two models have the same name" in run(folder, "cmake", "--build", "build").stderr
+
+
+def test_the_inputs_include_the_files_that_others_refer_to(tmp_path, nnrig):
+    onnx.save(small_cnn().proto(), tmp_path / "m.onnx", save_as_external_data=True, location="w.bin", size_threshold=0)
+    (tmp_path / "app.toml").write_text('model = "m.onnx"\n')
+
+    first, second = (nnrig("export", "app.toml", "-o", "out", "--list-inputs", "read.txt") for _ in range(2))
+
+    assert first.returncode == 0, first.stderr
+    paths = map(Path, (tmp_path / "read.txt").read_text().splitlines())
+    assert {path.name for path in paths if path.is_relative_to(tmp_path)} == {"app.toml", "m.onnx", "w.bin"}
+    assert second.returncode == 2 and "would replace read.txt" in second.stderr
 
 
 @pytest.mark.parametrize(

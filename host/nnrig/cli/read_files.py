@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from typer import Context, Option
 
+from nnrig.errors import InputError
 from nnrig.files.access import write_file
 from nnrig.toolchain.paths import cache_dir
 
@@ -19,6 +20,8 @@ _OF_THE_SYSTEM = ("/proc", "/sys", "/dev")
 def _list_inputs(context: Context, listing: Path | None) -> None:
     if listing is None:
         return
+    if os.path.lexists(listing):
+        raise InputError(f"--list-inputs would replace {listing}. Delete that file, or choose another name.")
     read: set[str] = set()
 
     def watch(event: str, arguments: tuple[Any, ...]) -> None:
