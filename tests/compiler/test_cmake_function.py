@@ -76,7 +76,7 @@ def test_a_build_follows_every_change_and_exports_nothing_else(tmp_path):
 
 def test_the_inputs_include_the_files_that_others_refer_to(tmp_path, nnrig):
     onnx.save(small_cnn().proto(), tmp_path / "m.onnx", save_as_external_data=True, location="w.bin", size_threshold=0)
-    (tmp_path / "app.toml").write_text('model = "m.onnx"\n')
+    (tmp_path / "app.toml").write_text('version = 1\nmodel = "m.onnx"\n')
 
     first, second = (nnrig("export", "app.toml", "-o", "out", "--list-inputs", "read.txt") for _ in range(2))
 
