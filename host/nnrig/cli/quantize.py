@@ -22,6 +22,11 @@ class Scheme(StrEnum):
     WIDE = "16x8"
 
 
+class WeightType(StrEnum):
+    INT8 = "int8"
+    INT4 = "int4"
+
+
 class Ranges(StrEnum):
     MINMAX = "minmax"
     PERCENTILE = "percentile"
@@ -45,6 +50,14 @@ def quantize(
     scheme: Annotated[
         Scheme, Option(help="16x8 has int16 activations.", case_sensitive=False, rich_help_panel=_METHOD)
     ] = Scheme.INT8,
+    weights: Annotated[
+        WeightType,
+        Option(
+            help="int4 halves the weights of the layers that can bear it.",
+            case_sensitive=False,
+            rich_help_panel=_METHOD,
+        ),
+    ] = WeightType.INT8,
     ranges: Annotated[
         Ranges, Option(help="How each tensor's range is chosen.", case_sensitive=False, rich_help_panel=_METHOD)
     ] = Ranges.MSE,
@@ -60,6 +73,10 @@ def quantize(
     ] = None,
     keep_int16: Annotated[
         list[str] | None, Option(metavar="LAYERS", help="Give these int16 activations.", rich_help_panel=_METHOD)
+    ] = None,
+    keep_int8: Annotated[
+        list[str] | None,
+        Option(metavar="LAYERS", help="With --weights int4, give these 8-bit weights.", rich_help_panel=_METHOD),
     ] = None,
     io: Annotated[
         Ends | None,
@@ -101,11 +118,13 @@ def quantize(
                 calibration,
                 output,
                 scheme=scheme.value,
+                weights=weights.value,
                 ranges=ranges.value,
                 percentile=percentile,
                 bias_correction=bias_correction,
                 keep_float=keep_float,
                 keep_int16=keep_int16,
+                keep_int8=keep_int8,
                 io=io.value if io else None,
                 test=test,
                 labels=labels,

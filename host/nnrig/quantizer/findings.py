@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,7 +34,9 @@ def part_reports(errors: Errors) -> Iterator[PartReport]:
         yield PartReport(part.name, errors[part] if math.isfinite(errors[part]) else None)
 
 
-def layer_reports(result: Graph, choices: Mapping[Layer, Choice], deviations: Deviations) -> Iterator[LayerReport]:
+def layer_reports(
+    result: Graph, plan: Plan, choices: Mapping[Layer, Choice], deviations: Deviations
+) -> Iterator[LayerReport]:
     def report(
         name: str, operator: str, type: str, tensors: Sequence[str], choice: Choice | None = None
     ) -> LayerReport:
@@ -46,7 +49,20 @@ def layer_reports(result: Graph, choices: Mapping[Layer, Choice], deviations: De
     for tensor in result.inputs:
         yield report(tensor.name, "INPUT", tensor.dtype.name, [tensor.name])
     for layer, choice in choices.items():
-        yield report(layer.name, layer.operator, choice.precision, layer.outputs, choice)
+        found = report(layer.name, layer.operator, choice.precision, layer.outputs, choice)
+        yield replace(found, weight_bits=plan.weights[layer].bits) if layer in plan.weights else found
+
+
+def weight_notes(plan: Plan, tried: Collection[Layer]) -> Iterator[str]:
+    """For a model that was to get 4-bit weights. `tried` are the layers that could have them."""
+    total = sum(each.values.size for each in plan.weights.values())
+    narrow = sum(each.values.size for each in plan.weights.values() if each.bits == 4)
+    yield f"{narrow:,} of {total:,} weights of convolutions and dense layers have 4 bits."
+    if kept := [f"'{layer_label(layer.name)}'" for layer in tried if plan.weights[layer].bits == 8]:
+        yield (
+            f"Kept at 8 bits, since 4 would cost too much accuracy or speed: {listed(kept, 3)}. "
+            "A larger --max-error allows more error."
+        )
 
 
 def cautions(result: Graph, plan: Plan, deviations: Deviations, masks: Collection[str]) -> Iterator[str]:

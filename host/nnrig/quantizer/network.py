@@ -99,12 +99,24 @@ def stays_float(reason: str) -> dict[Precision, str]:
     return dict.fromkeys(INTEGERS, reason)
 
 
+@dataclass(frozen=True, eq=False)
+class FourBits:
+    """Weights from -8 to 7, in the shape that the file has them."""
+
+    steps: Array
+    scales: Array
+    drift: Array
+    """What their errors add to each channel on average, for the bias to take up."""
+
+
 @dataclass(frozen=True)
 class RoundedWeights:
     values: Array
     scales: Array
     bias: Array | None
     bias_scales: Array
+    bits: int = 8
+    """The values are int8 either way."""
 
 
 @dataclass(frozen=True)

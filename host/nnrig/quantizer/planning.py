@@ -1,14 +1,14 @@
 """From what calibration saw to a model: each layer's precision, each tensor's form, and the integer weights."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from nnrig.compiler import CompileOptions
 from nnrig.frontends import parse_model
 from nnrig.graph import Array, Tensor
-from nnrig.quantizer.network import Form, Layer, Network, Plan, Precision, Range, Written
+from nnrig.quantizer.network import Form, FourBits, Layer, Network, Plan, Precision, Range, Written
 from nnrig.quantizer.options import DEFAULT_PERCENTILE, QuantizeOptions
 from nnrig.quantizer.precisions import Choice, choose
 from nnrig.quantizer.ranges import chosen_range
@@ -40,6 +40,7 @@ class Planner:
     options: QuantizeOptions
     reading: CompileOptions
     raw_forms: Mapping[str, Form]
+    four_bits: Mapping[Layer, FourBits] = field(default_factory=dict)
 
     @property
     def has_integer_ends(self) -> bool:
@@ -82,6 +83,7 @@ class Planner:
                     forms[layer.outputs[0]],
                     np.int32 if precision == "int8" else network.long_bias,
                     (node, self.statistics.means[multiplied(node)]) if node else None,
+                    self.four_bits.get(layer),
                 )
         seen = {name: (spread.low, spread.high) for name, spread in spreads.items()}
         return Plan(precisions, forms, reads, scales.outputs(), weights, seen)

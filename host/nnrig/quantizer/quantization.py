@@ -16,11 +16,13 @@ from nnrig.graph import Array, Graph
 from nnrig.quantizer import findings
 from nnrig.quantizer.accuracy import Scoring, find_labelled
 from nnrig.quantizer.calibration import Calibration, open_calibration
+from nnrig.quantizer.four_bits import round_to_four_bits
 from nnrig.quantizer.judging import Judge
 from nnrig.quantizer.masks import find_masks, may_carry_masks
 from nnrig.quantizer.measuring import Deviations, measure
+from nnrig.quantizer.narrowing import Narrowing
 from nnrig.quantizer.network import Layer, Precision
-from nnrig.quantizer.options import DEFAULT_MAX_ERROR, Ends, QuantizeOptions, Scheme
+from nnrig.quantizer.options import DEFAULT_MAX_ERROR, Ends, QuantizeOptions, Scheme, WeightType
 from nnrig.quantizer.planning import Candidate, Planner
 from nnrig.quantizer.precisions import Choice, matching
 from nnrig.quantizer.ranges import Method
@@ -45,11 +47,13 @@ def quantize(
     output: AnyPath,
     *,
     scheme: Scheme = "int8",
+    weights: WeightType = "int8",
     ranges: Method = "mse",
     percentile: float | None = None,
     bias_correction: bool = True,
     keep_float: Texts = None,
     keep_int16: Texts = None,
+    keep_int8: Texts = None,
     io: Ends | None = None,
     test: AnyPath | None = None,
     labels: AnyPath | None = None,
@@ -66,12 +70,16 @@ def quantize(
     If the model is ruined and widening does not help, this writes nothing and raises a CheckError with a `report`.
     """
     keeps = as_texts(keep_float), as_texts(keep_int16)
-    options = QuantizeOptions(scheme, ranges, percentile, bias_correction, *keeps, io, max_error)
+    options = QuantizeOptions(
+        scheme, ranges, percentile, bias_correction, *keeps, io, max_error, weights, as_texts(keep_int8)
+    )
     given, destination = compile_options(input_shape=input_shape, tie_state=tie_state), Path(output)
-    opened = open_float_model(Path(model), destination, given, scheme == "16x8" or bool(options.keep_int16))
+    has_new_types = scheme == "16x8" or bool(options.keep_int16) or weights == "int4"
+    opened = open_float_model(Path(model), destination, given, has_new_types)
     source, network, reading = opened.model, opened.network, opened.model.options
     kept: dict[Layer, Precision] = dict.fromkeys(matching(network.layers, options.keep_int16), "int16")
     kept |= dict.fromkeys(matching(network.layers, options.keep_float), "float32")
+    with_8_bits = matching(network.layers, options.keep_int8)
     samples = open_calibration(calibration, source)
     test_path, labels_path = (Path(each) if each else None for each in (test, labels))
     labelled = find_labelled(source, samples, test_path, labels_path, output_index)
@@ -80,7 +88,8 @@ def quantize(
 
     maskable = may_carry_masks(network)
     counted = _counted(samples.checked(source.inputs, maskable), "Calibrating", samples.count, progress)
-    statistics = observe(Model(network.graph, reading).graph, counted, maskable)
+    floats = Model(network.graph, reading).graph
+    statistics = observe(floats, counted, maskable)
     masks = find_masks(network, statistics.spreads)
     planner = Planner(destination.name, network, statistics, masks, kept, options, reading, samples.raw_forms)
     start = planner.write({})
@@ -97,7 +106,13 @@ def quantize(
     judged = _spread(samples, source.graph, _judged_count(samples, source.graph))
     judge = Judge(source.graph, (planner.without_outliers(source.graph.inputs, each) for each in judged))
     repair = Repair(planner, judge, deviations, scoring, progress)
-    outcome = repair.run(start, source.app)
+    outcome, on_weights = repair.run(start, source.app), []
+    if weights == "int4" and not outcome.failure:
+        wanted = (layer for layer in outcome.candidate.plan.weights if layer not in with_8_bits)
+        counted = _counted(samples.read(), "Rounding weights", samples.count, progress)
+        rounded = round_to_four_bits(floats, wanted, counted, bias_correction)
+        outcome = Narrowing(planner, judge, scoring, progress).run(floats, outcome, rounded)
+        on_weights = list(findings.weight_notes(outcome.candidate.plan, rounded))
     best, result = outcome.candidate, outcome.candidate.model.graph
     cautions = findings.cautions(result, best.plan, deviations(best), masks)
     report = QuantizeReport(
@@ -109,9 +124,9 @@ def quantize(
         count,
         tuple(map(findings.end_report, result.inputs)),
         tuple(findings.output_reports(result, deviations(best))),
-        tuple(findings.layer_reports(result, best.choices, deviations(best))),
+        tuple(findings.layer_reports(result, best.plan, best.choices, deviations(best))),
         outcome.accuracy,
-        (*samples.notes, *cautions, *(scoring.notes if scoring else ())),
+        (*on_weights, *samples.notes, *cautions, *(scoring.notes if scoring else ())),
         tuple(findings.part_reports(outcome.errors)),
         outcome.failure,
     )

@@ -25,6 +25,8 @@ class LayerReport:
     """Why it is wider than the scheme."""
     widened: bool
     """The model would be ruined otherwise."""
+    weight_bits: int | None = None
+    """4 or 8, for an integer convolution or dense layer."""
 
 
 @dataclass(frozen=True)
@@ -86,9 +88,12 @@ class QuantizeReport:
         def percent(share: float | None) -> Cell:
             return "" if share is None else 100 * share
 
+        def types(layer: LayerReport) -> str:
+            return f"{layer.type}, 4-bit weights" if layer.weight_bits == 4 else layer.type
+
         names = self._shown()
         rows = [
-            [names[x.name], x.operator, x.type, percent(x.added_error), percent(x.total_error)] for x in self.layers
+            [names[x.name], x.operator, types(x), percent(x.added_error), percent(x.total_error)] for x in self.layers
         ]
         return Table(["layer", "operator", "type", "adds %", "so far %"], rows)
 

@@ -28,7 +28,7 @@ class FloatModel:
     """All the files that were read for it."""
 
 
-def open_float_model(path: Path, destination: Path, options: CompileOptions, has_int16: bool) -> FloatModel:
+def open_float_model(path: Path, destination: Path, options: CompileOptions, has_new_types: bool) -> FloatModel:
     """Refuses a `destination` whose name promises another format."""
     app = app_file_at(path)
     options = _at_first_profile(options_for(app, options))
@@ -49,7 +49,7 @@ def open_float_model(path: Path, destination: Path, options: CompileOptions, has
     from nnrig.quantizer.onnx.network import OnnxNetwork
     from nnrig.quantizer.onnx.opening import open_model
 
-    proto, files = open_model(data, path, has_int16)
+    proto, files = open_model(data, path, has_new_types)
     size = len(data) + sum(file.stat().st_size for file in set(files))
     return FloatModel(model, OnnxNetwork(proto, graph, options.input_shapes), size, [*paths, *files])
 

@@ -4,6 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from support.quantizing import four_bits
 from support.quantizing.resnet import modelled_cycles, quantized_resnet
 from support.quantizing.rival import INPUTS, contest
 
@@ -15,6 +16,7 @@ def main(corpus, folder):
             print(f"{name:15} {who:24}", *(f"{error:.5f}" for error in errors), flush=True)
             if any(error > most for error, most in zip(errors, found["onnxruntime"], strict=True)):
                 sys.exit("That is more than onnxruntime's quantiser errs by.")
+    four_bits.print_figures(corpus, folder)
     ours, theirs = map(modelled_cycles, (quantized_resnet(corpus, folder), corpus / "resnet/model.tflite"))
     print(f"resnet-f32, quantised: {ours:,} modelled cycles; resnet: {theirs:,}; ratio {ours / theirs:.3f}")
 

@@ -12,7 +12,7 @@ onnxruntime.set_default_logger_severity(4)
 INPUTS = {"onnx-yamnet": yamnet_inputs, "onnx-ultraface": ultraface_inputs}
 
 
-def quantize_with_onnxruntime(source, samples, result):
+def quantize_with_onnxruntime(source, samples, result, weights="QInt8"):
     """QDQ, int8, per channel, min-max ranges, after its own optimiser has folded BatchNorm."""
     model = onnx.load(source)
     stored = {each.name for each in model.graph.initializer}
@@ -20,9 +20,9 @@ def quantize_with_onnxruntime(source, samples, result):
     del model.graph.input[:]
     model.graph.input.append(given)
     opset = next(each.version for each in model.opset_import if not each.domain)
-    model.ir_version = max(model.ir_version, 7)
+    model.ir_version = max(model.ir_version, 7 if weights == "QInt8" else 10)
     raised, prepared = result.with_suffix(".raised"), result.with_suffix(".prepared")
-    onnx.save(onnx.version_converter.convert_version(model, max(opset, 13)), raised)
+    onnx.save(onnx.version_converter.convert_version(model, max(opset, 13 if weights == "QInt8" else 21)), raised)
     quantization.quant_pre_process(raised, prepared, skip_symbolic_shape=True)
     feeds = ({given.name: sample[None]} for sample in samples)
 
@@ -30,7 +30,8 @@ def quantize_with_onnxruntime(source, samples, result):
         def get_next(self):
             return next(feeds, None)
 
-    quantization.quantize_static(prepared, result, Reader(), quantization.QuantFormat.QDQ, per_channel=True)
+    how = {"per_channel": True, "weight_type": quantization.QuantType[weights]}
+    quantization.quantize_static(prepared, result, Reader(), quantization.QuantFormat.QDQ, **how)
 
 
 def outputs_of(path, samples):

@@ -8,7 +8,7 @@ from nnrig.errors import UnsupportedError
 from nnrig.frontends.onnx.layer import domain_of
 from nnrig.frontends.onnx.storage import Storage, external_tensors
 
-_PER_CHANNEL_OPSET, _INT16_OPSET = 13, 21
+_PER_CHANNEL_OPSET, _NEW_TYPES_OPSET = 13, 21
 
 
 def opset_of(model: ModelProto) -> int:
@@ -19,8 +19,8 @@ def branches(node: NodeProto) -> list[GraphProto]:
     return [each.g for each in node.attribute if each.HasField("g")]
 
 
-def open_model(data: bytes, path: Path, has_int16: bool) -> tuple[ModelProto, list[Path]]:
-    """Also gives the files that hold its external data."""
+def open_model(data: bytes, path: Path, has_new_types: bool) -> tuple[ModelProto, list[Path]]:
+    """Also gives the files that hold its external data. The new types are int16 and int4."""
     model = ModelProto.FromString(data)
     try:
         model = inliner.inline_local_functions(model) if model.functions else model
@@ -35,11 +35,11 @@ def open_model(data: bytes, path: Path, has_int16: bool) -> tuple[ModelProto, li
     stored = {each.name for each in model.graph.initializer}
     for value in [each for each in model.graph.input if each.name in stored]:
         model.graph.input.remove(value)
-    return in_needed_opset(model, path.name, has_int16), files
+    return in_needed_opset(model, path.name, has_new_types), files
 
 
-def in_needed_opset(model: ModelProto, name: str, has_int16: bool) -> ModelProto:
-    needed = _INT16_OPSET if has_int16 else _PER_CHANNEL_OPSET
+def in_needed_opset(model: ModelProto, name: str, has_new_types: bool) -> ModelProto:
+    needed = _NEW_TYPES_OPSET if has_new_types else _PER_CHANNEL_OPSET
     model.ir_version = max(model.ir_version, helper.find_min_ir_version_for([helper.make_opsetid("", needed)]))
     if (opset := opset_of(model)) >= needed:
         return model
@@ -49,5 +49,6 @@ def in_needed_opset(model: ModelProto, name: str, has_int16: bool) -> ModelProto
         said = " ".join(str(error).split())[-200:]
         raise UnsupportedError(
             f"{name} uses opset {opset}, and onnx cannot raise it to {needed}, which "
-            f"{'int16 needs' if has_int16 else 'scales per channel need'} ({said}). Export it with that opset."
+            f"{'int16 and int4 need' if has_new_types else 'scales per channel need'} ({said}). "
+            "Export it with that opset."
         ) from error

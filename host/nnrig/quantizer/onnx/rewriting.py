@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from onnx import ModelProto, NodeProto, helper
+from onnx import ModelProto, NodeProto, TensorProto, helper
 
 from nnrig.graph import Array
 from nnrig.quantizer.network import FLOAT, Form, Layer, Plan
 from nnrig.quantizer.onnx.draft import Draft, changed
 from nnrig.quantizer.onnx.opening import branches
+
+_INT4 = helper.tensor_dtype_to_np_dtype(TensorProto.INT4)
 
 
 def _reading(node: NodeProto, names: Mapping[str, str]) -> NodeProto:
@@ -100,7 +102,8 @@ class Rewriting:
     def _give_weights(self, nodes: Sequence[NodeProto], layer: Layer) -> None:
         assert layer.weights
         rounded, axis, main = self._plan.weights[layer], layer.weights.axis, nodes[0]
-        main.input[1] = self._dequantized(f"{layer.name}/weights", rounded.values, rounded.scales, axis)
+        steps = rounded.values.astype(_INT4) if rounded.bits == 4 else rounded.values
+        main.input[1] = self._dequantized(f"{layer.name}/weights", steps, rounded.scales, axis)
         if rounded.bias is None:
             return
         bias = self._dequantized(f"{layer.name}/bias", rounded.bias, rounded.bias_scales, None if axis is None else 0)

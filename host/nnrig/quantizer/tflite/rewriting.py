@@ -9,6 +9,10 @@ from nnrig.quantizer.tflite.operators import INTEGER_FORMS, LSTM
 from nnrig.quantizer.tflite.preparing import BIASES
 from nnrig.quantizer.tflite.writer import Operator, Subgraph, Tensor, constant
 
+_INT4_VERSION = 7
+"""Of CONV_2D on int8, the only layer for which TFLite Micro takes INT4 with a scale for each channel. Other layers'
+4-bit weights are written as INT8."""
+
 
 def in_form(tensor: Tensor, form: Form) -> Tensor:
     if form == FLOAT:
@@ -92,6 +96,8 @@ class Rewriting:
         filters = constant(
             self._unique(f"{layer.name}/weights"), rounded.values, rounded.scales, layer.weights.axis or 0
         )
+        if rounded.bits == 4 and self._plan.precisions[layer] == "int8" and operator.name == "CONV_2D":
+            filters, operator = replace(filters, dtype="int4"), replace(operator, version=_INT4_VERSION)
         bias = constant(self._unique(f"{layer.name}/bias"), rounded.bias, rounded.bias_scales)
         return replace(
             operator, inputs=[operator.inputs[0], filters, *operator.inputs[2 : BIASES[operator.name]], bias]

@@ -73,6 +73,14 @@ def constant(name: str, data: NDArray[Any], scales: ArrayLike = (), axis: int = 
     return Tensor(name, data.shape, data.dtype.name, scales, 0, axis, data)
 
 
+def _stored(data: NDArray[Any], dtype: str) -> bytes:
+    """An int4 tensor's data is int8. The file has two values in a byte, the first in its low half."""
+    if dtype != "int4":
+        return data.tobytes()
+    nibbles = np.append(data, [0] * (data.size % 2)).astype(np.uint8) & 15
+    return bytes((nibbles[::2] | nibbles[1::2] << 4).tobytes())
+
+
 def write_model(
     inputs: Sequence[Tensor], operators: Sequence[Operator], outputs: Sequence[Tensor], setup: Sequence[Operator] = ()
 ) -> bytes:
@@ -154,7 +162,7 @@ class _Writer:
             Shape=np.array([1 if at in tensor.open_axes else size for at, size in enumerate(tensor.shape)], np.int32),
             ShapeSignature=signature if tensor.open_axes else None,
             Type=getattr(tflite.TensorType, tensor.dtype.upper()),
-            Buffer=0 if tensor.data is None else self._buffer(tensor.data.tobytes()),
+            Buffer=0 if tensor.data is None else self._buffer(_stored(tensor.data, tensor.dtype)),
             Quantization=self._table("QuantizationParameters", **(parameters if len(scales) else {})),
             IsVariable=tensor.is_variable,
         )
