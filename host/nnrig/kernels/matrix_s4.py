@@ -44,8 +44,8 @@ class BlockMatrix:
         zeros = -steps.min(axis=2, keepdims=True, initial=0)
         nibbles = np.concatenate([zeros, steps + zeros], axis=2).reshape(len(steps) // group, group, -1)
         halfwords = nibbles[..., : blocks + self.rows].swapaxes(1, 2) @ 16 ** np.arange(group)
-        data: bytes = scales.reshape(-1, group, blocks).swapaxes(1, 2).astype("<f4").tobytes()
-        data += halfwords.astype("<u2").tobytes()
+        by_block = scales.reshape(-1, group, blocks).swapaxes(1, 2)
+        data = b"".join([by_block.astype("<f4").tobytes(), halfwords.astype("<u2").tobytes()])
         return data.ljust(round_up(len(data)), b"\0")
 
 

@@ -46,7 +46,7 @@ class _Inputs:
         image = values.reshape(window.batches, window.y.input, window.x.input, -1)
         patches = np.zeros((*window.output_shape[:3], window.y.filter, window.x.filter, image.shape[3]), np.float32)
         for (row, column), outputs, inputs in taps(window):
-            patches[(*outputs, row, column)] = image[inputs]
+            patches[outputs][..., row, column, :] = image[inputs]
         rows = patches.reshape(window.pixels, -1)[self._rng.permutation(window.pixels)[:_MOST_PIXELS]].astype(
             np.float64
         )

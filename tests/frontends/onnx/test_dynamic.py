@@ -7,7 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from ml_dtypes import int4
 
+from nnrig.checks.verify import verify
+from nnrig.checks.verify.answers import find_answers
 from nnrig.errors import InputError, UnsupportedError
+from nnrig.samples.arrays import as_samples
+from nnrig.targets import Model
 from support.generated.dynamic_models import (
     MICROSOFT,
     any_bytes,
@@ -83,6 +87,15 @@ def test_a_dynamically_quantised_cnn_keeps_its_bytes_and_its_layout(targets, wei
     weighted = [node for node in model.graph.nodes if node.operator.endswith(("CONV_2D", "CONNECTED"))]
     assert len(weighted) == 7 and {node.input(1).dtype.itemsize for node in weighted} == {1}
     assert working_operators(model).count("TRANSPOSE") <= 2
+
+
+def test_each_layer_agrees_with_onnxruntime_where_its_own_kernels_could_saturate(targets, tmp_path):
+    b = small_cnn()
+    onnx.save(quantized_dynamically(b.proto(b.nodes[-2].name), per_channel=True), path := tmp_path / "model.onnx")
+    model = Model.read(path)
+    samples = as_samples(sample_for(model), model.inputs)
+    result = verify(model, targets("native"), samples, against=find_answers("onnxruntime", path, model.graph, samples))
+    assert result.passed and result.agreement.judged, result.summary()
 
 
 def test_onnxruntimes_fused_products_run(targets):

@@ -13,6 +13,13 @@ from nnrig.samples.arrays import Samples
 
 _DOUBLE = 11
 """ONNX's number for the type."""
+_PRODUCTS: Mapping[str, tuple[int | None, ...]] = {
+    **dict.fromkeys(("QLinearConv", "QLinearMatMul", "QGemm"), (2, 3, 5)),
+    **dict.fromkeys(("ConvInteger", "MatMulInteger"), (2, 1, 3)),
+    "MatMulIntegerToFloat": (4, 1, 5),
+    "DynamicQuantizeMatMul": (None, 1, 3),
+}
+"""Which inputs are the input's zero point (None if the input is always uint8), the weights, and their zero point."""
 
 
 def onnxruntime_values(path: Path, graph: Graph, samples: Samples) -> Iterator[Mapping[str, Array]]:
@@ -76,11 +83,16 @@ def _make_weights_unsigned(model: Any) -> None:
     from onnx import TensorProto, numpy_helper
 
     stored = {each.name: each for each in model.graph.initializer}
+    unsigned = {name for name, each in stored.items() if each.data_type == TensorProto.UINT8}
+    unsigned.update(
+        name for node in model.graph.node if node.op_type == "DynamicQuantizeLinear" for name in node.output
+    )
     for index, node in enumerate(model.graph.node):
-        if node.op_type in ("QLinearConv", "QLinearMatMul", "QGemm"):
-            types = [stored[name].data_type if name in stored else None for name in node.input]
-            if (types[2], types[3], types[5]) == (TensorProto.UINT8, TensorProto.INT8, TensorProto.INT8):
-                for at in (3, 5):
-                    shifted = np.asarray(numpy_helper.to_array(stored[node.input[at]]).view(np.uint8) ^ 0x80)
-                    node.input[at] += f"/unsigned{index}"
-                    model.graph.initializer.append(numpy_helper.from_array(shifted, node.input[at]))
+        input_zero, *places = _PRODUCTS.get(node.op_type, (None,))
+        names = dict(enumerate(node.input))
+        is_signed = [names.get(at) in stored and stored[names[at]].data_type == TensorProto.INT8 for at in places]
+        if places and all(is_signed) and (input_zero is None or names.get(input_zero) in unsigned):
+            for at in places:
+                shifted = np.asarray(numpy_helper.to_array(stored[node.input[at]]).view(np.uint8) ^ 0x80)
+                node.input[at] += f"/unsigned{index}"
+                model.graph.initializer.append(numpy_helper.from_array(shifted, node.input[at]))

@@ -5,7 +5,8 @@ from nnrig.ops.operator import REAL, Operator
 
 _WEIGHTS = (
     "Float layers take float32, float16 or 8-bit weights. Quantised ones take 8-bit weights, with a scale and a zero "
-    "point per tensor or per channel, and a constant bias."
+    "point per tensor or per channel, and a constant bias. Weights that fit 4 bits are stored in 4, except "
+    "in depthwise layers."
 )
 
 OPERATORS = tuple(
