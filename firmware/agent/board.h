@@ -1,4 +1,6 @@
-/* What a board's board.c provides. Every wait in these functions has a time-out. */
+/* What a board's board.c provides. Every wait in these functions has a time-out.
+ *
+ * The watchdog and the store are optional. With firmware/startup, a board leaves out the functions of either. */
 #ifndef BOARD_H
 #define BOARD_H
 
@@ -18,7 +20,7 @@ typedef struct {
     uint32_t fast_baud;
     uint32_t uart_irq;
     BoardRam ram[BOARD_RAMS]; /* for arenas and for models in RAM, fastest first; the second may be empty */
-    const uint8_t *store;     /* memory-mapped flash that holds nothing else */
+    const uint8_t *store;     /* memory-mapped flash that holds nothing else; with no store, the rest is 0 */
     const uint8_t *store_end;
     uint32_t block_size; /* what one erase clears; the store is a whole number of these, at least two */
     uint32_t unit_size;  /* what one write programs: a power of two, from 4 to 64 */
@@ -26,7 +28,7 @@ typedef struct {
 
 const Board *board(void);
 
-/* Starts the watchdog, the clocks, the caches and the UART at WIRE_FIRST_BAUD, with its receive interrupt.
+/* Starts any watchdog, the clocks, the caches and the UART at WIRE_FIRST_BAUD, with its receive interrupt.
  * Returns the core's clock in Hz. */
 uint32_t board_start(void);
 
@@ -47,7 +49,7 @@ void board_set_baud(uint32_t baud);
 bool board_erase(const uint8_t *block);
 bool board_program(const uint8_t *address, const void *data, uint32_t size);
 
-/* False if reading this flash would fault, as a torn word does where there is ECC. */
+/* False if reading this flash would fault, as a torn word does where there is ECC. Other flash can leave it out. */
 bool board_can_read(const uint8_t *address, uint32_t size);
 
 #endif

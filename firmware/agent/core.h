@@ -8,7 +8,7 @@
 
 enum { CORE_TICKS_PER_SECOND = 25 };
 
-/* Fills in the build id, the CPU, the time unit and the clock. */
+/* Fills in the build id, the CPU, the time unit, the clock, and whether a watchdog is lacking. */
 void core_describe(WireGreeting *greeting);
 
 /* Takes the oldest received byte, if there is one. */

@@ -94,10 +94,11 @@ typedef struct {
     uint32_t window;
     uint32_t model_version;
     uint32_t memory_size; /* the most that nn_model_memory_size() may be */
-    uint32_t store_size;
+    uint32_t store_size;  /* 0 if there is no store */
     uint32_t block_size;
     uint32_t unit_size;
-    uint8_t kernels[64]; /* bit n % 8 of byte n / 8 is set if kernel n is linked */
+    uint8_t kernels[64];     /* bit n % 8 of byte n / 8 is set if kernel n is linked */
+    uint32_t lacks_watchdog; /* Earlier firmware ends its greeting before this, and has a watchdog. */
 } WireGreeting;
 
 typedef struct {

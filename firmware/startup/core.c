@@ -8,7 +8,7 @@
 enum { HANG_SECONDS = 6, RING_SIZE = 2 * (WIRE_WINDOW + 32) };
 #define STACK_PAINT 0xC0DEC0DEu
 
-bool core_is_simulated;
+bool core_is_simulated, core_lacks_watchdog;
 static uint32_t clock_hz, hang_ticks, layer_began, stack_used;
 static volatile uint32_t ticks, fed_at_tick;
 static volatile struct {
@@ -35,7 +35,9 @@ void core_start(uint32_t hz, bool owns_tick) {
     if (period > BIT(24)) period = BIT(24);
     clock_hz = hz;
     core_keep_counting();
-    core_is_simulated = !(DWT_CTRL >> 28); /* NUMCOMP: a real DWT has comparators, and Renode's has none */
+    /* NUMCOMP: a real DWT has comparators, and Renode's has none. A chip with no DWT reads all of this as 0. */
+    core_is_simulated = !(DWT_CTRL >> 28) && DWT_CTRL & BIT(0);
+    board_feed_watchdog(); /* which tells whether there is one */
     hang_ticks = HANG_SECONDS * CORE_TICKS_PER_SECOND;
     if (hang_ticks >= UINT32_MAX / period) hang_ticks = UINT32_MAX / period - 1; /* before CYCCNT comes round */
     SYST_RVR = period - 1;
@@ -53,11 +55,13 @@ void core_describe(WireGreeting *greeting) {
     greeting->cpu = CPU_NUMBER;
     greeting->time_unit = core_is_simulated ? WIRE_INSTRUCTIONS : WIRE_CYCLES;
     greeting->clock_hz = clock_hz;
+    greeting->lacks_watchdog = core_lacks_watchdog;
 }
 
 bool core_wait(const volatile uint32_t *reg, uint32_t mask, uint32_t value, uint32_t cycles) {
     if ((*reg & mask) == value) return true;
-    for (uint32_t began = DWT_CYCCNT; DWT_CYCCNT - began < cycles;)
+    /* Counting the rounds too ends the wait on a chip whose counter does not run. */
+    for (uint32_t began = DWT_CYCCNT, rounds = 0; DWT_CYCCNT - began < cycles && rounds < cycles; rounds++)
         if ((*reg & mask) == value) return true;
     return (*reg & mask) == value;
 }

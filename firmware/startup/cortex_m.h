@@ -1,4 +1,4 @@
-/* The Armv7-M system registers, and what firmware/startup offers to a board.c. */
+/* The system registers of Armv7-M and Armv8-M, and what firmware/startup offers to a board.c. */
 #ifndef CORTEX_M_H
 #define CORTEX_M_H
 
@@ -28,6 +28,8 @@
 #define MPU_RNR REGISTER(0xE000ED98)
 #define MPU_RBAR REGISTER(0xE000ED9C)
 #define MPU_RASR REGISTER(0xE000EDA0)
+#define MPU_RLAR REGISTER(0xE000EDA0) /* in its place, on Armv8-M */
+#define MPU_MAIR0 REGISTER(0xE000EDC0)
 #define DEMCR REGISTER(0xE000EDFC)
 #define FPU_FPCCR REGISTER(0xE000EF34)
 #define SCB_ICIALLU REGISTER(0xE000EF50)

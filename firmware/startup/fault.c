@@ -9,6 +9,7 @@
 #define CFSR_MMARVALID BIT(7)
 #define CFSR_STKERR BIT(12)
 #define CFSR_BFARVALID BIT(15)
+#define CFSR_STKOF BIT(20)
 
 enum { GUARD_LOG2 = 12, GUARD_SIZE = 1 << GUARD_LOG2, LAYER_KEY = 0x5EA1ED01 };
 
@@ -51,9 +52,18 @@ void fault_start(void) {
     recall();
     /* The stack lies at the start of its RAM, so the guard below it costs none. */
     MPU_RNR = 0;
-    MPU_RBAR = (uint32_t)stack_bottom - GUARD_SIZE;
+    uint32_t guard = (uint32_t)stack_bottom - GUARD_SIZE;
+#ifdef CPU_HAS_V8_MPU
+    /* This MPU cannot forbid privileged reads, but an overflow writes. The limit also catches a frame of any size. */
+    core_modify(&MPU_MAIR0, 0xFF, 0x44);           /* attribute 0: normal memory, not cached */
+    MPU_RBAR = guard | BIT(2) | BIT(0);            /* read only, never executed */
+    MPU_RLAR = (guard + GUARD_SIZE - 32) | BIT(0); /* attribute 0, enabled */
+    __asm__ volatile("msr msplim, %0" ::"r"(stack_bottom));
+#else
+    MPU_RBAR = guard;
     MPU_RASR = BIT(28) | (GUARD_LOG2 - 1) << 1 | BIT(0); /* never executed, no access, enabled */
-    MPU_CTRL = BIT(2) | BIT(0);                          /* the default map everywhere else */
+#endif
+    MPU_CTRL = BIT(2) | BIT(0); /* the default map everywhere else */
     core_barrier();
 }
 
@@ -92,11 +102,15 @@ void fault_from_exception(const ExceptionFrame *frame) {
     if (fault.status & CFSR_MMARVALID) fault.address = SCB_MMFAR;
     if (fault.status & CFSR_BFARVALID) fault.address = SCB_BFAR;
 
-    uint32_t guard = (uint32_t)stack_bottom - GUARD_SIZE;
-    bool frame_in_guard = (uint32_t)frame - guard < GUARD_SIZE;
-    if (frame_in_guard || fault.address - guard < GUARD_SIZE) fault.kind = WIRE_FAULT_STACK_OVERFLOW;
-    if (frame_in_guard || fault.status & (CFSR_MSTKERR | CFSR_STKERR)) {
-        fault.caller = innermost_return_address();
+    /* A large frame can jump over the guard, and then fault in any way. Its stack pointer gives it away. */
+    uint32_t guard = (uint32_t)stack_bottom - GUARD_SIZE, thread_stack;
+    __asm__ volatile("mrs %0, psp" : "=r"(thread_stack));
+    bool ran_out = (uint32_t)frame != thread_stack && (uint32_t)frame <= (uint32_t)stack_bottom;
+    if (ran_out || fault.status & CFSR_STKOF || fault.address - guard < GUARD_SIZE)
+        fault.kind = WIRE_FAULT_STACK_OVERFLOW;
+    if (ran_out || fault.status & (CFSR_MSTKERR | CFSR_STKERR)) {
+        /* What a jump has passed over holds only the return addresses of calls that have ended. */
+        if (!ran_out || (uint32_t)frame >= guard) fault.caller = innermost_return_address();
     } else {
         fault.pc = frame->pc;
         fault.caller = frame->lr;

@@ -22,7 +22,7 @@ void core_tick(const ExceptionFrame *frame);
 /* Starts the cycle counter, unless it runs. */
 void core_keep_counting(void);
 
-extern bool core_is_simulated;
+extern bool core_is_simulated, core_lacks_watchdog;
 
 /* Only a simulator sleeps, to spare its host. Some chips, such as the nRF52, stop the tick while they sleep: the
  * watchdog would go unfed, and a wrong baud rate would stay. */

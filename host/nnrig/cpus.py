@@ -5,12 +5,12 @@ from typing import Literal
 
 from nnrig.errors import InputError
 
-Feature = Literal["vectors", "dual_issue", "dwt_lock", "v7_mpu", "cycle_model", "plain_c"]
+Feature = Literal["vectors", "dual_issue", "dwt_lock", "v7_mpu", "v8_mpu", "cycle_model", "plain_c"]
 """
 vectors: a PC's vector instructions, and memory to spare.
 dual_issue: it can start two instructions in one cycle, and the kernels are ordered for that.
 dwt_lock: its cycle counter must be unlocked.
-v7_mpu: it has the MPU that `firmware/startup` programs, so a board with it can run the agent.
+v7_mpu, v8_mpu: it has one of the two MPUs that `firmware/startup` programs, so a board with it can run the agent.
 cycle_model: `sim/emulator` knows its timing.
 plain_c: it has no DSP extension, so it runs the kernels' portable twins.
 """
@@ -47,7 +47,7 @@ CPUS = (
         _arm("cortex-m7", "fpv5-d16"),
         ("v7_mpu", "dual_issue", "dwt_lock", "cycle_model"),
     ),
-    Cpu("cortex-m33", 3, _arm("cortex-m33", "fpv5-sp-d16")),
+    Cpu("cortex-m33", 3, _arm("cortex-m33", "fpv5-sp-d16"), ("v8_mpu",)),
     # Helium is optional on these two and no kernel uses it, so the compiler must not vectorise for it.
     Cpu("cortex-m55", 4, _arm("cortex-m55+nomve", "fpv5-d16")),
     Cpu(

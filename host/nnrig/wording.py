@@ -1,6 +1,7 @@
 """Numbers and lists in sentences."""
 
 import re
+import signal
 from collections.abc import Sequence
 
 _NAME_WIDTH = 40
@@ -42,6 +43,17 @@ def cell_text(cell: str | float) -> str:
     if isinstance(cell, str):
         return printable(cell).replace("\n", " ")
     return f"{cell:,}" if isinstance(cell, int) else f"{cell:,.2f}"
+
+
+def last_words(said: str, status: int | None = None, lines: int | None = 8) -> str:
+    """The end of what a tool printed as it failed; or, if that is nothing, how it ended."""
+    if text := "\n".join(said.strip().splitlines()[-lines if lines else 0 :]):
+        return f"It said:\n{text}"
+    if status is None:
+        return "It printed nothing."
+    if status < 0:
+        return f"It printed nothing, and was ended by a signal: {signal.strsignal(-status) or -status}."
+    return f"It printed nothing, and exited with status {status}."
 
 
 def printable(text: str) -> str:

@@ -11,20 +11,20 @@ Test Setup          Start With An Empty Board
 *** Test Cases ***
 A Hard Fault Names Its Cause And Its Line
     The Report Should Be    hard fault
-    ...    a hard fault (an undefined instruction) in layer 3 (accumulate), in provoked_hard_fault() at provoke.c:
+    ...    a hard fault (an undefined instruction) in layer 0 'accumulate' (ADD), in provoked_hard_fault() at provoke.c:
 
 A Stack Overflow Names The Last Call That Fitted
     The Report Should Be    stack overflow
-    ...    a stack overflow in layer 3 (accumulate), under a call from provoked_stack_overflow() at provoke.c:
+    ...    a stack overflow in layer 0 'accumulate' (ADD), under a call from provoked_stack_overflow() at provoke.c:
 
 A Hang Names Where It Spins
-    The Report Should Be    hang    a hang in layer 3 (accumulate), in provoked_hang() at provoke.c:
+    The Report Should Be    hang    a hang in layer 0 'accumulate' (ADD), in provoked_hang() at provoke.c:
 
 The Watchdog Ends A Hang With Interrupts Off
-    The Report Should Be    deaf hang    *reset in layer 3 (accumulate)
+    The Report Should Be    deaf hang    *reset in layer 0 'accumulate' (ADD)
 
 A Reset In The Middle Of A Run Names The Layer
-    The Report Should Be    reset    a reset in layer 3 (accumulate)
+    The Report Should Be    reset    a reset in layer 0 'accumulate' (ADD)
 
 A Flipped Bit In RAM Spoils The Result
     ${model} =    Make Test Model    victim

@@ -23,7 +23,7 @@ def test_an_unknown_board_lists_the_known_ones():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"cortex-m4"', '"cortex-m0"', "line 3: 'cpu' is 'cortex-m0': it should be 'cortex-m4' or"),
+        ('"cortex-m4"', '"cortex-m0"', "line 3: 'cpu' is 'cortex-m0': it should be 'cortex-m4', "),
         ("version = 1", "version = 2", "version"),
         ("usb_ids", "usb_idz", "usb_idz"),
         ("[openocd]", "[openocd", "is not TOML"),

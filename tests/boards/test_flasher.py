@@ -80,9 +80,11 @@ def plug_in(tmp_path, monkeypatch):
     ("name", "script", "message"),
     [
         ("openocd", "echo 'Error: flash write failed'; exit 1", "could not program .*\n.*flash write failed"),
-        ("openocd", "exit 0", "could not program"),
+        ("openocd", "exit 0", "could not program .* printed nothing, and exited with status 0"),
+        ("pyocd", "exit 9", r"printed nothing, and exited with status 9\. Check that `\S+pyocd --version` works"),
+        ("openocd", "kill -SEGV $$", "printed nothing, and was ended by a signal: Segmentation fault"),
         ("openocd", "echo LIBUSB_ERROR_ACCESS; echo 'Error: open failed'; exit 1", "udev rules"),
-        ("openocd", "exec sleep 600", "did not finish within 2 s"),
+        ("openocd", "echo waiting; exec sleep 600", "did not finish within 2 s.*\nwaiting"),
         ("pyocd", "echo 'Mismatched byte at 0x08000010'", "could not program .*\n.*Mismatched"),
     ],
 )

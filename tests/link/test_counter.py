@@ -67,3 +67,8 @@ def test_a_wrong_clock_leaves_the_cycles_right_and_fails_only_its_own_check(chip
     chip(claimed_hz=16e6).check()
     with pytest.raises(TargetError, match="runs at 180 MHz, and its core claims 16 MHz"):
         chip(claimed_hz=16e6).check_clock()
+
+
+def test_a_chip_with_no_counter_is_told_so(chip):
+    with pytest.raises(TargetError, match="mine has no cycle counter"):
+        chip(counts_per_cycle=0).check()

@@ -1,5 +1,6 @@
 """A bad line slows a command down or fails it, and never changes its result."""
 
+import re
 import secrets
 import signal
 import subprocess
@@ -125,7 +126,7 @@ def test_a_reset_in_the_middle_of_a_run_is_an_error_and_never_another_models_ans
     agent.push(Accumulator("other", length=8).compile())
     agent.load(MODEL.compile())
     FaultInjector(agent).crash("reset", ACCUMULATING_LAYER)
-    with pytest.raises(BoardResetError, match=r"restarted after a reset in layer 3 \(accumulate\)"):
+    with pytest.raises(BoardResetError, match=r"restarted after a reset in layer 0 'accumulate' \(ADD\)"):
         agent.run()
     assert MODEL.count_wrong_results(agent, 2) == 0
     assert agent.port.baud == agent.greeting.fast_baud
@@ -143,17 +144,31 @@ def test_a_crash_that_no_host_saw_is_told_to_the_next():
             agent.load(MODEL.compile())
             FaultInjector(agent).crash("hard fault", 0)
             agent.session.request("RUN", wire.number(0))
-        with pytest.warns(UserWarning, match="last restarted after a hard fault in layer 0"), connect(board):
+        with (
+            pytest.warns(UserWarning, match="last restarted after a hard fault in layer 0 \\(counting inputs"),
+            connect(board),
+        ):
             pass
 
 
 def test_a_line_that_cannot_carry_the_fast_rate_stays_at_the_first():
     with closing(FakeBoard()) as board:
         board.order("slow")
-        with connect(board) as agent:
+        with pytest.warns(UserWarning, match="could not hold 921600 baud"), connect(board) as agent:
             agent.load(MODEL.compile())
             assert MODEL.count_wrong_results(agent, 2) == 0
             assert agent.port.baud == wire.FIRST_BAUD
+
+
+def test_retries_are_counted_in_the_log_and_in_a_warning_at_the_end():
+    retries = r"needed retries for \d+ of \d+ requests \(1 damaged, \d+ unanswered for 0\.5 s\)"
+    with closing(FakeBoard()) as board, pytest.warns(UserWarning, match=retries), connect(board) as agent:
+        agent.load(MODEL.compile())
+        write, fates = agent.port.write, [lambda data: data[1:], bytes, lambda data: b""]
+        agent.port.write = lambda data: write(fates.pop(0)(data) if fates else data)
+
+        assert agent.read(0, 4) == agent.read(0, 4)
+        assert re.search(retries, agent.log())
 
 
 def test_a_host_that_stalls_while_the_rate_changes_still_gets_the_fast_one(monkeypatch):

@@ -61,14 +61,14 @@ def test_a_crash_is_named_by_its_layer_and_a_reset_in_a_run_is_mended(serve, tmp
         order.write_text("reset,4")
         assert_answers(client)
         order.write_text("hard fault,4")
-        with pytest.raises(TargetError, match=r"hard fault .* in layer 4 \(add3\)"):
+        with pytest.raises(TargetError, match=r"hard fault .* in layer 3 'add3' \(ADD\)"):
             client.run()
         assert_answers(client)
 
     with Rig(server.url) as rig:
         model = rig.load(tmp_path / "cnn.tflite")
         order.write_text("hard fault,4")
-        with pytest.raises(TargetError, match=r"hard fault .* in layer 4 \(add3\)"):
+        with pytest.raises(TargetError, match=r"hard fault .* in layer 3 'add3' \(ADD\)"):
             model.verify(samples=1)
         assert "Last fault: a hard fault" in rig.log()
         assert model.verify(samples=1).comparison.memory.stack_used

@@ -1,5 +1,6 @@
 """The real firmware in Renode. robot_tests/bench covers the store, the link and the fault reports."""
 
+import re
 import shutil
 import signal
 import subprocess
@@ -161,9 +162,14 @@ __attribute__((noinline)) void misbehave(uint32_t how) {
 }
 
 __attribute__((noinline)) uint32_t large_frame(uint32_t at) {
-    volatile uint32_t words[1500];
+    volatile uint32_t words[3000];
     words[at] = 1;
     return words[at];
+}
+
+/* As another compiler would make it: it passes the guard without touching it. */
+__attribute__((naked)) void unprobed_frame(void) {
+    __asm__("push {lr}\\n sub sp, #12288\\n push {lr}\\n pop {pc}");
 }
 
 volatile uint32_t order;
@@ -173,6 +179,7 @@ int main(void) {
     for (;;) {
         if (!agent_poll()) core_sleep();
         uint32_t how = order;
+        if (how == 5) unprobed_frame();
         if (how == 4) core_begin_layer(7), order = large_frame(0); else if (how) order = 0, misbehave(how);
     }
 }
@@ -200,10 +207,8 @@ def test_an_application_links_the_agent_and_its_own_faults_are_explained(tmp_pat
             assert after_order(1) == "None"
             assert "hard fault (a jump to an address without the Thumb bit)" in after_order(2)
             assert "interrupt 5 has no handler" in after_order(3)
-            line = APPLICATION[: APPLICATION.index("large_frame(0)")].count("\n") + 1
-            assert (
-                f"stack overflow in layer 7, under a call from main() at application.c:{line}." in after_order(4) + "."
-            )
+            assert re.match(r"a stack overflow in layer 7 .*, in large_frame\(\) at application\.c", after_order(4))
+            assert after_order(5) == "a stack overflow"
 
 
 def test_a_simulator_that_dies_ends_the_command():

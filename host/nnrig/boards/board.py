@@ -60,7 +60,7 @@ class Settings(_Table):
 
     version: Literal[1]
     description: str
-    cpu: Literal[microcontrollers("v7_mpu")]  # type: ignore[valid-type]
+    cpu: Literal[microcontrollers("v7_mpu") + microcontrollers("v8_mpu")]  # type: ignore[valid-type]
     usb_ids: tuple[Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{4}:[0-9a-f]{4}$")], ...] = ()
     openocd: OpenOcdSettings | None = None
     pyocd: PyOcdSettings | None = None

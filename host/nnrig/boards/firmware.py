@@ -13,6 +13,7 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import NoteSection
 
 from nnrig.boards.board import Board
+from nnrig.boards.symbols import addresses
 from nnrig.compiler.export_folder import read_manifest
 from nnrig.cpus import cpu_named
 from nnrig.errors import InputError, TargetError
@@ -20,10 +21,13 @@ from nnrig.files.access import write_file
 from nnrig.ops.custom import user_sources
 from nnrig.toolchain.build import ARM_COMPILER, Build, build
 from nnrig.toolchain.paths import cache_dir, firmware_dir, runtime_sources
+from nnrig.wording import last_words
 
 LINK_FLAGS = ("-nostartfiles", "-Wl,--gc-sections,--build-id=sha1,--nmagic", "-lm")
 _FOR_THE_AGENT = ("runtime/explain.c", "runtime/store/slots.c")
 """What it needs of the runtime, and an export may lack."""
+_PROBE_THE_STACK = ("-fstack-clash-protection",)
+"""For the user's code, whose frames may be larger than the stack's guard. They then touch it on their way past."""
 _FORMS = {".bin": "binary", ".hex": "ihex"}
 
 
@@ -97,6 +101,7 @@ def build_for(
         include_dirs=[firmware_dir() / "agent", startup, *include_dirs],
         link_inputs=scripts,
         foreign=foreign,
+        own_flags=dict.fromkeys([*foreign, *user_sources()], _PROBE_THE_STACK),
     )
     return read_firmware(build(recipe))
 
@@ -120,6 +125,12 @@ def read_firmware(path: Path) -> Firmware:
     return Firmware(path.resolve(), build_id, vectors["p_paddr"], hard_fault)
 
 
+def has_store(firmware: Firmware) -> bool:
+    """Firmware with another linker script than ours is taken to have one."""
+    at = addresses(firmware.elf)
+    return at.get("store_start_address", 0) != at.get("store_end_address")
+
+
 def _kept(build_id: str) -> Path:
     return cache_dir() / "firmware" / f"{build_id}.elf"
 
@@ -140,7 +151,9 @@ def images(firmware: Firmware, stem: str) -> dict[str, bytes]:
                 raise TargetError(f"{command[0]} is not installed. Run `nnrig setup`.")
             result = subprocess.run(command, capture_output=True, text=True, check=False)
             if result.returncode:
-                raise TargetError(f"{firmware.elf} could not be made into a {suffix}: {result.stderr.strip()}")
+                raise TargetError(
+                    f"{firmware.elf} could not be made into a {suffix}. {last_words(result.stderr, result.returncode)}"
+                )
             converted[f"{stem}{suffix}"] = image.read_bytes()
     return converted
 

@@ -7,10 +7,12 @@ import sys
 import tempfile
 from enum import StrEnum
 from pathlib import Path
+from typing import NamedTuple
 
 from nnrig.boards.board import Board
 from nnrig.boards.firmware import Firmware, write_images
 from nnrig.errors import InputError, TargetError
+from nnrig.wording import last_words
 
 NO_PROBE = re.compile(
     r"open failed|No J-Link device found|unable to find a matching|No (connected|available) debug probe",
@@ -22,6 +24,11 @@ _SEGGER = "1366:"
 _STEM = "firmware"
 _Step = tuple[list[str], str]
 """A flasher's arguments, and what it prints if it succeeds."""
+
+
+class _Complaint(NamedTuple):
+    said: str
+    status: int
 
 
 class Flasher(StrEnum):
@@ -58,7 +65,7 @@ def program(
         # Under a fixed name, so that no path has to be quoted for OpenOCD's Tcl.
         write_images(firmware, Path(folder), _STEM)
         complaint = _try(flasher, steps(board, firmware, probe, False), folder, timeout)
-        if unlock and complaint and LOCKED.search(complaint):
+        if unlock and complaint and LOCKED.search(complaint.said):
             complaint = _try(flasher, steps(board, firmware, probe, True), folder, timeout)
     if complaint is not None:
         raise TargetError(_explain(board, flasher, probe, complaint, unlock))
@@ -96,12 +103,11 @@ def _pyocd_steps(board: Board, firmware: Firmware, probe: str | None, unlock: bo
     ]
 
 
-def _try(flasher: Flasher, steps: list[_Step], folder: str, timeout: float) -> str | None:
-    """What the flasher said, if it failed."""
+def _try(flasher: Flasher, steps: list[_Step], folder: str, timeout: float) -> _Complaint | None:
     for arguments, success in steps:
         status, said = _run(flasher, arguments, folder, timeout)
         if status or NO_PROBE.search(said) or success not in said:
-            return said
+            return _Complaint(said, status)
     return None
 
 
@@ -113,14 +119,19 @@ def _run(flasher: Flasher, arguments: list[str], folder: str, timeout: float) ->
                 command, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log, timeout=timeout, check=False
             )
         except subprocess.TimeoutExpired:
+            log.seek(0)
             raise TargetError(
-                f"{flasher} did not finish within {timeout:g} s. Unplug the board, plug it in, and try again."
+                f"{flasher} did not finish within {timeout:g} s. Unplug the board, plug it in, and try again. "
+                + last_words(log.read().decode(errors="replace"))
             ) from None
+        except OSError as error:
+            raise TargetError(f"{command[0]} does not start: {error.strerror}. Install it again.") from error
         log.seek(0)
         return result.returncode, log.read().decode(errors="replace")
 
 
-def _explain(board: Board, flasher: Flasher, probe: str | None, said: str, unlock: bool) -> str:
+def _explain(board: Board, flasher: Flasher, probe: str | None, complaint: _Complaint, unlock: bool) -> str:
+    said = complaint.said
     if NO_PERMISSION.search(said):
         return f"{flasher} may not open the probe. Install its udev rules, then plug the board in again."
     if found := NO_PROBE.search(said):
@@ -141,4 +152,10 @@ def _explain(board: Board, flasher: Flasher, probe: str | None, said: str, unloc
             f"The debug port of {board.name} is locked, and the chip was left as it is. Unlocking erases all its "
             "flash, stored models included. To do that, add --unlock to `nnrig flash` (make: UNLOCK=1)."
         )
-    return f"{flasher} could not program {board.name}. It said:\n" + "\n".join(said.strip().splitlines()[-8:])
+    failure = f"{flasher} could not program {board.name}. {last_words(*complaint)}"
+    if said.strip():
+        return failure
+    return (
+        f"{failure} Check that `{program_path(flasher) or flasher} --version` works, and install it again if not. Or "
+        "use the other --flasher, or copy the .bin of `nnrig flash --images DIR` to the probe's USB drive."
+    )

@@ -15,6 +15,7 @@ from nnrig.compiler import CompileOptions
 from nnrig.compiler.options import compile_options
 from nnrig.cpus import microcontrollers
 from nnrig.errors import InputError, NnrigError
+from nnrig.ops.custom import registering_from
 
 CpuName: TypeAlias = Literal[microcontrollers()]  # type: ignore[valid-type]
 
@@ -140,7 +141,8 @@ CustomOperators = Annotated[
 def register_custom(paths: list[Path] | None) -> None:
     for path in paths or ():
         try:
-            runpy.run_path(str(path))
+            with registering_from(path):
+                runpy.run_path(str(path))
         except NnrigError:
             raise
         except Exception as error:

@@ -26,6 +26,7 @@ TOPICS = {
     },
     "Boards": {
         "setup": "Install what is missing: Renode, the C compilers and OpenOCD.",
+        "renode": "Start the Renode that `nnrig setup` installed, with arguments of your own.",
         "boards": "List the boards that nnrig knows, and those that are attached or simulated.",
         "flash": "Build the firmware, program and verify it, and migrate the board's stored models.",
         "push": "Compile a model and make it the one that a board boots with. An interrupted push resumes.",

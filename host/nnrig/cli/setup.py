@@ -24,3 +24,4 @@ def setup(yes: Annotated[bool, Option("--yes", "-y", help="Install system packag
         with err.status(f"Installing Renode {install.RENODE_VERSION} from conda-forge"):
             install.install_renode()
     out.print(f"Ready: Renode {install.RENODE_VERSION}, {', '.join(tool.name for tool in install.SYSTEM_TOOLS)}.")
+    out.print("To start that Renode yourself, run `nnrig renode`.")

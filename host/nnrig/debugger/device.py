@@ -17,7 +17,7 @@ from nnrig.device import SPENT_INPUT, DeviceInfo, MemoryReport, Progress, no_pro
 from nnrig.errors import BadIndexError, InputError, TargetError, UnsupportedError
 from nnrig.link import wire
 from nnrig.link.agent import runtime_name
-from nnrig.link.fault import Fault
+from nnrig.link.fault import Fault, layer_names_of
 from nnrig.nnm.reader import ModelFile, parse
 
 _MOST_WRITES = MAILBOX.constant("MAILBOX_WRITES")
@@ -188,7 +188,7 @@ class DebuggedDevice:
 
     def _name_layers(self) -> None:
         file, _, runner = self._current()
-        runner.layer_names = [layer.tensor.name for layer in file.at(self._profile).layers]
+        runner.layer_names = layer_names_of(file.at(self._profile))
 
     def _current(self) -> tuple[ModelFile, Layout, Runner]:
         if self._file and not self._runner:

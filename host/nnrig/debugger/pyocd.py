@@ -14,6 +14,7 @@ from nnrig.debugger.packets import Connection, LinkError, connect
 from nnrig.debugger.server import GdbServer
 from nnrig.debugger.settings import REGISTERS, WATCHDOGS, Region, Settings
 from nnrig.errors import InputError, NnrigError, TargetError
+from nnrig.wording import last_words
 
 _START_SECONDS, _EXIT_SECONDS = 60, 5
 _LOOPBACK = "127.0.0.1"
@@ -45,7 +46,7 @@ def start_pyocd(chip: str, probe: str | None) -> Iterator[Connection]:
         try:
             if not (connection := _connect_once_ready(process, port)):
                 log.seek(0)
-                raise _explain(chip, log.read().decode(errors="replace"))
+                raise _explain(chip, log.read().decode(errors="replace"), process.poll())
             try:
                 with closing(connection):
                     yield connection
@@ -80,7 +81,7 @@ def _connect_once_ready(process: "subprocess.Popen[bytes]", port: int) -> Connec
     return None
 
 
-def _explain(chip: str, said: str) -> NnrigError:
+def _explain(chip: str, said: str, status: int | None) -> NnrigError:
     if _UNKNOWN_CHIP.search(said):
         return InputError(
             f"pyOCD does not know the chip {chip}. `pyocd list --targets` lists those that it does, and "
@@ -99,4 +100,4 @@ def _explain(chip: str, said: str) -> NnrigError:
             f"The debug port of {chip} is locked, and the chip was left as it is. Unlocking erases all its flash. "
             f"To do that, run `pyocd erase --mass --target {chip}`."
         )
-    return TargetError(f"pyOCD did not start a server for {chip}. It said:\n" + "\n".join(said.splitlines()[-8:]))
+    return TargetError(f"pyOCD did not start a server for {chip}. {last_words(said, status)}")

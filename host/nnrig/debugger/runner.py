@@ -8,6 +8,7 @@ from nnrig.debugger.chip import EXCEPTION, THUMB, Chip, is_lockup
 from nnrig.debugger.core import CYCCNT, VTOR, Core, make_safe_to_load
 from nnrig.debugger.image import Image
 from nnrig.errors import TargetError, UnsupportedError
+from nnrig.graph.layer_names import LayerName
 from nnrig.link import wire
 from nnrig.link.fault import Fault, read_fault
 from nnrig.toolchain.headers import header
@@ -36,7 +37,7 @@ class Runner:
     def __init__(self, chip: Chip, core: Core, image: Image, counter: str, name: str) -> None:
         """`counter` is `DWT` or `SYSTICK`, and `name` the board's in messages."""
         self.image, self.counter, self._chip, self._server, self._name = image, counter, chip, chip.server, name
-        self.layer_names: list[str] = []
+        self.layer_names: list[LayerName] = []
         self.instructions_per_count = 0.0
         """Known only of a simulator's DWT."""
         self._has_moved_vectors = False

@@ -3,13 +3,15 @@
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import TypeVar
 
 from nnrig.device import SPENT_INPUT, DeviceInfo, MemoryReport, Progress, no_progress
 from nnrig.errors import BadIndexError, InputError, TargetError, UnsupportedError
 from nnrig.link import wire
+from nnrig.link.advice import Advice
 from nnrig.link.counter import Counter
-from nnrig.link.fault import BoardResetError, Fault, read_fault
+from nnrig.link.fault import BoardResetError, Fault, layer_names_of, read_fault
 from nnrig.link.greeting import check_suits, read_greeting
 from nnrig.link.port import Port
 from nnrig.link.session import NARROW_BYTES, RefusedError, Session, SessionLostError
@@ -29,9 +31,16 @@ class OutdatedError(TargetError):
 class Agent:
     """Until a model is loaded, `run` and its kin use the one that the board already has."""
 
-    def __init__(self, port: Port, timeout: float = TIMEOUT_SECONDS, greeting_timeout: float | None = None) -> None:
-        self.port = port
-        self.session = Session(port, timeout)
+    def __init__(
+        self,
+        port: Port,
+        timeout: float = TIMEOUT_SECONDS,
+        greeting_timeout: float | None = None,
+        elf: Path | None = None,
+    ) -> None:
+        """`elf` is the user's own firmware, which no advice may tell them to overwrite."""
+        self.port, self.advice = port, Advice(elf)
+        self.session = Session(port, timeout, self.advice)
         self.last_fault: Fault | None = None
         """What ended the firmware's previous run, also if that was before this connection."""
         self._model: bytes | None = None
@@ -49,6 +58,8 @@ class Agent:
     def close(self) -> None:
         self.session.slow_down()
         self.port.close()
+        if trouble := self.session.trouble():
+            warnings.warn(trouble, stacklevel=2)
 
     @property
     def info(self) -> DeviceInfo:
@@ -69,7 +80,8 @@ class Agent:
             if not self._try_ram(model, progress):
                 raise UnsupportedError(
                     f"{parse(model).name} does not fit in the RAM of {self.greeting.board} with its weights: "
-                    f"{len(model):,} bytes, and {parse(model).memory_size:,} to run. Push it to flash."
+                    f"{len(model):,} bytes, and {parse(model).memory_size:,} to run. "
+                    + ("Push it to flash." if self.greeting.store_size else "Use a smaller model.")
                 )
 
         self._become(model, attempt)
@@ -123,7 +135,9 @@ class Agent:
 
     def log(self) -> str:
         who = f"{self.greeting.board}: {self.greeting.cpu}, firmware build {self.greeting.build_id[:8]}"
-        return f"{who}\nLast fault: {self.last_fault}" if self.last_fault else who
+        return "\n".join(
+            filter(None, [who, self.last_fault and f"Last fault: {self.last_fault}", self.session.trouble()])
+        )
 
     def reset(self) -> None:
         """Restart the board, after which the model that it boots with is the current one."""
@@ -147,15 +161,14 @@ class Agent:
     def _connect(self, timeout: float | None = None) -> None:
         for _ in range(3):
             try:
-                self.greeting = read_greeting(self.session.open(timeout))
+                self.greeting = read_greeting(self.session.open(timeout), self.advice)
                 self.session.simulated = self.greeting.time_unit == "instructions"
                 self.session.measure_width()
                 if self.session.is_narrow:
                     self.greeting = self.greeting.within(NARROW_BYTES)
-                self.store = Store(self.request, self.greeting)
+                self.store = Store(self.request, self.greeting, self.advice)
                 self.counter = Counter(self.request, self.greeting)
-                layers = parse(self._model).at(self._profile).layers if self._model else ()
-                names = [layer.tensor.name for layer in layers]
+                names = layer_names_of(parse(self._model).at(self._profile)) if self._model else []
                 self.last_fault = read_fault(self.session.request("TAKE_FAULT"), names)
                 self.session.speed_up(self.greeting.fast_baud)
                 return
@@ -167,7 +180,7 @@ class Agent:
         # Whatever goes wrong from here on, a later run must not quietly use the previous model.
         self._model, self._is_stale, self._is_in_ram, self._profile = None, True, False, 0
         while True:
-            check_suits(self.greeting, model)
+            check_suits(self.greeting, model, self.advice)
             try:
                 result = attempt()
             except BoardResetError as reset:
@@ -181,7 +194,7 @@ class Agent:
         """Loads the copy in RAM afresh, unless a restart or a stray write has spoilt it."""
         if self._is_stale:
             return False
-        check_suits(self.greeting, model)
+        check_suits(self.greeting, model, self.advice)
         try:
             self.request("LOAD", wire.number(_IN_RAM))
         except BoardResetError as reset:
@@ -245,12 +258,14 @@ class Agent:
             case "NO_MODEL", _:
                 stored = self.store.models()  # raises if there is one, but of a later release
                 if any(each.boots and each.outdated for each in stored):
-                    return TargetError(f"The model on {board} is from an earlier nnrig. `nnrig flash` migrates it.")
+                    return TargetError(
+                        f"The model on {board} is from an earlier nnrig. {self.advice.flash} migrates it."
+                    )
                 return TargetError(f"{board} has no model. Load or push one.")
             case "UNKNOWN_COMMAND", _:
                 return OutdatedError(
                     f"The firmware on {board} is from an earlier nnrig, and lacks {refusal.command}. "
-                    "Run `nnrig flash`, which keeps the stored models. If the firmware is your own, rebuild it."
+                    f"{self.advice.renew}"
                 )
             case "TOO_LARGE", "TRY" | "STORE_COMMIT":
                 return UnsupportedError(

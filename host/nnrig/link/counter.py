@@ -19,6 +19,13 @@ _CLOCK_TOLERANCE = 0.05
 """An internal oscillator is a few percent off."""
 _CLOCK_SECONDS = (0.05, 0.2, 0.8, 2)
 """A slow or unsteady line needs the longer ones."""
+_SIMULATE_A_DWT = (
+    "In its platform.repl, give it a DWT whose `frequency` is the CPU's `PerformanceInMips` times 1,000,000."
+)
+_DO_WITHOUT_A_DWT = (
+    "The agent needs a DWT with CYCCNT; on a core with TrustZone, that counts only while debugging is allowed. For a "
+    "chip without one, use a gdb: or probe: target, which can count with SysTick."
+)
 
 
 class Counter:
@@ -32,8 +39,7 @@ class Counter:
             if abs(rate - 1) > _INSTRUCTION_TOLERANCE:
                 raise TargetError(
                     f"The counter of {self._board.board} counts {rate:.4g} for each instruction, so its times would be "
-                    "wrong. In its platform.repl, give it a DWT whose `frequency` is the CPU's `PerformanceInMips` "
-                    "times 1,000,000."
+                    f"wrong. {_SIMULATE_A_DWT}"
                 )
         elif self._board.time_unit == "cycles":
             rate = self._per_instruction(_CYCLE_TOLERANCE)
@@ -82,4 +88,9 @@ class Counter:
         return self._count(rounds), time.perf_counter() - began
 
     def _count(self, rounds: int) -> int:
-        return int(wire.unpack("WireNumber", self._request("SPIN", wire.number(rounds))).value)
+        if count := int(wire.unpack("WireNumber", self._request("SPIN", wire.number(rounds))).value):
+            return count
+        step = _SIMULATE_A_DWT if self._board.time_unit == "instructions" else _DO_WITHOUT_A_DWT
+        raise TargetError(
+            f"{self._board.board} has no cycle counter, or it does not run, so its times would be wrong. {step}"
+        )

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from nnrig.boards.firmware import known_elf
 from nnrig.boards.symbols import Place, locate
 from nnrig.errors import TargetError
+from nnrig.graph.layer_names import LayerName
 from nnrig.link import wire
+from nnrig.nnm.reader import ModelFile
 
 _KINDS = {
     "FAULT_EXCEPTION": "hard fault",
@@ -26,6 +28,7 @@ _CAUSES = {
     17: "a jump to an address without the Thumb bit",
     18: "a bad return from an exception",
     19: "a float instruction with the FPU off",
+    20: "a stack pointer below its limit",
     24: "an unaligned access",
     25: "a division by zero",
 }
@@ -39,15 +42,21 @@ class Fault:
     """`hard fault`, `stack overflow`, `hang`, `watchdog reset`, or `reset` while a layer ran."""
     cause: str
     layer: int | None
-    layer_name: str | None
+    """Its index in the compiled file, as in the C API, where inputs, states and constants count too."""
+    in_tables: LayerName | None
+    """The same layer as the tables number it, if the model is known."""
     place: Place | None
     """None if the processor could not save it."""
     caller: Place | None
 
+    @property
+    def layer_name(self) -> str | None:
+        return self.in_tables.name if self.in_tables else None
+
     def __str__(self) -> str:
         parts = [f"a {self.kind}", self.cause and f"({self.cause})"]
         if self.layer is not None:
-            parts += [f"in layer {self.layer}", f"({self.layer_name})" if self.layer_name else ""]
+            parts.append(f"in {self.in_tables or f'layer {self.layer} (counting inputs, states and constants too)'}")
         where = [f"in {self.place}"] if self.place else []
         # LR is stale in most functions, so it is shown only where the place itself says little.
         if self.caller and not (self.place and self.place.file):
@@ -68,7 +77,11 @@ def causes_in(status: int) -> list[str]:
     return [cause for bit, cause in _CAUSES.items() if status >> bit & 1]
 
 
-def read_fault(body: bytes, layer_names: list[str]) -> Fault | None:
+def layer_names_of(file: ModelFile) -> list[LayerName]:
+    return [file.layer_name(index) for index in range(len(file.layers))]
+
+
+def read_fault(body: bytes, layer_names: list[LayerName]) -> Fault | None:
     raw = wire.unpack("WireFault", body)
     kind = _KINDS.get(wire.name_of("WireFaultKind", raw.kind))
     if kind is None:
@@ -87,7 +100,7 @@ def read_fault(body: bytes, layer_names: list[str]) -> Fault | None:
         kind=kind,
         cause=", ".join(causes),
         layer=wire.optional(raw.layer),
-        layer_name=layer_names[raw.layer] if raw.layer < len(layer_names) else None,
+        in_tables=layer_names[raw.layer] if raw.layer < len(layer_names) else None,
         place=None if raw.pc == wire.NONE else place(raw.pc),
         # A return address is odd and lies after its call.
         caller=None if raw.caller == wire.NONE else place(max(raw.caller - 3, 0)),

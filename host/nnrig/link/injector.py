@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
 
-from nnrig.errors import InputError
+from nnrig.errors import InputError, UnsupportedError
 from nnrig.link import wire
 from nnrig.link.agent import Agent
 from nnrig.link.noise import KINDS, Noise
@@ -58,6 +58,8 @@ class FaultInjector:
         """When this layer next runs; `kind` is one of CRASHES."""
         if kind not in CRASHES:
             raise InputError(f"There is no crash {kind!r}. Choose from: {', '.join(CRASHES)}.")
+        if kind == "deaf hang" and not self.agent.greeting.has_watchdog:
+            raise UnsupportedError(f"{self.agent.info.name} has no watchdog to end a deaf hang. Use the crash 'hang'.")
         _check_range("A layer's number", layer, wire.NONE)
         self._provoke(kind.upper().replace(" ", "_"), when=layer)
 

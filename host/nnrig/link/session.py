@@ -7,13 +7,16 @@ a repeat never runs a command again.
 import math
 import secrets
 import time
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from nnrig.errors import TargetError
 from nnrig.link import wire
+from nnrig.link.advice import Advice
 from nnrig.link.port import Port
 from nnrig.link.wire import FIRST_BAUD, Frame
+from nnrig.wording import count_of
 
 _OK, _BUSY, _BOOTED, _DAMAGED = map(wire.constant, ("OK", "BUSY", "BOOTED", "DAMAGED"))
 _NO_SESSION = wire.constant("NO_SESSION")
@@ -24,6 +27,8 @@ _REPEAT_SECONDS = 0.5
 _SIMULATOR_REPEAT_SECONDS = 2
 NARROW_BYTES = 64
 """The longest write that the older on-board J-Link passes on whole while its drive is on, as it is when shipped."""
+_WHILE_CONNECTING = ("HELLO", "ECHO", "SET_BAUD", "RESET", "TAKE_FAULT")
+"""These meet boot messages and changes of rate, so their retries say nothing about the line."""
 _WIDTH_ATTEMPTS = 2
 _SPEED_UP_ATTEMPTS = 2
 """The agent also falls back when a busy host takes over a second to follow it."""
@@ -55,6 +60,7 @@ class _Wait:
     """Repeats since the last whole frame."""
     junk: bytes = b""
     """The start of what has arrived since the last whole frame."""
+    repeats: int = 0
     damaged: int = 0
     echoed: bool = False
     answered: set[int] = field(default_factory=set)
@@ -62,8 +68,8 @@ class _Wait:
 
 
 class Session:
-    def __init__(self, port: Port, timeout: float) -> None:
-        self.port, self.timeout = port, timeout
+    def __init__(self, port: Port, timeout: float, advice: Advice) -> None:
+        self.port, self.timeout, self._advice = port, timeout, advice
         self.simulated = False
         self.repeats = 0
         self.repeats_on_silence = True
@@ -74,6 +80,24 @@ class Session:
         self._sequence = 0
         self._fast_baud: int | None = None
         self._has_answered = False
+        self._requests = Counter[str]()
+        """By how each went: `whole`, `damaged` or `unanswered`."""
+        self._has_fallen_back = False
+
+    def trouble(self) -> str | None:
+        """What the line has cost so far, though every request got through."""
+        damaged, unanswered = self._requests["damaged"], self._requests["unanswered"]
+        causes = [f"{damaged:,} damaged"] * bool(damaged)
+        causes += [f"{unanswered:,} unanswered for {_REPEAT_SECONDS:g} s"] * bool(unanswered)
+        retried = f"{damaged + unanswered:,} of {count_of(self._requests.total(), 'request')}"
+        troubles = [f"needed retries for {retried} ({', '.join(causes)})"] * bool(causes)
+        troubles += [f"could not hold {self._fast_baud} baud, and ran at {FIRST_BAUD}"] * self._has_fallen_back
+        if not troubles:
+            return None
+        return (
+            f"The line to {self.port.url} {', and '.join(troubles)}. That costs time, and changes no result. "
+            "Check the cable and its ground, and plug it in without a hub."
+        )
 
     def open(self, timeout: float | None = None) -> bytes:
         """Starts afresh, whatever an earlier host left behind, and returns the greeting."""
@@ -104,6 +128,7 @@ class Session:
             self.port.set_baud(baud)
             time.sleep(0.005)  # the agent changes over once its last byte has left
             self.request("ECHO", bytes(range(NARROW_BYTES // 2 if self.is_narrow else 256)))
+        self._has_fallen_back |= baud != self.port.baud and not self.port.noise
 
     def slow_down(self) -> None:
         """Spares the next host a second's wait. The agent manages without it."""
@@ -117,7 +142,12 @@ class Session:
         request = self._next_request(command, body)
         if command == "HELLO":
             request = _END_OF_NOISE + request
-        return self._ask(command, request, timeout or self.timeout, _Wait(busy=command in ("RUN", "SPIN")))
+        reply = self._ask(command, request, timeout or self.timeout, wait := _Wait(busy=command in ("RUN", "SPIN")))
+        if command not in _WHILE_CONNECTING and not self.port.noise:
+            # Silence is no loss while the board works, or while a simulator waits for its host.
+            is_lost = wait.repeats and not (wait.busy or self.simulated)
+            self._requests["damaged" if wait.damaged else "unanswered" if is_lost else "whole"] += 1
+        return reply
 
     def _next_request(self, command: str, body: bytes = b"") -> bytes:
         self._sequence = (self._sequence + 1) % (1 << 16)
@@ -151,6 +181,7 @@ class Session:
     def _send(self, request: bytes, wait: _Wait) -> None:
         if wait.sent_at:
             self.repeats += 1
+            wait.repeats += 1
             working = wait.busy and not wait.junk and time.monotonic() - wait.alive_at < _WATCHDOG_SECONDS / 2
             wait.unanswered += not working
         # After a reset, or a second of garbage, the agent is back at the first rate: look for it at both.
@@ -168,10 +199,10 @@ class Session:
             wait.echoed = True
             return False
         if frame.version != wire.VERSION:
-            step = "Update nnrig, or run" if frame.version > wire.VERSION else "Run"
+            step = "Update nnrig, or replace the firmware. " if frame.version > wire.VERSION else ""
             raise TargetError(
                 f"The firmware on {self.port.url} speaks version {frame.version} of the protocol, and this "
-                f"nnrig version {wire.VERSION}. {step} `nnrig flash` to replace the firmware."
+                f"nnrig version {wire.VERSION}. {step}{self._advice.renew}"
             )
         wait.unanswered, wait.junk = 0, b""
         self._has_answered = True
@@ -191,9 +222,9 @@ class Session:
         return (timeout + _WATCHDOG_SECONDS * wait.busy) * (_SIMULATOR_SLOWDOWN if self.simulated else 1)
 
     def _explain(self, wait: _Wait, waited: float) -> str:
-        url = self.port.url
+        url, flash = self.port.url, self._advice.flash
         if wait.echoed:
-            return f"{url} only echoes what it is sent. It is a loopback, or other firmware: run `nnrig flash`."
+            return f"{url} only echoes what it is sent. It is a loopback, or other firmware: run {flash}."
         if self._has_answered and wait.damaged:
             return (
                 f"The line to {url} is too noisy: no whole reply in {waited:.0f} s, and {wait.damaged} damaged "
@@ -204,12 +235,12 @@ class Session:
         if not wait.junk:
             return (
                 f"{url} is open, but nothing answered in {waited:.0f} s. Check that it is the board's port and "
-                "that the board has power, and put nnrig's firmware on it with `nnrig flash`."
+                f"that the board has power, and put the firmware on it with {flash}."
             )
         if sum(byte in b"\t\r\n\x1b" or 32 <= byte < 127 for byte in wait.junk) > 0.9 * len(wait.junk):
             sample = wait.junk[:60].decode("ascii", errors="replace").strip()
-            return f"The board on {url} runs other firmware, which said {sample!r}. Run `nnrig flash`."
+            return f"The board on {url} runs other firmware, which said {sample!r}. Run {flash}."
         return (
             f"Bytes arrive on {url}, but none formed a frame in {waited:.0f} s. The baud rate is likely wrong: the "
-            f"agent starts at {FIRST_BAUD}, 8N1. If that is right, check the cable, or run `nnrig flash`."
+            f"agent starts at {FIRST_BAUD}, 8N1. If that is right, check the cable, or run {flash}."
         )

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from nnrig.device import Progress
 from nnrig.errors import InputError, TargetError, UnsupportedError
 from nnrig.link import wire
+from nnrig.link.advice import Advice
 from nnrig.link.greeting import Greeting
 from nnrig.link.session import RefusedError
 
@@ -50,8 +51,8 @@ def _padded(data: bytes) -> bytes:
 
 
 class Store:
-    def __init__(self, request: Callable[[str, bytes], bytes], greeting: Greeting) -> None:
-        self._request, self._board = request, greeting
+    def __init__(self, request: Callable[[str, bytes], bytes], greeting: Greeting, advice: Advice) -> None:
+        self._request, self._board, self._advice = request, greeting, advice
         self._open = range(0)
         """What has been written to the agent's open block, as of the last listing."""
         self._later: list[int] = []
@@ -63,7 +64,7 @@ class Store:
         if self._later:
             raise UnsupportedError(
                 f"Slot {self._later[0]} of {self._board.board} holds a model from a later nnrig, which its firmware "
-                "cannot read. To keep the model, upgrade nnrig and run `nnrig flash`. To give it up, run "
+                f"cannot read. To keep the model, upgrade nnrig and run {self._advice.flash}. To give it up, run "
                 "`nnrig models --erase all`, or push with --replace."
             )
         return stored
@@ -83,6 +84,11 @@ class Store:
 
     def put(self, name: str, model: bytes, progress: Progress, *, replace: bool) -> tuple[int, int]:
         """Writes a model beside the booting one, and makes it boot. Returns its slot and the bytes sent."""
+        if not self._board.store_size:
+            raise UnsupportedError(
+                f"{self._board.board} has no store to keep {name} in. Push with --ram, or give its port a store: see "
+                "docs/porting.md."
+            )
         self._check_size(name, len(model))
         stored = self._list()
         if self._later:
@@ -126,6 +132,12 @@ class Store:
 
     def put_on_trial(self, name: str, model: bytes, progress: Progress) -> int:
         """Writes a model with no record, into blocks that no slot uses. Returns its offset."""
+        if not self._board.store_size:
+            raise UnsupportedError(
+                f"{name} does not fit the {self._board.memory_size:,} bytes of RAM of {self._board.board} with its "
+                f"{len(model):,} bytes of weights, and the board has no store to run it from. Use a smaller model, or "
+                "give its port a store: see docs/porting.md."
+            )
         self._check_size(name, len(model))
         stored, image = self.models(), _padded(model)
         if len(image) > len(free := self._free_beside(stored)):

@@ -1,6 +1,7 @@
 """Operators that the user brings: a numpy twin for the reference, and a C callback for the runtime."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from nnrig.errors import InputError
-from nnrig.graph import Array, Node, describe_shape
+from nnrig.graph import Array, Graph, Node, describe_shape
 from nnrig.ops.operator import ANY_TYPE, Operator, no_limits
 
 Twin = Callable[..., object]
@@ -16,6 +17,8 @@ Twin = Callable[..., object]
 SOURCES: dict[str, Path] = {}
 """By operator: the C file that is built into `native` and into firmware. Exactly one defines `nn_user_operators`."""
 TWINS: dict[str, Twin | None] = {}
+_SCRIPTS: dict[str, Path] = {}
+"""By operator: the file of --custom that registered it."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,19 @@ class CustomOptions:
 
 def user_sources() -> tuple[Path, ...]:
     return tuple(sorted(set(SOURCES.values())))
+
+
+@contextmanager
+def registering_from(script: Path) -> Iterator[None]:
+    known = set(TWINS)
+    yield
+    _SCRIPTS.update(dict.fromkeys(TWINS.keys() - known, script))
+
+
+def scripts_for(graph: Graph) -> dict[str, Path | None]:
+    """For each operator of the user's in it. None for one that was registered from Python."""
+    names = (node.operator.removeprefix("CUSTOM:") for node in graph.nodes if node.operator.startswith("CUSTOM:"))
+    return {name: _SCRIPTS.get(name) for name in names if name in TWINS}
 
 
 def custom_operator(name: str, twin: Twin | None) -> Operator:

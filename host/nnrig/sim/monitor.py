@@ -15,8 +15,9 @@ from pathlib import Path
 from uuid import uuid4
 
 from nnrig.errors import TargetError
-from nnrig.toolchain.install import RENODE_VERSION, find_renode
+from nnrig.toolchain.install import RENODE_VERSION, installed_renode
 from nnrig.toolchain.paths import cache_dir
+from nnrig.wording import last_words
 
 _PROMPT = re.compile(r"\((?:monitor|machine-0)\) $")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -30,8 +31,8 @@ def _shared_models() -> Path:
 
 
 class RenodeExitedError(TargetError):
-    def __init__(self, during: str, said: str) -> None:
-        super().__init__(f"Renode exited during {during}. It said:\n{said[-1500:].strip()}")
+    def __init__(self, during: str, said: str, status: int | None) -> None:
+        super().__init__(f"Renode exited during {during}. {last_words(said[-1500:], status, lines=None)}")
         self.said = said
 
 
@@ -41,9 +42,7 @@ class Monitor:
     def __init__(self, folder: Path, side: tuple[int, Callable[[], None]] | None = None) -> None:
         """`side` is a pipe that Renode writes, and what to call while it can be read."""
         self._side = side
-        renode = find_renode()
-        if renode is None:
-            raise TargetError(f"Renode {RENODE_VERSION} is not installed. Run `nnrig setup`.")
+        renode = installed_renode()
         (folder / "config").write_text(_CONFIG)
         self._compiled = folder / "renode/compiler-cache"
         self._compiled.mkdir(parents=True)
@@ -123,4 +122,6 @@ class Monitor:
             elif more := self._process.stdout.read(65536):
                 received += more
             else:
-                raise RenodeExitedError(during, text)
+                with suppress(subprocess.TimeoutExpired):
+                    self._process.wait(1)
+                raise RenodeExitedError(during, text, self._process.returncode)

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from nnrig.boards.board import Board
-from nnrig.boards.firmware import Firmware
+from nnrig.boards.firmware import Firmware, has_store
 from nnrig.errors import InputError, TargetError, UnsupportedError
 from nnrig.sim.monitor import Monitor
-from nnrig.sim.script import copy_machine, create_machine, load_firmware
+from nnrig.sim.script import DWT, DWT_LINE, copy_machine, create_machine, load_firmware
 from nnrig.toolchain.paths import source_root
 
 _COMPLAINT = re.compile(r"flash rule broken|non existing peripheral|CPU abort")
@@ -73,7 +73,8 @@ class RenodeBoard:
         self._run("logFile @renode.log true", "logLevel 2")
         self.monitor.include(copy_machine(self.board, self.firmware, self._folder))
         self._run(*create_machine("@"))
-        if flash_file:
+        self._check_counter()
+        if flash_file and has_store(self.firmware):
             (self._folder / "flash.bin").symlink_to(flash_file.resolve())
             self._flash('KeepIn "flash.bin"')
         self._run(*load_firmware("@", self.firmware, '"uart"'))
@@ -82,6 +83,14 @@ class RenodeBoard:
             self._run("start")
         else:
             self._wait_for_gdb(gdb_port)
+
+    def _check_counter(self) -> None:
+        if not self.monitor.command(f"sysbus WhatIsAt {DWT:#x}"):
+            raise InputError(
+                f"{self.board.folder / 'platform.repl'} has no cycle counter, which the firmware needs to time "
+                f"layers. Add `{DWT_LINE}`, with a `frequency` of 1,000,000 times the "
+                "CPU's `PerformanceInMips`, which is 100 by default."
+            )
 
     def _wait_for_gdb(self, port: int) -> None:
         shutil.copy(source_root() / "sim/renode/gdb/LoopbackGdb.cs", self._folder)

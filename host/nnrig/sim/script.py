@@ -8,6 +8,10 @@ from nnrig.boards.firmware import Firmware
 from nnrig.files.access import write_file
 from nnrig.toolchain.paths import source_root
 
+DWT = 0xE0001000
+DWT_LINE = f"dwt: Miscellaneous.DWT @ sysbus 0x{DWT:X}"
+"""Gives a platform its cycle counter."""
+
 
 def copy_machine(board: Board, firmware: Firmware, folder: Path) -> list[str]:
     """Under fixed names, so that no command holds a user's. Returns those of the peripherals' models in C#."""

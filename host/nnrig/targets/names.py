@@ -84,10 +84,11 @@ def _open_board(name: str, elf: Path | None, gdb_port: int | None) -> Iterator[T
 
     kind, _, detail = name.partition(":")
     build_id = read_firmware(elf).build_id if elf else ""
-    with open_renode(detail, elf, gdb_port) if kind == "renode" else open_serial(detail) as agent:
+    with open_renode(detail, elf, gdb_port) if kind == "renode" else open_serial(detail, elf=elf) as agent:
         if build_id and build_id != agent.greeting.build_id:
             raise TargetError(
-                f"{name} runs build {agent.greeting.build_id[:8]}, and {elf} is build {build_id[:8]}. Flash it first."
+                f"{name} runs build {agent.greeting.build_id[:8]}, and {elf} is build {build_id[:8]}. "
+                f"Flash it first, with {agent.advice.flash}."
             )
         yield DeviceTarget(name, agent)
 

@@ -36,9 +36,9 @@ class SimulatedAgent(Agent):
 
 
 @contextmanager
-def open_serial(url: str, timeout: float = TIMEOUT_SECONDS) -> Iterator[Agent]:
+def open_serial(url: str, timeout: float = TIMEOUT_SECONDS, elf: Path | None = None) -> Iterator[Agent]:
     """`url` is a device such as /dev/ttyACM0, socket://HOST:PORT or rfc2217://HOST:PORT."""
-    with closing(Port(url)) as port, closing(Agent(port, timeout)) as agent:
+    with closing(Port(url)) as port, closing(Agent(port, timeout, elf=elf)) as agent:
         yield agent
 
 
@@ -55,12 +55,13 @@ def open_renode(board: str, elf: Path | None = None, gdb_port: int | None = None
     timeouts = (TIMEOUT_SECONDS, _BOOT_SECONDS) if gdb_port is None else (_DEBUGGING_SECONDS, _DEBUGGING_SECONDS)
     with start_renode(found, firmware, gdb_port=gdb_port) as simulator, closing(Port(simulator.port)) as port:
         try:
-            agent = SimulatedAgent(port, *timeouts)
+            agent = SimulatedAgent(port, *timeouts, elf)
         except TargetError as error:
             log = "\n".join(simulator.log().splitlines()[-5:])
             raise TargetError(
                 f"{firmware.elf.name} did not answer in Renode. Check that it is built for {found.name} and calls "
-                f"agent_start() and agent_poll(). Renode's log ends:\n{log}"
+                f"agent_start() and agent_poll(). "
+                + (f"Renode's log ends:\n{log}" if log else "Renode's log is empty.")
             ) from error
         agent.simulator = simulator
         yield agent

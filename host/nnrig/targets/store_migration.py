@@ -118,7 +118,7 @@ def _save(agent: Agent, key: str, held: list[StoredModel]) -> tuple[Path, list[_
 def _migrated(agent: Agent, model: StoredModel) -> bytes:
     try:
         old = agent.store.read(range(model.offset, model.offset + model.size))
-        check_suits(agent.greeting, new := read_compiled(old, model.name).blob)
+        check_suits(agent.greeting, new := read_compiled(old, model.name).blob, agent.advice)
     except (InputError, UnsupportedError) as error:
         raise _refusal(model, str(error)) from error
     return new

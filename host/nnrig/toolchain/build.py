@@ -6,14 +6,15 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 from nnrig.errors import TargetError
 from nnrig.toolchain.paths import cache_dir, firmware_dir
+from nnrig.wording import last_words
 
 ARM_COMPILER = "arm-none-eabi-gcc"
 _INCLUDE = re.compile(r'^\s*#\s*(?:include|define\s+\w+)\s*["<](.{1,250}?)[">]', re.MULTILINE)
@@ -40,6 +41,8 @@ class Build:
     """Files that `link_flags` name, such as linker scripts: a change to one links again."""
     foreign: Sequence[Path] = ()
     """Those of the sources that are the user's or a vendor's. They may use GNU's C, and a warning stops none."""
+    own_flags: Mapping[Path, Sequence[str]] = field(default_factory=dict)
+    """Further flags for single sources."""
 
 
 def build(recipe: Build) -> Path:
@@ -60,6 +63,7 @@ def build(recipe: Build) -> Path:
         for path in files:
             files += [header for header in scanned(path)[1] if header not in files]
         own = ["-std=gnu11", "-Wno-error"] if source in recipe.foreign else []
+        own += recipe.own_flags.get(source, ())
         parts = [_version(recipe.compiler), *flags, *own, source.parent.name, *(scanned(path)[0] for path in files)]
         return _make(cache_dir() / "objects" / f"{source.stem}-{digest(parts)}.o", [*command, *own, "-c", str(source)])
 
@@ -106,8 +110,8 @@ def _make(output: Path, command: list[str]) -> Path:
             english = {**os.environ, "LC_ALL": "C"}
             result = subprocess.run([*command, "-o", str(partial)], capture_output=True, env=english, check=False)
             if result.returncode:
-                said = result.stderr.decode(errors="replace").strip()
-                raise TargetError(f"{command[0]} could not build {output.name}:\n{said}")
+                said = last_words(result.stderr.decode(errors="replace"), result.returncode, lines=None)
+                raise TargetError(f"{command[0]} could not build {output.name}. {said}")
             _publish(partial, output)
     except OSError as error:
         raise TargetError(

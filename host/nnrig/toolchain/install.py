@@ -18,6 +18,7 @@ from nnrig.cpus import DEFAULT_CPU
 from nnrig.errors import TargetError
 from nnrig.toolchain.build import ARM_COMPILER, host_compiler
 from nnrig.toolchain.paths import cache_dir
+from nnrig.wording import last_words
 
 RENODE_VERSION = "1.16.1"
 
@@ -101,8 +102,8 @@ def install_system_tools(tools: Sequence[SystemTool]) -> None:
     for command in install_commands(tools):
         result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     if broken := [tool.name for tool in tools if not tool.works()]:
-        said = "\n".join((result.stderr or result.stdout).strip().splitlines()[-5:])
-        raise TargetError(f"`{' '.join(command)}` did not provide {', '.join(broken)}:\n{said}")
+        said = last_words(result.stderr or result.stdout, result.returncode, lines=5)
+        raise TargetError(f"`{' '.join(command)}` did not provide {', '.join(broken)}. {said}")
 
 
 @dataclass(frozen=True)
@@ -146,6 +147,12 @@ def find_renode() -> Renode | None:
         return Renode(prefix / "bin/renode", {"CONDA_PREFIX": str(prefix), "DOTNET_ROOT": str(prefix / "lib/dotnet")})
     on_path = shutil.which("renode")
     return Renode(Path(on_path), {}) if on_path and _is_suitable_renode(on_path) else None
+
+
+def installed_renode() -> Renode:
+    if found := find_renode():
+        return found
+    raise TargetError(f"Renode {RENODE_VERSION} is not installed. Run `nnrig setup`.")
 
 
 def install_renode() -> None:

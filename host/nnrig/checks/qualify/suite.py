@@ -16,6 +16,8 @@ from nnrig.link.port import PortLostError
 from nnrig.link.store import names_of
 from nnrig.nnm.reader import parse
 
+_NO_STORE = "not tried: the board has no store"
+
 
 @dataclass(frozen=True)
 class CheckResult:
@@ -76,6 +78,8 @@ def _time(agent: Agent) -> str:
 
 def _flash(agent: Agent) -> str:
     """Every block of the store erases and programs, and disturbs no other"""
+    if not agent.greeting.store_size:
+        return _NO_STORE
     size, blocks = agent.greeting.block_size, range(agent.greeting.store_size // agent.greeting.block_size)
     agent.store.erase()
     random = np.random.default_rng(0)
@@ -96,6 +100,8 @@ def _booted(agent: Agent) -> str | None:
 
 def _store(agent: Agent) -> str:
     """A pushed model survives a reset, and so does the old one if an update is cut short"""
+    if not agent.greeting.store_size:
+        return _NO_STORE
     old, new = Accumulator("old", ballast=3000), Accumulator("new", ballast=3000)
     agent.store.erase()
     agent.push(old.compile())
@@ -144,6 +150,8 @@ def _reported(kind: str) -> Callable[[Agent], str]:
 
 def _watchdog(agent: Agent) -> str:
     """The chip's watchdog ends a hang with interrupts off"""
+    if not agent.greeting.has_watchdog:
+        return "not tried: the board has no watchdog"
     fault = _crash(agent, "deaf hang")
     # Renode does not record why it reset.
     _require(fault.kind == "watchdog reset" or agent.info.time_unit != "cycles", f"it came back as {fault}")

@@ -17,6 +17,7 @@ from nnrig.checks.simulate.report import FeedUse, Gap, ModelUse, SimulationRepor
 from nnrig.checks.simulate.session import MOST_PIN_CHANGES, Session
 from nnrig.checks.simulate.stacks import StackUse, stack_use
 from nnrig.sim import events
+from nnrig.sim.script import DWT, DWT_LINE
 from nnrig.wording import count_of, listed
 
 _OUTLINE = 500
@@ -151,6 +152,12 @@ def _notes(session: Session, has_failed: bool) -> Iterator[str]:
             "your own, set the chip's: under `nvic:`, write `systickFrequency: 64000000`, say."
         )
     strays = {address: (pc, writes) for pc, writes, address in session.machine.stray_accesses()}
+    if counting := [pc for address, (pc, _) in strays.items() if address - DWT in range(0x1000)]:
+        yield (
+            f"{session.program.place(counting[-1])} uses the cycle counter, which {session.platform.name} lacks, so it "
+            f"reads as 0. In a .repl file of your own, add `{DWT_LINE}`, with the core's clock as its `frequency`."
+        )
+    strays = {address: access for address, access in strays.items() if address - DWT not in range(0x1000)}
     if strays and has_failed:
         address, (pc, writes) = list(strays.items())[-1]
         yield (

@@ -2,7 +2,8 @@
 
 import shlex
 from collections import Counter
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -15,10 +16,11 @@ from nnrig.checks.verify.reproducer import save_reproducer
 from nnrig.checks.verify.shrink import shrink as shrunk
 from nnrig.device import Progress, TimeUnit, no_progress
 from nnrig.graph import describe_shape
+from nnrig.ops.custom import scripts_for
 from nnrig.samples.arrays import Samples
 from nnrig.samples.made_up import made_up_runs
 from nnrig.targets import Model, Target
-from nnrig.wording import count_of
+from nnrig.wording import count_of, listed
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Verification:
     reproducer: Path | None = None
     elf: Path | None = None
     """The user's firmware, which a replay needs too."""
+    custom: Mapping[str, Path | None] = field(default_factory=dict)
+    """Likewise the model's custom operators, each with the file of --custom that registered it."""
     shape_profile: str | None = None
     """Which one all of this is about, in words."""
     earlier: tuple["Verification", ...] = ()
@@ -66,7 +70,9 @@ class Verification:
     @property
     def replay_command(self) -> str | None:
         elf = ["--elf", str(self.elf)] if self.elf else []
-        words = ["nnrig", "verify", str(self.reproducer), "--target", self.target, *elf]
+        scripts = dict.fromkeys(str(path or "FILE.py") for path in self.custom.values())
+        custom = [word for script in scripts for word in ("--custom", script)]
+        words = ["nnrig", "verify", str(self.reproducer), "--target", self.target, *elf, *custom]
         return shlex.join(words) if self.reproducer else None
 
     def summary(self) -> str:
@@ -85,6 +91,8 @@ class Verification:
                 shapes = " and ".join(tensor.describe() for tensor in graph.inputs)
                 size = f"{count_of(len(graph.nodes), 'layer')} and {count_of(len(found.case.samples), 'sample')}"
                 lines.append(f"Replay it with {size} of {shapes}: {self.replay_command}")
+                if unknown := [name for name, path in self.custom.items() if not path]:
+                    lines.append(f"FILE.py is a file of yours that calls register_operator for {listed(unknown)}.")
         if self.agreement:
             lines.append(self.agreement.summary())
         if memory := self.comparison.memory:
@@ -185,5 +193,5 @@ def verify(
         found = diagnose(model, target, samples, seen, progress, isolate)
         if shrink and found.cause != "unsteady":
             found = replace(found, case=shrunk(found.case, target, found.layer, progress))
-        result = replace(result, diagnosis=found)
+        result = replace(result, diagnosis=found, custom=scripts_for(found.case.model.graph))
     return result
