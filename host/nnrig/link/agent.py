@@ -135,9 +135,8 @@ class Agent:
 
     def log(self) -> str:
         who = f"{self.greeting.board}: {self.greeting.cpu}, firmware build {self.greeting.build_id[:8]}"
-        return "\n".join(
-            filter(None, [who, self.last_fault and f"Last fault: {self.last_fault}", self.session.trouble()])
-        )
+        fault = f"Last fault: {self.last_fault}" if self.last_fault else None
+        return "\n".join(filter(None, [who, fault, self.session.trouble()]))
 
     def reset(self) -> None:
         """Restart the board, after which the model that it boots with is the current one."""

@@ -55,7 +55,7 @@ def open_renode(board: str, elf: Path | None = None, gdb_port: int | None = None
     timeouts = (TIMEOUT_SECONDS, _BOOT_SECONDS) if gdb_port is None else (_DEBUGGING_SECONDS, _DEBUGGING_SECONDS)
     with start_renode(found, firmware, gdb_port=gdb_port) as simulator, closing(Port(simulator.port)) as port:
         try:
-            agent = SimulatedAgent(port, *timeouts, elf)
+            agent = SimulatedAgent(port, *timeouts, elf=elf)
         except TargetError as error:
             log = "\n".join(simulator.log().splitlines()[-5:])
             raise TargetError(
