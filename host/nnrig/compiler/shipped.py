@@ -142,5 +142,6 @@ def _alternatives(graphs: Sequence[Graph], cpu: str, options: CompileOptions) ->
         )
     chosen = Compilation(graphs, cpu, options).choose().selection
     groups = [*chosen, *(group_of([node], cpu_named(cpu)) for group in chosen for node in group.nodes)]
-    refusing = {kernel.name for group in groups for kernel, _ in group.refusals}
-    return refusing.union(*(candidate.called for group in groups for candidate in group.candidates))
+    names = {kernel.name for group in groups for kernel, _ in group.refusals}
+    names.add("copy")  # for layers that run by rows
+    return names.union(*(candidate.called for group in groups for candidate in group.candidates))
