@@ -106,6 +106,12 @@ NN_KERNEL(171, squared_distances)
 NN_KERNEL(172, pairwise_coupling)
 NN_KERNEL(173, stft)
 
+/* From 180: attention and normalisation in int8. */
+NN_KERNEL(180, matmul_s8)
+NN_KERNEL(181, matvec_s8)
+NN_KERNEL(182, standardize_s8)
+NN_KERNEL(183, difference_s8)
+
 /* From 205: dynamic quantisation, 4-bit weights, and 16-bit activations. */
 NN_KERNEL(205, dynamic_quantize)
 NN_KERNEL(206, subtract_zero_point)

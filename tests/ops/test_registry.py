@@ -42,12 +42,13 @@ def layers_made_by(family):
 def test_every_claimed_operator_and_type_has_a_family_of_generated_models():
     families = [family for family, _ in every_family.FAMILIES.values()] + list(retyped.FAMILIES.values())
     families += {*stateful_layers.FAMILIES.values(), *stateful_layers.DETECTIONS.values()} - set(families)
-    # A variable is an alias in any type, and only the compiler makes a LOOKUP or a SHIFT: tests/compiler tests them.
+    # A variable is an alias in any type, and only the compiler makes the others. Its own tests have those.
     claimed = {
         (name, dtype)
         for name, operator in OPERATORS.items()
         for dtype in operator.types
-        if name not in ("READ_VARIABLE", "ASSIGN_VARIABLE", "LOOKUP", "SHIFT") and not operator.by_user
+        if name not in ("READ_VARIABLE", "ASSIGN_VARIABLE", "LOOKUP", "SHIFT", "STRIDED_MATMUL")
+        and not operator.by_user
     }
 
     assert claimed - set(CLAIMS).union(*map(layers_made_by, families)) == set()

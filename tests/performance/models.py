@@ -1,5 +1,6 @@
 """Generated layers of realistic sizes, which between them call every assembly function."""
 
+from support.generated.attention import heads
 from support.generated.builder import Builder, small_cnn
 from support.generated.nibble_layers import with_nibbles
 from support.generated.stateful_layers import plain_lstm
@@ -60,6 +61,7 @@ _LAYERS = {
     "residual block": _residual_block,
     "max pool": lambda b: b.pool(b.input(1, 16, 16, 16)),
     "average pool": lambda b: b.pool(b.input(1, 8, 8, 64), "AVERAGE_POOL_2D", (8, 8), (8, 8)),
+    "attention": lambda b: heads(b, 24, 16),
     "softmax": lambda b: b.softmax(b.input(1, 100)),
 }
 _IN_OTHER_TYPES = {

@@ -8,6 +8,7 @@ from onnx import helper
 
 from nnrig import InputError, quantize
 from nnrig.quantizer.onnx.network import RULES
+from nnrig.quantizer.onnx.norms import NORMS
 from support.generated.normalizations import PoolingBuilder, keras
 from support.generated.onnx_models import (
     OnnxBuilder,
@@ -75,11 +76,12 @@ LAYERS = {
     "Softmax": _plain("Softmax", axis=1),
     "Split": lambda b, x: b.Split(x, axis=1, num_outputs=2, outputs=2),
     "Tile": _plain("Tile", [1, 2, 1, 1]),
+    "Where": lambda b, x: b.Where(b.random(6, 4) > 0, x, b.Neg(x)),
 }
 
 
 def test_every_operator_with_an_integer_form_has_a_case():
-    assert set(LAYERS) == set(RULES)
+    assert {*LAYERS, *NORMS, "IsNaN"} == set(RULES), "test_transformers.py has the last two"
 
 
 @pytest.mark.parametrize("scheme", ["int8", "16x8"])

@@ -59,3 +59,9 @@ def rescale_fields(scale: float, bias: int) -> dict[str, int]:
         "rounding": 1 << (-shift - 1),
         "shift": -shift,
     }
+
+
+def output_rescale_fields(scale: float, output: Tensor) -> dict[str, int] | None:
+    """An NNRescale with no bias that also adds the output's zero point; None if its shift leaves no room for that."""
+    fields = rescale_fields(scale, 0) if 2**-23 <= scale < 0.4999 else None
+    return fields and fields | {"rounding": (fields["rounding"] + (output.zero_point << fields["shift"])) % 2**32}

@@ -73,7 +73,10 @@ def _limits(node: Node) -> Iterator[str]:
 
 def _reference(node: Node, left: Array, right: Array, *unused: Array) -> Array:
     left, right = operands(node, left, right)
-    sums = (left.mT if node.options.adj_x else left) @ (right.mT if node.options.adj_y else right)
+    return outputs_from(node, (left.mT if node.options.adj_x else left) @ (right.mT if node.options.adj_y else right))
+
+
+def outputs_from(node: Node, sums: Array) -> Array:
     if node.output.dtype == np.float32:
         return np.asarray(sums, np.float32)
     scaled = rescale(sums.astype(np.int64), column_scales(node), matmul_rounding(node))

@@ -1,11 +1,13 @@
 """L2_NORMALIZATION, LAYER_NORMALIZATION and BATCH_NORMALIZATION."""
 
+import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nnrig.graph import Array, Node, Shape
+from nnrig.ops import standardizing
 from nnrig.ops.activation import activation_limits, real_range
 from nnrig.ops.axes import axis_of
 from nnrig.ops.broadcast import broadcast_shape
@@ -14,7 +16,7 @@ from nnrig.ops.elementwise.quantized import is_quantized, mixture_limits, satura
 from nnrig.ops.fixed_functions import inverse_root
 from nnrig.ops.fixed_point import requantize
 from nnrig.ops.lines import Line
-from nnrig.ops.operator import Operator, TfliteOptions, require
+from nnrig.ops.operator import Operator, TfliteOptions, require, scale_limits
 
 LEAST_NORM = 1e-6
 _MAX_QUANTIZED_DEPTH = 1 << 15
@@ -36,6 +38,8 @@ class LayerNormOptions:
     activation: str = "NONE"
     rounded_mean: bool = False
     """Subtract the mean as a float32 holds it, as separate layers do. That shows if it dwarfs the deviations."""
+    centred: bool = True
+    """Without this it is an RMSNorm, which subtracts no mean. Only for int8."""
 
     def axes(self, rank: int) -> tuple[int, ...]:
         """Those that a mean and a variance span."""
@@ -112,7 +116,57 @@ def group_sizes(shape: Shape, axes: Collection[int]) -> dict[str, int] | None:
     return sizes
 
 
+def row_depth(node: Node) -> int:
+    """How many values a LAYER_NORMALIZATION normalises together."""
+    return math.prod(node.input().shape[axis] for axis in layer_axes(node))
+
+
+def _by_channel(node: Node) -> list[Array]:
+    """The real scale and bias for each value of a row."""
+    shape, axes = node.input().shape, layer_axes(node)
+    row = [size if axis in axes else 1 for axis, size in enumerate(shape)]
+    given = (tensor.values if (tensor := node.optional_input(at)) else idle for at, idle in ((1, 1), (2, 0)))
+    return [np.broadcast_to(np.asarray(each, np.float64), row).ravel() for each in given]
+
+
+def fixed_form(node: Node) -> tuple[int, Array]:
+    """The epsilon and the channels of an int8 LAYER_NORMALIZATION."""
+    scale, bias = _by_channel(node)
+    epsilon = standardizing.fixed_epsilon(node.options.epsilon, node.input(), len(scale))
+    return round(epsilon), standardizing.fixed_channels(scale, bias, node.output)
+
+
+def _int8_layer_limits(node: Node) -> Iterator[str]:
+    source, output, axes = node.input(), node.output, layer_axes(node)
+    sizes, rank = group_sizes(source.shape, axes), len(source.shape)
+    others = node.given_inputs[1:]
+    varying = {rank - len(each.shape) + at for each in others for at, size in enumerate(each.shape) if size > 1}
+    if reasons := mixture_limits(source, output) or scale_limits(source, output):
+        yield from reasons
+    elif any(each.data is None or each.dtype != np.float32 for each in others) or not varying <= set(axes):
+        yield "int8 values, and a scale or a bias that is not one constant row of float32"
+    elif not sizes or sizes["along"] > 1 or row_depth(node) > standardizing.MOST_DEPTH:
+        yield f"int8 values that do not lie in rows of at most {standardizing.MOST_DEPTH:,}"
+    elif node.options.activation != "NONE":
+        yield "int8 values and a fused activation"
+    elif (
+        not 0
+        <= standardizing.fixed_epsilon(node.options.epsilon, source, row_depth(node))
+        <= standardizing.MOST_EPSILON
+    ):
+        yield "a negative epsilon, or one that dwarfs all int8 values"
+    else:
+        gain, bias = (np.abs(each).max() / output.scale for each in _by_channel(node))
+        if not (gain <= standardizing.MOST_GAIN and bias <= standardizing.MOST_BIAS):
+            yield "an output scale that is too fine for its scale or its bias"
+
+
 def _layer_limits(node: Node) -> Iterator[str]:
+    if node.input().dtype == np.int8:
+        yield from _int8_layer_limits(node)
+        return
+    if not node.options.centred:
+        yield "float values that it does not centre"
     yield from _float_limits(node)
     yield from activation_limits(node.options.activation)
     if not group_sizes(node.input().shape, layer_axes(node)):
@@ -120,6 +174,12 @@ def _layer_limits(node: Node) -> Iterator[str]:
 
 
 def _layer(node: Node, values: Array, scale: Array | None = None, bias: Array | None = None) -> Array:
+    if values.dtype == np.int8:
+        rows, zero_point = (
+            values.reshape(-1, row_depth(node)),
+            None if node.options.centred else node.input().zero_point,
+        )
+        return standardizing.standardized(rows, zero_point, *fixed_form(node)).reshape(values.shape)
     x, axes = values.astype(np.float64), layer_axes(node)
     with np.errstate(all="ignore"):
         mean = x.mean(axes, keepdims=True).astype(np.float32 if node.options.rounded_mean else np.float64)
@@ -170,7 +230,8 @@ OPERATORS = (
         _layer_shapes,
         _layer_limits,
         _layer,
-        types=("float32",),
+        types=("float32", "int8"),
+        notes="In int8 over the last axes, with a constant scale and bias; there it is also RMSNorm.",
         onnx=("LayerNormalization-17", "InstanceNormalization"),
     ),
     Operator(

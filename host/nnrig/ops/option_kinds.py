@@ -27,6 +27,7 @@ from nnrig.ops.recurrent.svdf import SvdfOptions
 from nnrig.ops.reduction import ArgOptions, ReduceOptions
 from nnrig.ops.resize import ResizeOptions
 from nnrig.ops.softmax import SoftmaxOptions
+from nnrig.ops.strided_matmul import StridedOptions
 from nnrig.ops.sums import CumsumOptions
 
 OPTION_KINDS: dict[str, type] = {
@@ -65,6 +66,7 @@ OPTION_KINDS: dict[str, type] = {
     "softmax": SoftmaxOptions,
     "spectrogram": SpectrogramOptions,
     "stft": StftOptions,
+    "strided_matmul": StridedOptions,
     "strided_slice": StridedSliceOptions,
     "svdf": SvdfOptions,
     "trees": TreeOptions,

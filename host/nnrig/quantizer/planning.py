@@ -49,7 +49,8 @@ class Planner:
     def write(self, widened: Mapping[Layer, Choice]) -> Candidate:
         usual: Precision = "int8" if self.options.scheme == "int8" else "int16"
         asked = {layer: Choice(to, "it was kept wider" if to != usual else "") for layer, to in self.kept.items()}
-        choices = choose(self.network, self.statistics.spreads, self.masks, usual, {**asked, **widened})
+        tied = dict(self.reading.tie_states)
+        choices = choose(self.network, self.statistics.spreads, self.masks, usual, {**asked, **widened}, tied)
         plan = self._plan({layer: choice.precision for layer, choice in choices.items()})
         written = self.network.write(plan)
         graph = parse_model(written.data, self.name, None, self.reading.input_shapes)

@@ -1,6 +1,6 @@
 """Decides which layers compute in int8, which in int16, and which stay float."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -54,7 +54,9 @@ def choose(
     masks: Mapping[str, Range],
     usual: Precision,
     kept: Mapping[Layer, Choice],
+    tied: Collection[str],
 ) -> dict[Layer, Choice]:
+    """`tied` are the outputs that become inputs of the next run."""
     choices: dict[Layer, Choice] = {}
     silent = {tensor.name for tensor in network.graph.inputs if tensor.name in spreads and spreads[tensor.name].is_zero}
     for layer in network.layers:
@@ -73,7 +75,7 @@ def choose(
     for layer in _among_floats(network, choices):
         choices[layer] = Choice("float32", "" if layer.rule is Rule.MOVES else "it lies between float layers")
     choices |= {each: Choice(usual) for each in network.layers if each not in choices and each.rule is not Rule.MOVES}
-    choices |= _following(network, choices)
+    choices |= _following(network, choices, dict.fromkeys(tied, usual))
     return {layer: choices[layer] for layer in network.layers}
 
 
@@ -105,18 +107,20 @@ def _among_floats(network: Network, choices: Mapping[Layer, Choice]) -> list[Lay
     return list((fed & read) - floats)
 
 
-def _following(network: Network, choices: Mapping[Layer, Choice]) -> dict[Layer, Choice]:
+def _following(
+    network: Network, choices: Mapping[Layer, Choice], states: Mapping[str, Precision]
+) -> dict[Layer, Choice]:
     """A layer that moves values is no wider than they come, and no wider than they are wanted."""
     readers, comes = readers_of(network.layers), dict[str, Precision]()
-    ends = {tensor.name for tensor in network.graph.outputs}
+    ends = {tensor.name: states.get(tensor.name, "float32") for tensor in network.graph.outputs}
     offered: dict[Layer, Precision] = {layer: choice.precision for layer, choice in choices.items()}
     wanted = dict(offered)
     for layer in network.layers:
         operands = (comes.get(name, "float32") for name in layer.inputs if name not in network.constants)
         comes |= dict.fromkeys(layer.outputs, offered.setdefault(layer, widest(operands)))
     for layer in reversed(network.layers):
-        by_readers = widest(wanted[reader] for name in layer.outputs for reader in readers[name])
-        wanted.setdefault(layer, by_readers if ends.isdisjoint(layer.outputs) else "float32")
+        by_readers = [wanted[reader] for name in layer.outputs for reader in readers[name]]
+        wanted.setdefault(layer, widest([*by_readers, *(ends[name] for name in layer.outputs if name in ends)]))
     following = {}
     for layer in (each for each in network.layers if each not in choices):
         precision = min(offered[layer], wanted[layer], key=_BY_WIDTH.index)

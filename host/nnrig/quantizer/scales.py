@@ -1,7 +1,7 @@
 """Gives each tensor its form. Tensors that must have the same one make a group."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ _INT16_HEADROOM = 2
 _MOST_FAST_FACTOR = 0.49
 """From a sum of products to the output. The fast int8 kernels take those below 0.5."""
 _MOST_WIDENING = 4
+_LEAST_GAIN = 2**-20
 _SUMS = ("ADD", "SUB", "MEAN", "REDUCEMEAN", "GLOBALAVERAGEPOOL")
 _FINEST_SUM = 2**-12
 """A sum's output scale, over that of its coarser input. LiteRT refuses much less for an ADD, and the range of a mean of
@@ -30,6 +31,8 @@ class _Group:
     has_branches: bool = False
     """One of its tensors has several readers."""
     parent: "_Group | None" = None
+    multiple_of: "tuple[_Group, float] | None" = None
+    """It can have that group's very integers, with a scale so many times as large."""
 
     @property
     def root(self) -> "_Group":
@@ -40,7 +43,12 @@ class _Group:
 
     @property
     def form(self) -> Form:
-        return FLOAT if self.precision == "float32" else self.root.fixed or form_for(self.root.span, self.precision)
+        if self.precision == "float32":
+            return FLOAT
+        if self.root.multiple_of:
+            other, factor = self.root.multiple_of
+            return replace(other.form, scale=float(np.float32(other.form.scale * factor)))
+        return self.root.fixed or form_for(self.root.span, self.precision)
 
 
 def bounds_of(network: Network) -> dict[str, Range]:
@@ -67,7 +75,11 @@ class Scales:
         raw_forms: Mapping[str, Form],
     ) -> None:
         self._network, self._spreads, self._precisions, self._clipping = network, spreads, precisions, clipping
-        self._readers, self._bounds, self._whole = readers_of(network.layers), bounds_of(network), _peaked(network)
+        self._readers, self._bounds, self._whole = (
+            readers_of(network.layers),
+            bounds_of(network),
+            _peaked(network, masks),
+        )
         self._masks = masks
         self._homes: dict[str, _Group] = {}
         self._copies: dict[tuple[str, Precision], _Group] = {}
@@ -75,7 +87,7 @@ class Scales:
 
         ends = [tensor.name for tensor in network.graph.outputs if tensor.name in spreads]
         for name in (*(tensor.name for tensor in network.graph.inputs if tensor.name in spreads), *network.variables):
-            is_integer = name in network.variables or (integer_ends and name not in ends)
+            is_integer = name in (*network.variables, *ties.values()) or (integer_ends and name not in ends)
             precision = widest(precisions[each] for each in self._readers[name]) if is_integer else "float32"
             self._homes[name] = self._new(name, precision)
             if name in raw_forms and raw_forms[name].dtype == precision:
@@ -138,6 +150,8 @@ class Scales:
         for name in layer.outputs:
             self._homes[name] = self._new(name, precision)
             self._homes[name].fixed = layer.fixed.get(precision)
+        if precision == "int8" and (gain := _gain(self._network, layer)) and layer.outputs[0] not in self._masks:
+            self._homes[layer.outputs[0]].multiple_of = self._reads[layer][gain[0]], gain[1]
 
     def _constant(self, layer: Layer, name: str) -> _Group:
         group = self._new(name, self._precisions[layer])
@@ -150,16 +164,24 @@ class Scales:
         groups = [self._at(name, precision) for name in flowing]
         if flowing and flowing[0] in self._network.variables:
             target = groups[0]
-        elif len(flowing) == len(layer.inputs) and (
-            len(set(groups)) == 1 or (groups[0].fixed and len({group.fixed for group in groups}) == 1)
-        ):
+        elif (
+            len(flowing) == len(layer.inputs)
+            and (len(set(groups)) == 1 or (groups[0].fixed and len({group.fixed for group in groups}) == 1))
+        ) or (len(groups) == 1 and groups[0].fixed and self._holds_constants(groups[0].fixed, layer)):
             return groups[0]
         else:
             target = _Group(precision)
         if len(flowing) < len(layer.inputs):
-            # Of a constant, as in MAXIMUM, only what reaches the output counts.
-            target.span = union(target.span, *(self._span(name, precision) for name in layer.outputs or layer.inputs))
+            # Of a constant, as in MAXIMUM, only what reaches the output counts. Of a table, any row may.
+            counted = layer.outputs if flowing and layer.outputs else layer.inputs
+            target.span = union(target.span, *(self._span(name, precision) for name in counted))
         return self._joined(flowing, target)
+
+    def _holds_constants(self, form: Form, layer: Layer) -> bool:
+        constants = [self._network.constants[name] for name in layer.inputs if name in self._network.constants]
+        return all(
+            np.array_equal((form.stored(each) - float(form.zero_point)) * form.scale, each) for each in constants
+        )
 
     def _joined(self, names: list[str], target: _Group) -> _Group:
         """A tensor takes the target's form from the start, unless its other readers would lose over a bit by that."""
@@ -184,10 +206,24 @@ class Scales:
             group.span = (low * widening, high * widening)
 
 
-def _peaked(network: Network) -> set[str]:
+def _gain(network: Network, layer: Layer) -> tuple[str, float] | None:
+    """The operand and the factor, if the layer multiplies by one positive number."""
+    flowing = [name for name in layer.inputs if name not in network.constants]
+    if layer.operator.upper() != "MUL" or len(flowing) != 1 or len(layer.inputs) != 2:
+        return None
+    [factor] = (network.constants[name] for name in layer.inputs if name in network.constants)
+    return (
+        (flowing[0], float(factor.item()))
+        if factor.size == 1 and _LEAST_GAIN < factor.item() < 1 / _LEAST_GAIN
+        else None
+    )
+
+
+def _peaked(network: Network, masks: Mapping[str, Range]) -> set[str]:
     """Outputs and logits: their rare large values are the answer, so they are never clipped."""
     names = {tensor.name for tensor in network.graph.outputs}
     for layer in reversed(network.layers):
-        if layer.operator.upper().endswith("SOFTMAX") or (layer.shares_scale and not names.isdisjoint(layer.outputs)):
+        passes_on = layer.shares_scale or _gain(network, layer) or not masks.keys().isdisjoint(layer.outputs)
+        if layer.operator.upper().endswith("SOFTMAX") or (passes_on and not names.isdisjoint(layer.outputs)):
             names.update(layer.inputs)
     return names

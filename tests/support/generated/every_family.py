@@ -8,6 +8,7 @@ from nnrig.graph import Graph, Node, Tensor
 from nnrig.ops.recurrent.gru import GruOptions
 from nnrig.targets import Model
 from support.generated import (
+    attention,
     classical,
     elementwise_layers,
     layers,
@@ -121,6 +122,7 @@ _OTHERS = {
     **typed_layers.FAMILIES,
     **elementwise_layers.FAMILIES,
     **nibble_layers.FAMILIES,
+    **attention.FAMILIES,
     **stateful_layers.FAMILIES,
     **stages.FAMILIES,
     **classical.FAMILIES,

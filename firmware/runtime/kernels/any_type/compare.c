@@ -22,8 +22,24 @@ static int64_t comparable(const NNCompare *p, int operand, const void *values, u
     return nn_scale(nn_times(nn_difference((int32_t)value, p->zeros[operand]), 1 << HEADROOM), p->factors[operand]);
 }
 
+NN_INLINE NNOrder order_of(int64_t a, int64_t b) { return a < b ? NN_IS_LESS : a > b ? NN_IS_GREATER : NN_IS_EQUAL; }
+
+/* Positions are int64, and a language model compares all of them for each token. */
+static void row_of_int64(const NNCompare *p, const void *first, const void *second, uint8_t *to) {
+    const uint32_t a_step = p->broadcast.strides[0][0], b_step = p->broadcast.strides[1][0], true_if = p->true_if;
+    for (uint32_t i = 0, count = p->broadcast.shape[0]; i < count; i++) {
+        const int64_t a = nn_load_integer(NNTensorType_I64, first, i * a_step);
+        const int64_t b = nn_load_integer(NNTensorType_I64, second, i * b_step);
+        to[i] = (true_if & order_of(a, b)) != 0;
+    }
+}
+
 static void row(const void *params, const void *first, const void *second, void *result) {
     const NNCompare *p = params;
+    if (p->type == NNTensorType_I64 && !p->quantized) {
+        row_of_int64(p, first, second, result);
+        return;
+    }
     for (uint32_t i = 0; i < p->broadcast.shape[0]; i++) {
         NNOrder order;
         if (p->type == NNTensorType_F32) {
@@ -31,8 +47,7 @@ static void row(const void *params, const void *first, const void *second, void 
             float b = ((const float *)second)[i * p->broadcast.strides[1][0]];
             order = a < b ? NN_IS_LESS : a > b ? NN_IS_GREATER : a == b ? NN_IS_EQUAL : NN_IS_UNORDERED;
         } else {
-            int64_t a = comparable(p, 0, first, i), b = comparable(p, 1, second, i);
-            order = a < b ? NN_IS_LESS : a > b ? NN_IS_GREATER : NN_IS_EQUAL;
+            order = order_of(comparable(p, 0, first, i), comparable(p, 1, second, i));
         }
         ((uint8_t *)result)[i] = (p->true_if & order) != 0;
     }

@@ -42,6 +42,8 @@ static void run(const void *params, void *const buffers[]) {
     const uint8_t *source = buffers[SOURCE];
     uint8_t *output = buffers[OUTPUT];
     uint32_t index[NNM_MAX_RANK], from = p->source.offset, to = p->output.offset, axis;
+    if (source + from == output + to && p->rank == 1 && line.count == 1 && !p->repeat)
+        return; /* It is there already. */
     for (axis = 1; axis < p->rank; axis++) index[axis] = p->sizes[axis];
     do {
         if (p->repeat && line.size > 1)

@@ -15,9 +15,16 @@ static bool check(const void *params, const uint32_t sizes[]) {
 static void row(const void *params, const void *conditions, const void *values, void *result) {
     const NNCopyWhere *p = params;
     const uint32_t size = p->element_size, value_step = size * p->broadcast.strides[1][0];
-    for (uint32_t i = 0; i < p->broadcast.shape[0]; i++)
-        if (((const uint8_t *)conditions)[i * p->broadcast.strides[0][0]])
-            nn_move_forward((uint8_t *)result + i * size, (const uint8_t *)values + i * value_step, size);
+    const uint32_t condition_step = p->broadcast.strides[0][0];
+    const uint8_t *condition = conditions, *from = values;
+    uint8_t *to = result;
+    for (const uint8_t *end = to + p->broadcast.shape[0] * size; to != end; to += size) {
+        if (*condition && size == 1)
+            *to = *from;
+        else if (*condition)
+            nn_move_forward(to, from, size);
+        condition += condition_step, from += value_step;
+    }
 }
 
 static void run(const void *params, void *const buffers[]) { nn_pairwise_run(params, widths(params), buffers, row); }

@@ -38,6 +38,17 @@ NN_OUT_OF_LINE void sum_lanes(const uint8_t *bytes, uint32_t count, uint32_t str
     }
 }
 
+/* Of `count` bytes that lie next to each other, a multiple of 8. */
+NN_INLINE uint32_t sum_row(const uint8_t *bytes, uint32_t count, bool is_signed) {
+    const uint32_t flip = is_signed ? 0x80808080u : 0;
+    uint32_t sum = is_signed ? 0u - 128 * count : 0;
+    for (const uint8_t *end = bytes + count; bytes != end; bytes += 8) {
+        const uint32_t first = nn_load_word(bytes), second = nn_load_word(bytes + 4);
+        sum = nn_add_bytes(nn_add_bytes(sum, first ^ flip), second ^ flip);
+    }
+    return sum;
+}
+
 static void finish(const NNSumQuantized *p, void *output, uint32_t index, uint32_t sum) {
     nn_store_narrow(p->type, output, index, nn_to_range(nn_scale((int32_t)(sum + p->bias), p->factor), p->output));
 }
@@ -101,11 +112,7 @@ static void run(const void *params, void *const buffers[]) {
             for (uint32_t lane = 0; lane < 4; lane++) finish(p, buffers[OUTPUT], to + channel + lane, sums[lane]);
         }
         for (; channel < inner; channel++) {
-            uint32_t sum = 0, i = 0;
-            if (bytes && inner == 1) {
-                sum_lanes(input + from, along / 4, 4, is_signed, sums);
-                sum = sums[0] + sums[1] + sums[2] + sums[3], i = along / 4 * 4;
-            }
+            uint32_t i = bytes && inner == 1 ? along / 8 * 8 : 0, sum = sum_row(input + from, i, is_signed);
             for (; i < along; i++) sum += (uint32_t)nn_load_narrow(type, input, from + i * inner + channel);
             finish(p, buffers[OUTPUT], to + channel, sum);
         }

@@ -13,6 +13,7 @@ from nnrig.compiler.passes.dead_channels import remove_dead_channels
 from nnrig.compiler.passes.dead_nodes import remove_dead_nodes
 from nnrig.compiler.passes.dilation import restore_dilation
 from nnrig.compiler.passes.enlarging import enlarge_last
+from nnrig.compiler.passes.heads import read_heads_in_place
 from nnrig.compiler.passes.layout import remove_transposes
 from nnrig.compiler.passes.normalization import fuse_normalizations
 from nnrig.compiler.passes.padding import fold_padding
@@ -51,6 +52,7 @@ PASSES: tuple[Pass, ...] = (
     remove_dead_nodes,
     enlarge_last,
     remove_dead_channels,
+    read_heads_in_place,
 )
 
 

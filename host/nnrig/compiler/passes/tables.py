@@ -1,7 +1,7 @@
 """Replaces element-wise layers that lead from one 8-bit tensor to another by a table of 256 entries.
 
 That covers a float activation between DEQUANTIZE and QUANTIZE, and a swish or GELU that is spelt out in arithmetic.
-The table holds what the reference gives, so it is exact.
+The table holds what the reference gives, so it is exact. One that changes no byte is left out.
 """
 
 from dataclasses import dataclass, replace
@@ -29,7 +29,9 @@ def tabulate(graph: Graph, kept: frozenset[str]) -> Graph:
         if function := _function_of(node, functions):
             if node.output.name not in kept:
                 functions[node.output] = function
-            if _is_bytes(node.output) and any(tensor in functions for tensor in node.given_inputs):
+            if _is_idle(function, node.output):
+                node = Node("RESHAPE", (function.source,), node.outputs, origin=node.origin)
+            elif _is_bytes(node.output) and any(tensor in functions for tensor in node.given_inputs):
                 node = Node("LOOKUP", (function.source,), node.outputs, function.values, node.origin)
         nodes.append(node)
     return replace(graph, nodes=tuple(nodes))
@@ -37,6 +39,11 @@ def tabulate(graph: Graph, kept: frozenset[str]) -> Graph:
 
 def _is_bytes(tensor: Tensor) -> bool:
     return tensor.dtype in (np.int8, np.uint8)
+
+
+def _is_idle(function: _Function, output: Tensor) -> bool:
+    """As when the output's scale takes up a constant factor."""
+    return output.dtype == function.source.dtype and function.values.tobytes() == bytes(range(256))
 
 
 def _function_of(node: Node, functions: dict[Tensor, _Function]) -> _Function | None:

@@ -17,7 +17,8 @@ def run_group(
     scope: Scope, layer: Layer, operands: Sequence[Value | None], readers: Mapping[str, Sequence[Layer | None]]
 ) -> Sequence[Layer]:
     """Returns the layers that one integer layer now stands for; none if no such group starts here."""
-    live = [each for each in operands if each and not is_constant(each)]
+    # A Where may choose between two constants, as when it makes a mask.
+    live = [each for each in operands if each and (layer.operator == "Where" or not is_constant(each))]
     if layer.operator not in TRANSLATORS or not any(isinstance(each, Dequantized) for each in live):
         return ()
     builder = scope.reading.builder

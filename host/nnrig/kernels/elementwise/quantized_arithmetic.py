@@ -1,11 +1,11 @@
-"""add_s8 and multiply_s8; a table where one operand is a single constant; and arithmetic_quantized for any scales."""
+"""add_s8, difference_s8 and multiply_s8; a table beside a single constant; and arithmetic_quantized for any scales."""
 
 import numpy as np
 
 from nnrig.graph import Node, Tensor
 from nnrig.kernels.elementwise.clamp import clamp_steps
 from nnrig.kernels.elementwise.lookup import lookup_step, table_record
-from nnrig.kernels.fields import broadcast_fields, factor_fields, rescale_fields, row_length
+from nnrig.kernels.fields import broadcast_fields, factor_fields, output_rescale_fields, rescale_fields, row_length
 from nnrig.kernels.overlaps import in_place
 from nnrig.kernels.record import Kernel, per_output
 from nnrig.kernels.step import Lowered, Overlap, Step, constant, params
@@ -15,6 +15,7 @@ from nnrig.ops.elementwise.arithmetic import activation_of, rescales_values
 from nnrig.ops.elementwise.quantized_arithmetic import arithmetic_factors, reference
 
 _OPERATORS = ("ADD", "SUB", "MUL", "DIV", "SQUARED_DIFFERENCE", "PRELU")
+_DIFFERENCES = ("SUB", "SQUARED_DIFFERENCE")
 _TABLE_PAYS_FROM = 128
 """Elements. For fewer, the time that it saves is not worth its flash."""
 _LARGEST_FAST_FACTOR = 0.4
@@ -48,6 +49,41 @@ def add_steps(node: Node) -> list[Step]:
     )
     overlaps = tuple(Overlap(tensor, output) for tensor in (fine, coarse) if tensor.size == output.size)
     return [Step("add_s8", block, (fine, coarse, output), overlaps), *clamp_steps(activation_of(node), output)]
+
+
+def _coarse_first(node: Node) -> list[int]:
+    """The operands' indices. Of two with one scale, the larger comes first."""
+    return sorted(range(2), key=lambda at: (node.input(at).scale, node.input(at).volume), reverse=True)
+
+
+def _lower_difference(node: Node) -> Lowered:
+    order, output, factors = _coarse_first(node), node.output, arithmetic_factors(node)
+    (coarse, fine), squared = map(node.input, order), node.operator == "SQUARED_DIFFERENCE"
+    sign = 1 if squared else -2 if order[0] else 2
+    coarse_factor = sign << (factors.headroom - 1)
+    block = params(
+        "NNDifferenceS8",
+        broadcast=broadcast_fields(coarse.shape, fine.shape),
+        squared=squared,
+        headroom=factors.headroom,
+        fine=rescale_fields(fine.scale / (2 * coarse.scale), -fine.zero_point << factors.headroom),
+        factors=[coarse_factor % 2**32, -sign % 2**32],
+        offset=-coarse.zero_point * coarse_factor % 2**32,
+        result=output_rescale_fields(factors.result, output),
+    )
+    step = Step("difference_s8", block, (coarse, fine, output), in_place(output, coarse, fine))
+    return [step, *clamp_steps(activation_of(node), output)]
+
+
+def _difference_cycles(node: Node) -> float:
+    shape = broadcast_fields(*(node.input(at).shape for at in _coarse_first(node)))
+    each = 9.5 if [strides[:1] for strides in shape["strides"]] == [[1], [0]] else 24
+    return float(node.output.volume * (each + 70 / shape["shape"][0]))
+
+
+def _odd_factor(node: Node) -> str | None:
+    is_usual = output_rescale_fields(arithmetic_factors(node).result, node.output)
+    return None if is_usual else "its output's scale is too far from its inputs'"
 
 
 def _lower_multiply(node: Node) -> Lowered:
@@ -96,6 +132,9 @@ def _large_factor(node: Node) -> str | None:
 KERNELS = (
     table_record(_OPERATORS, _lower_table, takes=_takes_table),
     Kernel("add_s8", ("ADD",), add_steps, per_output(26), 750, takes=_is_int8, refusal=_large_factor),
+    Kernel(
+        "difference_s8", _DIFFERENCES, _lower_difference, _difference_cycles, 1200, takes=_is_int8, refusal=_odd_factor
+    ),
     Kernel("multiply_s8", ("MUL",), _lower_multiply, _multiply_cycles, 1550, takes=_is_int8, refusal=_large_factor),
     Kernel("arithmetic_quantized", _OPERATORS, _lower_any, per_output(100), 3450, takes=rescales_values),
 )

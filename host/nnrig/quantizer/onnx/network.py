@@ -12,8 +12,20 @@ from nnrig.frontends.input_shapes import InputShapes
 from nnrig.frontends.onnx.translators import PICKING
 from nnrig.frontends.onnx.translators.indexing import SCATTERS
 from nnrig.graph import Array, Graph
-from nnrig.quantizer.network import PROBABILITIES, UNBOUNDED, Layer, Plan, Range, Rule, Weights, Written, stays_float
+from nnrig.quantizer.network import (
+    PROBABILITIES,
+    UNBOUNDED,
+    Layer,
+    Plan,
+    Precision,
+    Range,
+    Rule,
+    Weights,
+    Written,
+    stays_float,
+)
 from nnrig.quantizer.onnx.draft import Draft, attribute, operand, operator_of, reads
+from nnrig.quantizer.onnx.norms import NORMS, with_fused_norms
 from nnrig.quantizer.onnx.opening import in_needed_opset
 from nnrig.quantizer.onnx.preparing import bias_of, channel_axis, prepare
 from nnrig.quantizer.onnx.rewriting import Rewriting
@@ -27,8 +39,8 @@ _COMPUTING = """
 """
 RULES = {
     **dict.fromkeys(_WEIGHING, Rule.WEIGHS),
-    **dict.fromkeys((*_BINARY, *_COMPUTING.split()), Rule.COMPUTES),
-    **dict.fromkeys((*PICKING, "Pad", "ReduceMax", "ReduceMin"), Rule.MOVES),
+    **dict.fromkeys((*_BINARY, *_COMPUTING.split(), *NORMS), Rule.COMPUTES),
+    **dict.fromkeys((*PICKING, "Pad", "ReduceMax", "ReduceMin", "Where", "IsNaN"), Rule.MOVES),
     # A scatter does not follow its neighbours: a cache comes from an input and goes to an output.
     **dict.fromkeys(("Resize", *SCATTERS), Rule.KEEPS_SCALE),
 }
@@ -43,16 +55,24 @@ _BOUNDS: dict[str, Range] = {
 }
 
 
+def _norm_obstacles(layer: Layer, node: NodeProto) -> Mapping[Precision, str]:
+    if layer.inputs != (node.input[0],) or len(layer.outputs) > 1:
+        return stays_float("its scale or its bias varies, or its mean is read")
+    return {"int16": "nnrig has no int16 form of it"}
+
+
 class OnnxNetwork:
     long_bias: type[np.signedinteger] = np.int32
     integer_ends = False
     variables: Sequence[str] = ()
 
     def __init__(self, model: ModelProto, source: Graph, input_shapes: InputShapes) -> None:
-        self._draft = draft = Draft.of(model)
+        draft = Draft.of(model)
         if spell_out(draft, {tensor.name: tensor for tensor in source.flowing}):
             source = parse_model(draft.finished().SerializeToString(), source.name, None, input_shapes)
-        prepare(draft, {tensor.name: tensor for tensor in source.flowing})
+        tensors = {tensor.name: tensor for tensor in source.flowing}
+        prepare(draft, tensors)
+        self._draft = draft = with_fused_norms(draft, tensors)
         self.graph = parse_model(draft.finished().SerializeToString(), source.name, None, input_shapes)
         self.constants: Mapping[str, Array] = {
             name: values for name, values in draft.constants.items() if values.dtype == np.float32
@@ -109,6 +129,10 @@ class OnnxNetwork:
             if attribute(node, "reduction", b"none") != b"none":
                 return replace(layer, obstacles=stays_float("it combines its updates with the table"))
             operands.append(node.input[1 if operator == "TensorScatter" else 2])
+        if operator == "Where":
+            operands = list(node.input[1:])
+        if operator in NORMS:
+            return replace(layer, obstacles=_norm_obstacles(layer, node))
         if operator == "Pad" and np.any(self.constants.get(operand(node, 2), 0)):
             operands.append(node.input[2])
         is_product = operator == "MatMul" or (len(node.input) == 2 and attribute(node, "alpha", 1) == 1)

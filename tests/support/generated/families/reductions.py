@@ -52,7 +52,7 @@ family("L2_NORMALIZATION")(lambda c: rows(c, {"int8": (2**-7, 0), "uint8": (2**-
 
 @family("LAYER_NORMALIZATION")
 def layer_normalization(c):
-    x = c.variable(c.shape(), lambda x: x + c.pick(0, 1000))
+    x = c.variable(c.shape(), lambda x: x if c.quantized else x + c.pick(0, 1000))
     axis = c.axis(len(x.shape))
     axes = tuple(range(len(x.shape))[axis:])
 
@@ -60,7 +60,10 @@ def layer_normalization(c):
         return (x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + 0.01) * scale + bias
 
     c.own_options, c.formula = LayerNormOptions(axis, 0.01), formula
-    more = [c.given(c.tensor(x.shape[axis:]), constant=c.flag()) for _ in range(c.between(0, 2))]
+    more = [
+        c.given(c.tensor(x.shape[axis:], dtype="float32"), constant=c.quantized or c.flag())
+        for _ in range(c.between(0, 2))
+    ]
     c.apply([x, *more], c.tensor(x.shape))
 
 

@@ -48,6 +48,35 @@ NN_INLINE uint32_t nn_doubled_pair(uint32_t pair) {
 #endif
 }
 
+/* The first halves of two words, as a pair. */
+NN_INLINE uint32_t nn_low_halves(uint32_t a, uint32_t b) {
+#if NN_DSP
+    __asm__("pkhbt %0, %1, %2, lsl #16" : "=r"(a) : "r"(a), "r"(b));
+    return a;
+#else
+    return (a & 0xFFFF) | b << 16;
+#endif
+}
+
+NN_INLINE uint32_t nn_high_halves(uint32_t a, uint32_t b) {
+#if NN_DSP
+    __asm__("pkhtb %0, %2, %1, asr #16" : "=r"(a) : "r"(a), "r"(b));
+    return a;
+#else
+    return a >> 16 | (b & 0xFFFF0000u);
+#endif
+}
+
+/* `sum` plus the four bytes of a word, which are unsigned. */
+NN_INLINE uint32_t nn_add_bytes(uint32_t sum, uint32_t word) {
+#if NN_DSP
+    __asm__("usada8 %0, %1, %2, %3" : "=r"(sum) : "r"(word), "r"(0), "r"(sum));
+    return sum;
+#else
+    return sum + (word & 0xFF) + (word >> 8 & 0xFF) + (word >> 16 & 0xFF) + (word >> 24);
+#endif
+}
+
 /* Byte by byte. */
 NN_INLINE uint32_t nn_subtract_bytes(uint32_t a, uint32_t b) {
 #if NN_DSP

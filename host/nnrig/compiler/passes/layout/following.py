@@ -101,7 +101,8 @@ def _batch_norm(node: Node, memory: Memory) -> Node:
 def _layer_norm(node: Node, memory: Memory) -> Node | None:
     order = _order(node.input(), memory)
     axes = [order.index(axis) for axis in node.options.axes(len(order))]
-    if not group_sizes(walk.permuted(node.output.shape, order), axes):
+    sizes = group_sizes(walk.permuted(node.output.shape, order), axes)
+    if not sizes or (sizes["along"] > 1 and node.output.dtype != np.float32):
         return None
     inputs = tuple(tensor and memory.operand(tensor, order) for tensor in node.inputs)
     result = memory.result_in(node.output, order)

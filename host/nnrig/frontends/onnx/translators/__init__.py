@@ -51,6 +51,7 @@ PICKING = {*movement.TRANSLATORS, *indexing.TRANSLATORS, "MaxPool", "GlobalMaxPo
 """These only pick values, so they need no QuantizeLinear after them to work on integers."""
 INTEGER = {*PICKING, "Pad", "Conv", "ConvTranspose", "Gemm", "MatMul", "AveragePool", "GlobalAveragePool", "Resize"}
 INTEGER |= {"Upsample", "Add", "Sub", "Mul", "Relu", "Clip", "PRelu", "Softmax", "ReduceMean", "ReduceMax", "ReduceMin"}
+INTEGER |= {"LayerNormalization", "RMSNormalization", "Where"}
 """These are integer layers between DequantizeLinear and QuantizeLinear. Other functions of one value become tables."""
 
 

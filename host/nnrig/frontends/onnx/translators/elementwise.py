@@ -67,6 +67,10 @@ def _compare(b: Builder, layer: Layer, left: Tensor, right: Tensor) -> Tensor:
 
 
 def _where(b: Builder, layer: Layer, condition: Tensor, chosen: Tensor, otherwise: Tensor) -> Tensor:
+    if b.target:
+        if not (chosen.quantization and otherwise.quantization):
+            raise ObstacleError("with float and integer inputs")
+        chosen, otherwise = b.requantize(chosen, b.target), b.requantize(otherwise, b.target)
     return b.convert("SELECT_V2", chosen, condition, chosen, otherwise)
 
 

@@ -3,9 +3,11 @@
 import math
 from functools import partial
 
+import numpy as np
+
 from nnrig.frontends.onnx.builder import Builder, Operand
 from nnrig.frontends.onnx.layer import Layer, ObstacleError
-from nnrig.frontends.onnx.translators.operands import Translators, axis_of
+from nnrig.frontends.onnx.translators.operands import Translators, axis_of, real_values
 from nnrig.frontends.onnx.translators.reductions import reduced
 from nnrig.graph import Tensor
 from nnrig.ops.normalization import BatchNormOptions, LayerNormOptions
@@ -35,9 +37,18 @@ def _batch(b: Builder, layer: Layer, x: Tensor, *statistics: Tensor) -> Tensor:
     return b.compute("BATCH_NORMALIZATION", x, *statistics, options=options)
 
 
+def _in_integers(b: Builder, options: LayerNormOptions, x: Tensor, *constants: Operand) -> Tensor:
+    assert b.target
+    reals = (each and b.constant(real_values(each, "a scale or a bias"), np.float32) for each in constants)
+    return b.convert("LAYER_NORMALIZATION", b.target, x, *reals, options=options)
+
+
 def _layer(b: Builder, layer: Layer, x: Tensor, scale: Tensor, bias: Operand = None) -> list[Tensor]:
     axis = axis_of(layer.integer("axis", -1), x)
-    y = b.compute("LAYER_NORMALIZATION", x, scale, bias, options=LayerNormOptions(axis, _epsilon(layer)))
+    options = LayerNormOptions(axis, _epsilon(layer))
+    if b.target:
+        return [_in_integers(b, options, x, scale, bias)]
+    y = b.compute("LAYER_NORMALIZATION", x, scale, bias, options=options)
     if len(layer.outputs) == 1:
         return [y]
     axes = list(range(axis, len(x.shape)))
@@ -52,6 +63,8 @@ def _inverse_rms(b: Builder, layer: Layer, x: Tensor, axes: list[int]) -> Tensor
 
 def _rms(b: Builder, layer: Layer, x: Tensor, scale: Tensor) -> Tensor:
     axes = list(range(axis_of(layer.integer("axis", -1), x), len(x.shape)))
+    if b.target:
+        return _in_integers(b, LayerNormOptions(axes[0], _epsilon(layer), centred=False), x, scale)
     return b.compute("MUL", b.compute("MUL", x, _inverse_rms(b, layer, x, axes)), scale)
 
 
