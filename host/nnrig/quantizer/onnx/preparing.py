@@ -1,13 +1,15 @@
 """Brings a float model into the shape that it is quantised in. It computes the same, and keeps its names."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from onnx import NodeProto, TensorProto, helper
 
 from nnrig.frontends.onnx import folding
+from nnrig.frontends.onnx.builder import Builder
 from nnrig.frontends.onnx.layer import Layer, ObstacleError
 from nnrig.frontends.onnx.storage import Storage
+from nnrig.frontends.onnx.translators import TRANSLATORS, translate
 from nnrig.graph import Array, Tensor
 from nnrig.ops.lines import Line
 from nnrig.ops.operator import MalformedError
@@ -58,15 +60,25 @@ def fold_constants(draft: Draft, tensors: Mapping[str, Tensor]) -> None:
             elif layer.operator == "Shape" and is_fixed and node.input[0] in tensors:
                 shape = tensors[node.input[0]].shape
                 results = [np.array(shape[layer.integer("start", 0) : layer.integer("end", len(shape))], np.int64)]
-            elif layer.operator in folding.FOLDED and all(name in constants for name in filter(None, node.input)):
-                arrays = map(constants.get, node.input)
-                operands = [None if a is None else Tensor("", a.shape, a.dtype, data=a) for a in arrays]
-                results = folding.fold(layer, operands, storage)
+            elif all(name in constants for name in filter(None, node.input)):
+                results = _computed(layer, list(map(constants.get, node.input)), storage)
         except (ObstacleError, MalformedError):
             results = None
         constants.update(zip(node.output, results or (), strict=False))
         left += [] if results else [node]
     draft.nodes = left
+
+
+def _computed(layer: Layer, arrays: Sequence[Array | None], storage: Storage) -> list[Array] | None:
+    """As the frontend does it, so that weights behind a norm, a product or any other layer are weights."""
+    operands = [None if each is None else Tensor("", each.shape, each.dtype, data=each) for each in arrays]
+    if layer.operator in folding.FOLDED:
+        return folding.fold(layer, operands, storage)
+    if layer.operator not in TRANSLATORS:
+        return None
+    builder = Builder(storage, ())
+    results = translate(builder, layer, operands)
+    return None if builder.nodes else [each.values for each in results if each]
 
 
 def _plainer(draft: Draft, node: NodeProto, tensors: Mapping[str, Tensor]) -> NodeProto:
