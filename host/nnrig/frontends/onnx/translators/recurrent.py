@@ -7,17 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from nnrig.frontends.onnx.builder import Builder, Operand
+from nnrig.frontends.onnx.builder import Builder, Operand, element_type
 from nnrig.frontends.onnx.layer import Layer, ObstacleError
 from nnrig.frontends.onnx.translators.movement import concatenate, sliced
 from nnrig.frontends.onnx.translators.operands import Translators, integers, known
-from nnrig.graph import Array, Tensor
+from nnrig.graph import Array, Quantization, Tensor
 from nnrig.ops.operator import require
-from nnrig.ops.recurrent import GruOptions, LstmOptions, lstm_inputs
+from nnrig.ops.recurrent import GruOptions, LstmOptions, lstm_inputs, quantized
 
 _DIRECTIONS = {"forward": (False,), "reverse": (True,), "bidirectional": (False, True)}
 """Whether each runs backwards."""
 _ACTIVATIONS = {"sigmoid": "SIGMOID", "tanh": "TANH", "relu": "RELU", "hardsigmoid": "HARD_SIGMOID"}
+_LSTM_GATES = [0, 2, 3, 1]
+"""From input, output, forget, candidate."""
 _SATURATING = 100
 """A sum at which a sigmoid gate is fully open."""
 
@@ -34,14 +36,43 @@ class _Direction:
     states: list[Operand]
     activations: list[str]
     options: dict[str, Any]
+    scales: list[Array]
+    """Of the rows of both matrices, in an integer layer."""
+
+
+def _in_integers(b: Builder, operator: str, x: Tensor, one: _Direction, gates: list[int], **more: bool) -> list[Tensor]:
+    """`gates` gives the operator's order of them."""
+    if one.peepholes is not None or one.options["gate_clip"] or one.activations[:2] != ["SIGMOID", "TANH"]:
+        raise ObstacleError("with peepholes, a clip or unusual activations")
+    assert b.target
+    matrices, biases = [], []
+    multiplied = quantized.lifted_scale(x.dtype, x.scale), 2.0**-quantized.FLOAT_HIDDEN_BITS
+    for *parts, step in zip(
+        (one.weights, one.recurrent), one.scales, (one.biases, one.recurrent_biases), multiplied, strict=True
+    ):
+        weights, scales, bias = (np.concatenate(each[gates]) for each in parts)
+        with np.errstate(all="ignore"):
+            steps = np.rint(bias / (step * scales.astype(np.float64)))
+        if not (np.abs(steps) < 2**31).all():
+            raise ObstacleError("with a bias too large for its scales")
+        matrices.append(b.constant(weights, quantization=Quantization(scales, np.zeros(len(scales), np.int64))))
+        biases.append(b.constant(steps, np.int32))
+    states = one.states[: 1 + (operator == quantized.LSTM)]
+    options = quantized.QuantizedRecurrenceOptions(one.options["time_major"], one.options["reverse"], **more)
+    types = [b.target, *(element_type(np.float32) for _ in states)]
+    return b.emit(operator, (x, *matrices, *biases, *states), options, types)
 
 
 def _lstm(b: Builder, layer: Layer, x: Tensor, one: _Direction) -> list[Tensor]:
     if layer.integer("input_forget", 0):
         raise ObstacleError("with input_forget")
+    if b.target:
+        if one.activations[2] != "TANH":
+            raise ObstacleError("with unusual activations")
+        return _in_integers(b, quantized.LSTM, x, one, _LSTM_GATES)
 
     def gates(values: Array) -> list[Tensor]:
-        return [b.constant(values[at]) for at in (0, 2, 3, 1)]  # From input, output, forget, candidate.
+        return [b.constant(values[at]) for at in _LSTM_GATES]
 
     peepholes = [None if one.peepholes is None else b.constant(one.peepholes[at]) for at in (0, 2, 1)]
     (hidden, cell), biases = one.states, gates(one.biases + one.recurrent_biases)
@@ -59,6 +90,8 @@ def _as_gru(b: Builder, x: Tensor, arrays: list[Array], state: Operand, options:
 
 def _gru(b: Builder, layer: Layer, x: Tensor, one: _Direction) -> list[Tensor]:
     linear = bool(layer.integer("linear_before_reset", 0))
+    if b.target:
+        return _in_integers(b, quantized.GRU, x, one, [0, 1, 2], linear_before_reset=linear)
     options = GruOptions(one.activations[1], one.activations[0], linear_before_reset=linear, **one.options)
     return _as_gru(b, x, [one.weights, one.recurrent, one.biases, one.recurrent_biases], one.states[0], options)
 
@@ -91,6 +124,14 @@ def _stored(tensor: Operand, shape: tuple[int, ...]) -> Array:
     return known(tensor, "weights").reshape(shape)
 
 
+def _row_scales(matrices: Tensor, shape: tuple[int, ...]) -> Array:
+    quantization = matrices.quantization
+    if not quantization or quantization.zero_points.any() or len(matrices.shape) != 3 or quantization.axis == 2:
+        raise ObstacleError("with weights that have a zero point, or no scale for each row")
+    scales = quantization.scales.reshape((1, -1) if quantization.axis else (-1, 1))
+    return np.broadcast_to(scales, matrices.shape[:2]).reshape(shape)
+
+
 def _recurrent(
     translate: Callable[[Builder, Layer, Tensor, _Direction], list[Tensor]],
     gates: int,
@@ -115,6 +156,7 @@ def _recurrent(
     names, each = _activations(layer, activations * count), len(activations)
     matrices = _stored(weights, (count, gates, units, x.shape[2])), _stored(recurrent, (count, gates, units, units))
     biases = _stored(bias, (count, 2, gates, units))
+    scales = [_row_scales(each, (count, gates, units)) for each in (weights, recurrent) if b.target]
 
     results = []
     for at, reverse in enumerate(directions):
@@ -127,6 +169,7 @@ def _recurrent(
             [state and sliced(b, state, {axis: range(state.shape[axis])[at : at + 1]}) for state in (hidden, cell)],
             names[at * each : (at + 1) * each],
             {"time_major": time_major, "reverse": reverse, "gate_clip": layer.real("clip", 0)},
+            [each[at] for each in scales],
         )
         sequence, *states = translate(b, layer, x, one)
         shape = np.insert([x.shape[1 - axis], units], axis, 1).tolist()
