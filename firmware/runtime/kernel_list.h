@@ -127,3 +127,8 @@ NN_KERNEL(215, dense_wide_s4)
 NN_KERNEL(216, conv_f32_s4)
 NN_KERNEL(217, dense_f32_s4)
 NN_KERNEL(218, gather_s4)
+
+/* From 195: recurrent layers in integers, whole or unrolled. */
+NN_KERNEL(195, gru_s16)
+NN_KERNEL(196, lstm_s16)
+NN_KERNEL(197, dense_shared_s8)

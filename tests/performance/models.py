@@ -1,8 +1,10 @@
 """Generated layers of realistic sizes, which between them call every assembly function."""
 
 from support.generated.attention import heads
+from nnrig.ops.recurrent.quantized import GRU, QuantizedRecurrenceOptions
 from support.generated.builder import Builder, small_cnn
 from support.generated.nibble_layers import with_nibbles
+from support.generated.integer_recurrences import Recurrence
 from support.generated.stateful_layers import plain_lstm
 from support.generated.typed import TypedBuilder
 
@@ -72,7 +74,7 @@ _IN_OTHER_TYPES = {
 _IN_4_BITS = {
     f"{name} in 4 bits": name for name in ("conv 3x3", "conv 1x1", "dense", "dense in hybrid", "dense in 16x8")
 }
-GENERATED = (*_LAYERS, *_IN_OTHER_TYPES, *_IN_4_BITS, "lstm", "small cnn")
+GENERATED = (*_LAYERS, *_IN_OTHER_TYPES, *_IN_4_BITS, "lstm", "integer gru", "small cnn")
 
 
 def generated(name):
@@ -80,6 +82,8 @@ def generated(name):
         return with_nibbles(generated(_IN_4_BITS[name]))
     if name == "lstm":
         return plain_lstm()
+    if name == "integer gru":
+        return Recurrence(0, GRU, "i1", QuantizedRecurrenceOptions(), sizes=(8, 1, 32, 32))
     if name == "small cnn":
         return small_cnn()
     layer, kind = _IN_OTHER_TYPES.get(name, (name, None))

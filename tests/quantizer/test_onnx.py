@@ -149,18 +149,6 @@ def test_integer_ends_leave_no_float_work(quantized):
     assert not float_work(result)
 
 
-@pytest.mark.parametrize(("name", "gates"), [("GRU", 3), ("LSTM", 4)])
-def test_a_recurrent_layer_and_its_state_stay_float_between_integer_layers(quantized, name, gates):
-    b = OnnxBuilder()
-    x, state = b.MatMul(b.input(5, 1, 4), b.random(4, 6)), b.Unsqueeze(b.input(1, 3), [0])
-    weights = (b.random(gates * 3, size)[None] for size in (6, 3))
-    y, last = getattr(b, name)(x, *weights, "", "", state, hidden_size=3, outputs=2)
-    _, report = checked(quantized, b.proto(b.MatMul(y, b.random(3, 2)), b.Squeeze(last, [0])))
-
-    assert [kind for _, kind in types_of(report)] == ["int8", "float32", "float32", "int8", "float32"]
-    assert f"{name} stays float32, since nnrig knows no integer form of it" in report.summary()
-
-
 def test_functions_are_written_out_and_branches_read_the_rounded_tensors(quantized):
     b = OnnxBuilder()
     body = [helper.make_node("Add", ["a", "a"], ["twice"])]

@@ -22,6 +22,8 @@ _MOST_SCRATCH = 16 << 10
 """For less speed than that, a microcontroller's kernel may need only so much RAM beyond the largest layer's tensors."""
 _NEGLIGIBLE, _MUCH_RAM = 0.1, 8 << 10
 """This share of a layer's cycles is not worth so many bytes."""
+_FEWEST_SHARING, _MUCH_FLASH = 4, 8 << 10
+"""So many layers may be slower for storing their common weights once, if that saves so many bytes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,7 @@ class _Goal:
         return candidate.flash + sum(kernel.code / self.users[kernel.name] for kernel in candidate.kernels)
 
     def best(self, candidates: Sequence[Candidate]) -> Candidate:
+        candidates = [each for each in candidates if not each.kernel.is_for_shared_weights] or candidates
         if len(candidates) == 1:
             return candidates[0]
         by_speed = sorted(candidates, key=lambda each: each.cycles)
@@ -113,13 +116,35 @@ def select(groups: Sequence[Group], optimize: Optimize) -> Selection:
     selection = dict[Group, Candidate]()
     for same in by_name.values():
         selection.update(zip(same, _alike([group.candidates for group in same], goal), strict=True))
+    selection |= _sharing_weights(selection, optimize)
     for name in sorted({name for pick in selection.values() for name in pick.names}):
         selection |= _doing_without(name, selection, by_name.values(), goal)
     return selection
 
 
+def _sharing_weights(selection: Selection, optimize: Optimize) -> Selection:
+    """Other picks for layers with the same weights, such as the steps of an unrolled loop, if that saves much flash."""
+    users = defaultdict(list)
+    for group in selection:
+        if (weights := group.layer.optional_input(1)) and weights.data is not None:
+            users[weights.shape, weights.data.tobytes()].append(group)
+
+    def stored(picks: Iterable[Candidate]) -> int:
+        return sum(map(len, {block for pick in picks for block in pick.blocks}))
+
+    changes = dict[Group, Candidate]()
+    for same in (each for each in users.values() if len({group.name for group in each}) >= _FEWEST_SHARING):
+        picks = {group: each for group in same for each in group.candidates if each.kernel.is_for_shared_weights}
+        least = max((each.kernel.code for each in picks.values()), default=0) if optimize == "flash" else _MUCH_FLASH
+        if stored(selection[group] for group in picks) - stored(picks.values()) > least:
+            changes |= picks
+    return changes
+
+
 def _doing_without(name: str, selection: Selection, layers: Iterable[Sequence[Group]], goal: _Goal) -> Selection:
     """Other picks for the layers that use this C kernel, if those that are there anyway are nearly as fast."""
+    if any(pick.kernel.is_for_shared_weights and name in pick.names for pick in selection.values()):
+        return {}
     others = {each for pick in selection.values() for each in pick.names} - {name}
     changes = dict[Group, Candidate]()
     for same in (same for same in layers if any(name in selection[group].names for group in same)):

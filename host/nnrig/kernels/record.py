@@ -35,6 +35,8 @@ class Kernel:
     """Whether the layer has the types and the form that it is for."""
     refusal: Callable[..., str | None] = lambda *nodes: None
     """Why it cannot run a layer that it is for, in words that `nnrig inspect --why` shows."""
+    is_for_shared_weights: bool = False
+    """It is chosen only where many layers have the same weights, which it then stores once."""
     form: str = ""
     """Tells apart records of one C kernel that take the same layer."""
     needs: Feature | None = None

@@ -23,6 +23,7 @@ from nnrig.ops.processing.spectrogram import SpectrogramOptions
 from nnrig.ops.processing.stft import StftOptions
 from nnrig.ops.recurrent.gru import GruOptions
 from nnrig.ops.recurrent.lstm_definition import LstmOptions
+from nnrig.ops.recurrent.quantized import QuantizedRecurrenceOptions
 from nnrig.ops.recurrent.svdf import SvdfOptions
 from nnrig.ops.reduction import ArgOptions, ReduceOptions
 from nnrig.ops.resize import ResizeOptions
@@ -60,6 +61,7 @@ OPTION_KINDS: dict[str, type] = {
     "picture_resize": PictureResizeOptions,
     "pool": PoolOptions,
     "quantize": QuantizeOptions,
+    "quantized_recurrence": QuantizedRecurrenceOptions,
     "reduce": ReduceOptions,
     "resize": ResizeOptions,
     "scatter": ScatterOptions,

@@ -49,7 +49,7 @@ def layer_reports(
     for tensor in result.inputs:
         yield report(tensor.name, "INPUT", tensor.dtype.name, [tensor.name])
     for layer, choice in choices.items():
-        found = report(layer.name, layer.operator, choice.precision, layer.outputs, choice)
+        found = report(layer.name, layer.operator, choice.precision, (*layer.outputs, *layer.new_states), choice)
         yield replace(found, weight_bits=plan.weights[layer].bits) if layer in plan.weights else found
 
 

@@ -81,6 +81,9 @@ class Layer:
     """Beyond these, its input makes no difference."""
     aliases: tuple[str, ...] = ()
     """The names of what has become part of it."""
+    old_states: tuple[str, ...] = ()
+    new_states: tuple[str, ...] = ()
+    """A recurrent layer reads and writes these as floats at any precision, so they are not among the others."""
 
     @property
     def shares_scale(self) -> bool:

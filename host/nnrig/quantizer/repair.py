@@ -77,7 +77,8 @@ class Repair:
         found = self.measure(candidate)
         added = {name: each for name, each in found.added.items() if name not in found.only_rounding}
         layers = self.planner.network.layers
-        return {layer: relative([added[name] for name in layer.outputs if name in added]) or 0 for layer in layers}
+        results = {layer: (*layer.outputs, *layer.new_states) for layer in layers}
+        return {layer: relative([added[name] for name in results[layer] if name in added]) or 0 for layer in layers}
 
     def _failed(self, search: Widening, accuracy: Accuracy | None, harm: str) -> Outcome:
         added = self._added_errors(search.best)

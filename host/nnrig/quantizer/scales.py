@@ -53,7 +53,7 @@ class _Group:
 
 def bounds_of(network: Network) -> dict[str, Range]:
     """Beyond which a tensor's values make no difference to any reader."""
-    ends = {tensor.name for tensor in network.graph.outputs}
+    ends = {tensor.name for tensor in network.graph.outputs}.union(*(each.old_states for each in network.layers))
     return {
         name: UNBOUNDED if name in ends else union(*(reader.bounds for reader in readers))
         for name, readers in readers_of(network.layers).items()
@@ -137,6 +137,7 @@ class Scales:
 
     def _add(self, layer: Layer) -> None:
         precision, constants = self._precisions[layer], self._network.constants
+        self._homes |= {name: _Group("float32") for name in layer.new_states}
         if layer.shares_scale and precision != "float32":
             group = self._shared(layer, precision)
             group.has_branches |= any(len(self._readers[name]) > 1 for name in layer.outputs)

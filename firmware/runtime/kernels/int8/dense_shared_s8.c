@@ -9,15 +9,16 @@
 #include "../wide/wide.h"
 
 enum { INPUT, WEIGHTS, SCALES, BIASES, OUTPUT, SCRATCH, BUFFER_COUNT };
-enum { BATCH = 64 };
+enum { BATCH = NN_DENSE_SHARED_BATCH };
 
 static bool check(const void *params, const uint32_t sizes[]) {
     const NNDenseSharedS8 *p = params;
     if (!p->inputs || p->inputs > nn_wide_capacity(p->input.type, sizes[INPUT]) || p->outputs > sizes[OUTPUT])
         return false;
-    uint32_t words = (p->inputs + 3) / 4;
+    uint32_t words = (p->inputs + 3) / 4, groups = (p->outputs + 3) / 4;
+    uint32_t sums = p->outputs < BATCH ? 4 * groups : BATCH;
     return p->outputs <= sizes[SCALES] / 4 && p->outputs <= sizes[BIASES] / 4 &&
-           nn_product(words, (p->outputs + 3) / 4) <= sizes[WEIGHTS] / 16 && 2 * words + BATCH <= sizes[SCRATCH] / 4;
+           nn_product(words, groups) <= sizes[WEIGHTS] / 16 && 2 * words + sums <= sizes[SCRATCH] / 4;
 }
 
 NN_INLINE NNFactor factor_of(const NNDenseSharedS8 *p, uint32_t scale) {

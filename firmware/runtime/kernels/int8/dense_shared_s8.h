@@ -3,6 +3,8 @@
 
 #include "../wide/wide_params.h"
 
+#define NN_DENSE_SHARED_BATCH 64 /* channels that are summed before any is rescaled */
+
 typedef struct {
     uint32_t inputs, outputs;
     NNWideFormat input;

@@ -96,9 +96,9 @@ void nn_recurrence_run(const NNRecurrence *params, const NNCellKind *kind, void 
     for (uint32_t batch = 0, first = 0; batch < p->sequence.batches; batch++, first += p->units) {
         for (uint32_t u = 0; u < p->units; u++) {
             cells.carried[u] = read_state(p, buffers[kind->old_carried], first + u, p->carried_bits, cells.most);
-            cells.hidden[u] = is_one_state ? nn_as_hidden(p, cells.carried[u])
-                                           : (int16_t)read_state(p, buffers[kind->old_hidden], first + u,
-                                                                 p->hidden_bits, INT16_MAX);
+            cells.hidden[u] =
+                is_one_state ? nn_as_hidden(p, cells.carried[u])
+                             : (int16_t)read_state(p, buffers[kind->old_hidden], first + u, p->hidden_bits, INT16_MAX);
         }
         run_batch(&cells, kind, buffers, batch);
         for (uint32_t u = 0; u < p->units; u++) {

@@ -224,7 +224,7 @@ class Search:
         return row_layer(self._groups[at], self._cpu, partial(self._offer, self._picks[at]))
 
     def _offer(self, pick: Candidate, candidates: Sequence[Candidate]) -> list[Candidate]:
-        if self._same_weights:
+        if self._same_weights or pick.kernel.is_for_shared_weights:
             alike = [each for each in candidates if each.names == pick.names and each.blocks == pick.blocks]
             candidates = alike or candidates
         fastest = min((each.cycles for each in candidates), default=0)

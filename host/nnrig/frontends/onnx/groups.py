@@ -61,12 +61,16 @@ def find_group(layer: Layer, readers: Mapping[str, Sequence[Layer | None]], valu
         layers.append(after)
         replaced.append(after)
     quantizers = readers[replaced[-1].outputs[0]]
-    types = [_quantized_type(each, values) for each in quantizers]
-    if not quantizers or not quantizers[0] or not types[0]:
+    if not (result := common_type(quantizers, values)) or not quantizers[0]:
         return None
-    if not all(each and same_quantization(each, types[0]) for each in types):
-        return None
-    return Group(tuple(layers), (*replaced, quantizers[0]), types[0])
+    return Group(tuple(layers), (*replaced, quantizers[0]), result)
+
+
+def common_type(readers: Sequence[Layer | None], values: Values) -> Tensor | None:
+    """What they make of a tensor, if all are QuantizeLinear and make the same."""
+    types = [_quantized_type(each, values) for each in readers]
+    first = types[0] if types else None
+    return first if first and all(each and same_quantization(each, first) for each in types) else None
 
 
 def _quantized_type(layer: Layer | None, values: Values) -> Tensor | None:

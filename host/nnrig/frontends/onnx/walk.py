@@ -14,6 +14,7 @@ from nnrig.frontends.onnx.builder import Operand
 from nnrig.frontends.onnx.doubles import narrowed
 from nnrig.frontends.onnx.groups import Value, is_constant
 from nnrig.frontends.onnx.inputs import declared_tensor
+from nnrig.frontends.onnx.integer_recurrence import run_recurrence
 from nnrig.frontends.onnx.layer import Layer, ObstacleError, text_of
 from nnrig.frontends.onnx.qoperators import spelt_out
 from nnrig.frontends.onnx.quantization import Dequantized
@@ -83,8 +84,9 @@ class Walk(Scope):
             else:
                 check_operator(layer, operands, blocked)
                 check_signature(layer)
-                if replaced := integer_layers.run_group(self, layer, operands, readers):
-                    return replaced
+                for run_in_integers in (integer_layers.run_group, run_recurrence):
+                    if replaced := run_in_integers(self, layer, operands, readers):
+                        return replaced
                 results = self._results(layer, operands)
         except ObstacleError as error:
             what = f"{layer.source.operator} {error.what}" if error.what else f"operator {layer.source.operator}"

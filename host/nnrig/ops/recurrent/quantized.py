@@ -31,7 +31,7 @@ FEWEST_BITS = 4
 INT8_LIFT = 2**7
 """An int8 input is multiplied by this, which gives it the range of int16."""
 FLOAT_HIDDEN_BITS = 12
-LARGEST_FACTOR = 0.499
+_LARGEST_FACTOR = 0.249
 """From a sum of products to a gate's sum."""
 _FLOAT_CARRIED = 2**28
 
@@ -72,7 +72,7 @@ def row_factors(node: Node, side: int) -> Array:
     source, weights = node.input(), node.input(1 + side)
     scale = 2.0 ** -state_bits(node)[0] if side else lifted_scale(source.dtype, source.scale)
     assert weights.quantization
-    return np.resize(weights.quantization.scales.astype(np.float64), weights.shape[0]) * scale * 2**SUM_BITS
+    return np.resize(weights.quantization.scales.astype(np.float64) * scale * 2**SUM_BITS, weights.shape[0])
 
 
 def output_factor(node: Node) -> float:
@@ -122,7 +122,7 @@ def _limits(node: Node) -> Iterator[str]:
         yield "weights or int16 inputs whose zero point is not 0"
     elif any(map(_may_overflow, matrices, biases)):
         yield "sums that could overflow 32 bits"
-    elif not max(row_factors(node, side).max() for side in (0, 1)) <= LARGEST_FACTOR:
+    elif not max(row_factors(node, side).max() for side in (0, 1)) <= _LARGEST_FACTOR:
         yield "inputs or weights on scales far coarser than a gate's"
     else:
         yield from factor_limits(output_factor(node))
@@ -172,6 +172,9 @@ def _reference(node: Node, inputs: Array, *others: Array | None) -> tuple[Array,
     def as_hidden(values: Array) -> Array:
         return _int16((values + (1 << carried_bits - hidden_bits >> 1)) >> carried_bits - hidden_bits)
 
+    carried = _fixed(old[not is_gru], carried_bits, limit, (steps.batches, units))
+    hidden = as_hidden(carried) if is_gru else _fixed(old[0], hidden_bits, 2**15, carried.shape)
+
     def gru(from_input: Array) -> Array:
         nonlocal hidden, carried
         x, h = np.split(from_input, 3, axis=1), np.split(sums(1, hidden), 3, axis=1)
@@ -190,8 +193,6 @@ def _reference(node: Node, inputs: Array, *others: Array | None) -> tuple[Array,
         squashed = _curve(carried, carried_bits, tanh=True)
         return (hidden := _gated(_opened(release), squashed, 2 * GATE_BITS - hidden_bits))
 
-    carried = _fixed(old[not is_gru], carried_bits, limit, (steps.batches, units))
-    hidden = as_hidden(carried) if is_gru else _fixed(old[0], hidden_bits, 2**15, carried.shape)
     lifted = centred(node.input(), inputs) * (INT8_LIFT if inputs.dtype == np.int8 else 1)
     each = steps.scan(sums(0, lifted), gru if is_gru else lstm)
     last = [(hidden, hidden_bits), (carried, carried_bits)][is_gru:]

@@ -28,6 +28,7 @@ from nnrig.quantizer.onnx.draft import Draft, attribute, operand, operator_of, r
 from nnrig.quantizer.onnx.norms import NORMS, with_fused_norms
 from nnrig.quantizer.onnx.opening import in_needed_opset
 from nnrig.quantizer.onnx.preparing import bias_of, channel_axis, prepare
+from nnrig.quantizer.onnx.recurrent import USUAL_ACTIVATIONS, recurrent_layer
 from nnrig.quantizer.onnx.rewriting import Rewriting
 from nnrig.quantizer.onnx.spelling import spell_out
 
@@ -120,6 +121,8 @@ class OnnxNetwork:
         aliases = [n for each in chain for n in (each.name, *each.output, *self._draft.former.get(each.output[0], ()))]
         name = next(filter(None, chain[-1].output))
         layer = Layer(name, node.op_type, inputs, outputs, aliases=tuple(filter(None, aliases)))
+        if operator in USUAL_ACTIVATIONS:
+            return recurrent_layer(self._draft, node, layer)
         if operator not in RULES:
             return replace(layer, obstacles=stays_float("nnrig knows no integer form of it"))
         if inputs and (axis := channel_axis(self._draft, node)) is not None:

@@ -10,6 +10,7 @@ from nnrig.graph import Array
 from nnrig.quantizer.network import FLOAT, Form, Layer, Plan
 from nnrig.quantizer.onnx.draft import Draft, changed
 from nnrig.quantizer.onnx.opening import branches
+from nnrig.quantizer.onnx.recurrent import USUAL_ACTIVATIONS, rounded_matrices
 
 _INT4 = helper.tensor_dtype_to_np_dtype(TensorProto.INT4)
 
@@ -44,12 +45,15 @@ class Rewriting:
             self._draft.nodes += [_reading(node, self.names) for node in chain]
             return
         operands = {name: self._real(name, form) for name, form in self._plan.reads[layer].items()}
+        operands = {name: self._real(name, FLOAT) for name in layer.old_states} | operands
         nodes = [_reading(chain[0], operands), *map(changed, chain[1:])]
         if layer in self._plan.weights:
             self._give_weights(nodes, layer)
-        last = nodes[-1]
+        last, is_float = nodes[-1], self._plan.precisions[layer] == "float32"
+        if layer.operator in USUAL_ACTIVATIONS and not is_float:
+            matrices = rounded_matrices(self._draft, last, self._plan.reads[layer][layer.inputs[0]])
+            last.input[1:3] = [self._dequantized(f"{layer.name}/weights", *each, 1) for each in matrices]
         held = {name: self.names.get(name, name) for name in layer.outputs}
-        is_float = self._plan.precisions[layer] == "float32"
         reals = held if is_float else {name: self._draft.unique(f"{name}/unrounded") for name in held}
         last.output[:] = [reals.get(name, name) for name in last.output]
         self._draft.nodes += nodes

@@ -1,0 +1,108 @@
+"""LSTM and GRU in integers, judged by their own formats' runtimes."""
+
+import numpy as np
+import onnx
+import pytest
+
+from nnrig.nnm.reader import kernel_name
+from support.generated.onnx_models import OnnxBuilder, assert_verifies, model_of, onnxruntime_outputs
+from support.quantizing.errors import one_by_one, relative_error, types_of
+
+GATES = {"GRU": 3, "LSTM": 4}
+layers = pytest.mark.parametrize("name", GATES)
+
+
+def kernels_of(model):
+    return [kernel_name(each) for layer in model.compile("cortex-m4").file.layers for each in layer.kernels]
+
+
+def samples_for(model, count=3):
+    rng = np.random.default_rng(1)
+    return [rng.uniform(-2, 2, (count, *x.shape)).astype(np.float32) for x in model.inputs]
+
+
+def recurrent(b, name, x, depth, units, states=(), bias=None, **attributes):
+    count, rows = 1 + (attributes.get("direction") == "bidirectional"), GATES[name] * units
+    weights = (np.stack([b.random(rows, size) for _ in range(count)]) for size in (depth, units))
+    bias = b.random(count, 2 * rows) if bias is None else bias
+    return getattr(b, name)(x, *weights, bias, "", *states, hidden_size=units, outputs=GATES[name] - 1, **attributes)
+
+
+def checked_onnx(quantized, target, proto, most=0.02, **options):
+    """nnrig's answers are near the float model's, and within a step and a little of onnxruntime's."""
+    samples = samples_for(model_of(proto))
+    data, report = quantized(proto.SerializeToString(), samples, **options)
+    result, inputs = onnx.load_from_string(data), one_by_one(samples)[0]
+    onnx.checker.check_model(result, full_check=True)
+    assert_verifies(model := model_of(result), target, inputs)
+    answers = (onnxruntime_outputs(each, inputs) for each in (result, proto))
+    steps = {node.output: node.input().scale for node in model.graph.nodes if node.operator == "DEQUANTIZE"}
+    found = target.load(model).run(inputs).outputs
+    for output, ours, theirs, exact in zip(model.graph.outputs, found, *answers, strict=True):
+        assert relative_error(ours, exact) < most
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=steps.get(output, 0) + np.abs(theirs).max() / 200)
+    return kernels_of(model), report
+
+
+@pytest.mark.parametrize(
+    ("name", "attributes", "scheme"),
+    [
+        ("GRU", {"linear_before_reset": 1}, "int8"),
+        ("GRU", {"direction": "bidirectional"}, "int8"),
+        ("GRU", {"direction": "reverse", "linear_before_reset": 1}, "16x8"),
+        ("LSTM", {}, "16x8"),
+        ("LSTM", {"direction": "bidirectional"}, "int8"),
+    ],
+)
+def test_a_stack_with_states_in_and_out_runs_in_integers(quantized, targets, name, attributes, scheme):
+    b, count = OnnxBuilder(), 1 + (attributes.get("direction") == "bidirectional")
+    x, states = b.input(7, 2, 5), [b.input(count, 2, 6) for _ in range(GATES[name] - 2)]
+    y, *last = recurrent(b, name, x, 5, 6, states, **attributes)
+    y, *_ = recurrent(b, name, b.Reshape(b.Transpose(y, perm=[0, 2, 1, 3]), [7, 2, -1]), 6 * count, 9, **attributes)
+    kernels, report = checked_onnx(quantized, targets("native"), b.proto(y, *last), scheme=scheme)
+
+    assert kernels.count(f"{name.lower()}_s16") == 2 * count
+    assert {kind for _, kind in types_of(report)} == {"int8" if scheme == "int8" else "int16"}
+
+
+@layers
+def test_a_last_state_can_come_from_an_integer_layer_and_go_to_one(quantized, targets, name):
+    b = OnnxBuilder()
+    x, first = b.input(4, 1, 5), b.MatMul(b.input(1, 1, 3), b.random(3, 6))
+    _, last, *_ = recurrent(b, name, x, 5, 6, [first])
+    b.nodes[-1].output[0] = ""
+    kernels, report = checked_onnx(quantized, targets("native"), b.proto(b.MatMul(last, b.random(6, 8))), most=0.04)
+
+    assert f"{name.lower()}_s16" in kernels and all(layer.added_error for layer in report.layers[2:])
+
+
+@layers
+def test_a_slow_state_keeps_its_accuracy_over_a_thousand_steps(quantized, targets, name):
+    """The gates let in a five-hundredth at each step, which an int8 state would round away."""
+    b, bias = OnnxBuilder(), np.zeros((2, GATES[name], 8), np.float32)
+    bias[0] = np.array([[6], [0], [1]] if name == "GRU" else [[-6], [2], [6], [1]])
+    _, *last = recurrent(b, name, b.input(1000, 1, 3), 3, 8, bias=bias.reshape(1, -1))
+    kernels, _ = checked_onnx(quantized, targets("native"), b.proto(*last), most=0.02)
+
+    assert f"{name.lower()}_s16" in kernels
+
+
+@pytest.mark.parametrize("attributes", [{"clip": 2.0}, {"activations": ["Sigmoid", "Relu"]}])
+def test_an_unusual_layer_stays_float_and_the_report_says_why(quantized, targets, attributes):
+    b = OnnxBuilder()
+    y, _ = recurrent(b, "GRU", b.MatMul(b.input(5, 1, 4), b.random(4, 6)), 6, 3, **attributes)
+    kernels, report = checked_onnx(quantized, targets("native"), b.proto(y), most=0.04)
+
+    assert "gru_f32" in kernels and "GRU stays float32, since it has peepholes, a clip or unusual" in report.summary()
+
+
+def test_weights_that_are_computed_from_constants_become_integers(quantized, targets):
+    """As weight_norm and a low-rank update leave them."""
+    b = OnnxBuilder()
+    direction = b.constant(b.random(6, 4, 3))
+    weights = b.Mul(b.Div(direction, b.ReduceL2(direction, axes=[1, 2])), b.random(6, 1, 1))
+    x = b.Flatten(b.Conv(b.input(1, 4, 10), weights))
+    b.MatMul(x, b.Add(b.random(48, 9), b.MatMul(b.random(48, 2), b.Tanh(b.random(2, 9)))))
+    _, report = checked_onnx(quantized, targets("native"), b.proto(), most=0.04)
+
+    assert types_of(report) == [("Conv", "int8"), ("Flatten", "int8"), ("Gemm", "int8")]
