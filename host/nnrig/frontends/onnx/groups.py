@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 from nnrig.frontends.onnx.builder import Builder, Operand
 from nnrig.frontends.onnx.layer import Layer, ObstacleError
+from nnrig.frontends.onnx.lines import LINES, folded_into_scales, line_of, weight_axis
 from nnrig.frontends.onnx.quantization import Dequantized, quantized_type, signed, signed_type, unsigned
 from nnrig.frontends.onnx.signature import check_signature
 from nnrig.frontends.onnx.translators import INTEGER, PICKING, translate
 from nnrig.graph import Tensor, same_quantization
+from nnrig.ops.lines import Line
 
 Value = Tensor | Dequantized
 Values = Mapping[str, Value | None]
@@ -29,6 +31,8 @@ class Group:
     """All the model's layers that it stands for. The last is the QuantizeLinear."""
     result: Tensor
     """The type of its output."""
+    lines: tuple[Line, ...] = ()
+    """What comes between the main one and the others, as a BatchNorm does in a model that was trained with QAT."""
 
 
 def is_constant(value: Value | None) -> bool:
@@ -53,6 +57,23 @@ def find_group(layer: Layer, readers: Mapping[str, Sequence[Layer | None]], valu
     if layer.operator == "MatMul" and (add := follower(("Add",))):
         layers = [replace(layer, inputs=(*layer.inputs, *(name for name in add.inputs if name != layer.outputs[0])))]
         replaced.append(add)
+    lines, weights = list[Line](), values.get(layer.inputs[1]) if len(layer.inputs) > 1 else None
+    if (
+        isinstance(weights, Dequantized)
+        and is_constant(weights)
+        and (axis := weight_axis(layer, weights.raw)) is not None
+    ):
+        while len(lines) < _MOST_FOLLOWERS and (after := follower(LINES)):
+            floats = {
+                n: each.values
+                for n in after.inputs
+                if isinstance(each := values.get(n), Tensor) and is_constant(each) and each.dtype.kind == "f"
+            }
+            shape = weights.raw.shape
+            if not (line := line_of(after, replaced[-1].outputs[0], floats, len(shape), shape[axis])):
+                break
+            lines.append(line)
+            replaced.append(after)
     while (
         len(layers) <= _MOST_FOLLOWERS
         and (after := follower(_FOLLOWERS))
@@ -63,7 +84,7 @@ def find_group(layer: Layer, readers: Mapping[str, Sequence[Layer | None]], valu
     quantizers = readers[replaced[-1].outputs[0]]
     if not (result := common_type(quantizers, values)) or not quantizers[0]:
         return None
-    return Group(tuple(layers), (*replaced, quantizers[0]), result)
+    return Group(tuple(layers), (*replaced, quantizers[0]), result, tuple(lines))
 
 
 def common_type(readers: Sequence[Layer | None], values: Values) -> Tensor | None:
@@ -87,7 +108,12 @@ def translate_group(builder: Builder, group: Group, values: Values) -> Tensor:
     """Raises ObstacleError if no integer kernel suits."""
     main, *followers = group.layers
     builder.target = signed_type(group.result)
-    [result] = translate(builder, main, _integers(builder, [values[name] if name else None for name in main.inputs]))
+    operands = _integers(builder, [values[name] if name else None for name in main.inputs])
+    for line in group.lines:
+        source, weights, bias, *_ = *operands, None
+        assert weights
+        operands = [source, *folded_into_scales(builder, line, weight_axis(main, weights) or 0, weights, bias)]
+    [result] = translate(builder, main, operands)
     for layer in followers:
         assert result
         check_signature(layer)

@@ -24,6 +24,7 @@ from nnrig.frontends.onnx.signature import check_signature
 from nnrig.frontends.onnx.support import check_operator
 from nnrig.frontends.onnx.translators import translate
 from nnrig.frontends.onnx.translators.sequences import TensorSequence
+from nnrig.frontends.onnx.unobserved import run_unobserved
 from nnrig.graph import Tensor
 from nnrig.ops.operator import MalformedError, require
 
@@ -84,7 +85,7 @@ class Walk(Scope):
             else:
                 check_operator(layer, operands, blocked)
                 check_signature(layer)
-                for run_in_integers in (integer_layers.run_group, run_recurrence):
+                for run_in_integers in (integer_layers.run_group, run_recurrence, run_unobserved):
                     if replaced := run_in_integers(self, layer, operands, readers):
                         return replaced
                 results = self._results(layer, operands)

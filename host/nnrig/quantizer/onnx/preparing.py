@@ -8,6 +8,7 @@ from onnx import NodeProto, TensorProto, helper
 from nnrig.frontends.onnx import folding
 from nnrig.frontends.onnx.builder import Builder
 from nnrig.frontends.onnx.layer import Layer, ObstacleError
+from nnrig.frontends.onnx.lines import line_of
 from nnrig.frontends.onnx.storage import Storage
 from nnrig.frontends.onnx.translators import TRANSLATORS, translate
 from nnrig.graph import Array, Tensor
@@ -135,20 +136,7 @@ def _fold_lines(draft: Draft) -> None:
 
 
 def _line(draft: Draft, node: NodeProto, source: str, rank: int, channels: int) -> Line | None:
-    """What the node does to axis 1 of `source`, if it only scales and shifts it."""
-    operator, is_first = operator_of(node), node.input[0] == source
-    if not all(name in draft.constants for name in node.input if name != source):
-        return None
-    others = [draft.constants[name].astype(np.float64) for name in node.input if name != source]
-    if operator == "BatchNormalization" and is_first:
-        gain, offset, mean, variance = others
-        return Line.of_batch_norm(gain, offset, mean, variance, attribute(node, "epsilon", 1e-5))
-    if operator not in ("Add", "Sub", "Mul") or others[0].ndim > rank:
-        return None
-    shape = (1,) * (rank - others[0].ndim) + others[0].shape
-    if others[0].size != shape[1] or shape[1] not in (1, channels):
-        return None
-    return Line.of_arithmetic(operator.upper(), others[0], channels, is_first)
+    return line_of(Layer.of(node, 0, {}), source, draft.constants, rank, channels)
 
 
 def _without_batch_norm(draft: Draft, node: NodeProto, tensors: Mapping[str, Tensor]) -> list[NodeProto]:
