@@ -79,10 +79,11 @@ int nn_model_profile_lookup(const NNModel *model, size_t n_dims, const int32_t *
 /* The number of layers, which run in the order of their indices. */
 size_t nn_model_layer_count(const NNModel *model);
 
-/* The index of the layer with this name, or -1. */
+/* The index of the layer with this name, or -1. The whole name also finds a layer that has a short form of it. */
 int nn_model_layer_lookup(const NNModel *model, const char *name);
 
-/* A layer is named after the tensor that it makes in the source model. */
+/* A layer is named after the tensor that it makes in the source model. If a model's names are long, its inner layers
+ * get short forms such as "dense/MatMul~1a2b3c4d". Inputs, outputs and kept tensors never do. */
 const char *nn_model_layer_name(const NNModel *model, size_t index);
 
 /* The operator, such as "CONV_2D"; "INPUT", "STATE" and "CONSTANT" are layers that compute nothing. */

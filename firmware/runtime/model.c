@@ -78,11 +78,22 @@ size_t nn_model_layer_count(const NNModel *model) {
     return header ? header->layers.count : 0;
 }
 
+/* A short form ends in '~' and the CRC-32 of the whole name, as 8 hexadecimal digits. */
+static bool is_short_form(const char *stored, uint32_t checksum) {
+    size_t length = strlen(stored);
+    if (length < 9) return false;
+    for (size_t digit = 1; digit <= 8; digit++, checksum >>= 4)
+        if (stored[length - digit] != "0123456789abcdef"[checksum & 15]) return false;
+    return stored[length - 9] == '~';
+}
+
 int nn_model_layer_lookup(const NNModel *model, const char *name) {
     /* The same values in another layout bear the same name, but have no data. They come second. */
     int found = -1;
+    uint32_t checksum = name ? nn_crc32(0, name, strlen(name)) : 0;
     for (size_t index = name ? nn_model_layer_count(model) : 0; index--;) {
-        if (strcmp(name, nn_model_layer_name(model, index))) continue;
+        const char *stored = nn_model_layer_name(model, index);
+        if (strcmp(name, stored) && !is_short_form(stored, checksum)) continue;
         if (found < 0 || nnm_layer(model, found)->data.space == NNM_NOWHERE) found = (int)index;
     }
     return found;

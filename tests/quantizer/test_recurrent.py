@@ -1,10 +1,17 @@
 """LSTM and GRU in integers, judged by their own formats' runtimes."""
 
+from functools import partial
+
 import numpy as np
 import onnx
 import pytest
 
+from nnrig import Rig
+from nnrig.frontends import parse_model
 from nnrig.nnm.reader import kernel_name
+from nnrig.targets import Model
+from support.generated.keras_loops import Keras
+from support.generated.litert_answer import litert_runs
 from support.generated.onnx_models import OnnxBuilder, assert_verifies, model_of, onnxruntime_outputs
 from support.quantizing.errors import one_by_one, relative_error, types_of
 
@@ -106,3 +113,64 @@ def test_weights_that_are_computed_from_constants_become_integers(quantized, tar
     _, report = checked_onnx(quantized, targets("native"), b.proto(), most=0.04)
 
     assert types_of(report) == [("Conv", "int8"), ("Flatten", "int8"), ("Gemm", "int8")]
+
+
+def checked_tflite(quantized, target, data, most=0.04, **options):
+    """nnrig's answers are near the float model's, and just those of LiteRT on the same file."""
+    source = Model(parse_model(data, "float.tflite"))
+    samples = samples_for(source)
+    result, report = quantized(data, samples, io="float", **options)
+    model, runs = Model(parse_model(result, "integer.tflite")), one_by_one(samples)[:1]
+    assert_verifies(model, target, runs[0])
+    [theirs], [exact] = litert_runs(result, runs), litert_runs(data, runs)
+    np.testing.assert_equal(target.load(model).run(runs[0]).outputs, theirs)
+    assert max(map(relative_error, theirs, exact)) < most
+    return model, report
+
+
+@pytest.mark.parametrize(
+    ("name", "steps", "start", "scheme"),
+    [
+        ("lstm", 6, "zero", "int8"),
+        ("lstm", 1, "input", "16x8"),
+        ("gru", 5, "constant", "16x8"),
+        ("gru", 1, "input", "int8"),
+    ],
+)
+def test_a_stack_of_keras_loops_runs_as_integer_layers(quantized, targets, name, steps, start, scheme):
+    b, count = Keras(steps, batch=2, narrow_weights=start == "constant"), 1 + (name == "lstm")
+    y, *last = b.loop(getattr(b, name), b.input, b.states(count, 5, start))
+    y, *_ = b.loop(getattr(b, name), y, b.states(count, 6))
+    model, report = checked_tflite(quantized, targets("native"), b.tflite(y, *last), scheme=scheme)
+
+    assert [each for each in kernels_of(model) if "quantize" not in each] == [f"{name}_s16"] * 2
+    assert types_of(report) == [("WHILE", "int8" if scheme == "int8" else "int16")] * 2
+
+
+def test_a_loop_can_give_only_its_last_state_and_be_kept_float_by_its_kind(quantized, targets):
+    b = Keras()
+    _, last = b.loop(b.gru, b.input, b.states(1, 5))
+    data = b.tflite(b.dense(last, 12))
+    (model, _), (kept, _) = (checked_tflite(quantized, targets("native"), data, keep_float=x) for x in (None, "GRU"))
+
+    assert "gru_s16" in kernels_of(model) and "gru_f32" in kernels_of(kept)
+
+
+def test_a_loop_with_another_step_stays_float(quantized, targets):
+    b = Keras()
+    _, last = b.loop(partial(b.gru, one=0.5), b.input, b.states(1, 5))
+    _, report = checked_tflite(quantized, targets("native"), b.tflite(b.dense(last, 12)))
+
+    assert "WHILE stays float32, since its body is not the plain step of an LSTM or a GRU" in report.summary()
+
+
+@pytest.mark.parametrize("is_integer", [False, True])
+def test_a_profile_counts_a_loops_macs_where_they_are_done(quantized, tmp_path, is_integer):
+    b = Keras(steps=4, depth=3)
+    y, *_ = b.loop(b.lstm, b.input, b.states(2, 5))
+    data = b.tflite(b.loop(b.gru, y, b.states(1, 6))[1])
+    (path := tmp_path / "loops.tflite").write_bytes(quantized(data, np.ones((2, 4, 1, 3)))[0] if is_integer else data)
+    with Rig("native") as rig:
+        costs = [(x.operator, x.macs) for x in rig.load(path).profile().layers if x.macs or x.flash > 500]
+
+    assert costs == [("WHILE", 4 * 20 * (3 + 5)), ("WHILE", 4 * 18 * (5 + 6))]

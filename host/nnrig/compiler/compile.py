@@ -31,7 +31,11 @@ from nnrig.kernels.step import Alias, Step
 from nnrig.nnm import reader, writer
 from nnrig.nnm.extras import Extras, Parameters, with_extras
 from nnrig.nnm.format import fast_size_within, layout, round_up
+from nnrig.nnm.names import names_in, with_short_names, with_whole_names
 from nnrig.wording import layer_label
+
+_MANY_NAME_BYTES = 4 << 10
+"""Unless the goal is flash, layers keep their whole names where short ones would save less."""
 
 
 @dataclass(frozen=True)
@@ -109,11 +113,14 @@ class Compilation:
         planned = self._planned(choice, show_bands, offered := fast_size_within(self._options.fast_ram))
         if offered and (used := max(fast_size_used(each.contents) for each in planned)) < offered:
             planned = self._planned(choice, show_bands, used)
-        blob = writer.write(self._sources[0].name, self._cpu.name, [each.contents for each in planned])
+        contents, least = [each.contents for each in planned], 0 if choice.optimize == "flash" else _MANY_NAME_BYTES
+        stored = with_short_names(contents, self._options.keep_tensors, least)
+        blob = writer.write(self._sources[0].name, self._cpu.name, stored)
         parameters = tuple(of_layer for each in planned for of_layer in each.parameters)
         blob = with_extras(blob, Extras(self._sources[0].labels, parameters=parameters if any(parameters) else ()))
         per_frame = self._graphs[0] if self._options.slide is not None else None
-        return Compiled(reader.parse(blob), [each.locations for each in planned], self._sources, per_frame)
+        file = with_whole_names(reader.parse(blob), names_in(contents))
+        return Compiled(file, [each.locations for each in planned], self._sources, per_frame)
 
 
 def _read_after_run(graph: Graph, options: CompileOptions) -> set[Tensor]:

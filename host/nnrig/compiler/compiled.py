@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from nnrig.graph import Graph, Tensor
 from nnrig.graph.layer_names import layer_names
 from nnrig.nnm import reader
+from nnrig.nnm.extras import Extras, read_extras, with_extras
 from nnrig.wording import layer_label
 
 
@@ -53,16 +54,20 @@ class Compiled:
     def at(self, profile: int) -> "Compiled":
         return replace(self, file=self.file.at(profile))
 
+    def with_extras(self, extras: Extras) -> "Compiled":
+        blob = with_extras(self.file.blob, extras)
+        return replace(self, file=replace(self.file, blob=blob, extras=read_extras(blob)))
+
     def in_source_terms(self, message: str) -> str:
         """A device's message, with the layer that it names numbered as in the source model."""
         for profile, source in enumerate(self.sources):
-            file, names = self.file.at(profile), layer_names(source)
-            for index, layer in enumerate(file.layers):
+            stored, names = reader.parse(self.file.blob).at(profile), layer_names(source)
+            for index, layer in enumerate(self.file.at(profile).layers):
                 name = layer.tensor.name
                 if (
                     name in names
-                    and f"'{layer_label(name)}'" in message
-                    and (in_file := str(file.layer_name(index))) in message
+                    and f"'{layer_label(stored.layers[index].tensor.name)}'" in message
+                    and (in_file := str(stored.layer_name(index))) in message
                 ):
                     return message.replace(in_file, str(names[name]))
         return message

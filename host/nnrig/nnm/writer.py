@@ -71,13 +71,13 @@ class File:
         return len(self.data) - size
 
     def add(self, block: bytes, alignment: int = 4) -> int:
-        if block not in self._offsets:
+        if block not in self._offsets or self._offsets[block] % min(alignment, 4):
             self._offsets[block] = self.reserve(0, alignment)
             self.data += block
         return self._offsets[block] - self.base
 
     def string(self, text: str) -> int:
-        return self.add(text.replace("\0", "\ufffd").encode(errors="replace")[: MAX_STRING - 1] + b"\0")
+        return self.add(text.replace("\0", "\ufffd").encode(errors="replace")[: MAX_STRING - 1] + b"\0", alignment=1)
 
     def array(self, entries: Sequence[bytes]) -> _Fields:
         return {"offset": self.add(b"".join(entries)), "count": len(entries)}

@@ -14,7 +14,7 @@ from nnrig.files.access import Content
 from nnrig.graph import Graph, Tensor
 from nnrig.inputs.end_names import places_of
 from nnrig.nnm import reader
-from nnrig.nnm.extras import Extras, with_extras
+from nnrig.nnm.extras import Extras
 from nnrig.server.limits import RefusalError
 from nnrig.server.station import Station
 from nnrig.targets import Model
@@ -134,8 +134,7 @@ def compile_labelled(model: Model, cpu: str, labels: Content | None) -> Compiled
     names, compiled = model.labels_in(labels) if labels else (), model.compile(cpu)
     if not names:
         return compiled
-    blob = with_extras(compiled.file.blob, Extras(names).over(compiled.file.extras))
-    return replace(compiled, file=reader.parse(blob))
+    return compiled.with_extras(Extras(names).over(compiled.file.extras))
 
 
 def try_out(station: Station, model: Model, compiled: Compiled) -> Served:

@@ -18,7 +18,7 @@ from nnrig.frontends.input_shapes import DYNAMIC
 from nnrig.graph import Graph, Shape, Slide, Tensor
 from nnrig.graph.shape_profiles import check_profile_index, describe_inputs, largest_profile, profile_for
 from nnrig.nnm import reader
-from nnrig.nnm.extras import APP_RESOURCE, with_extras
+from nnrig.nnm.extras import APP_RESOURCE
 
 if TYPE_CHECKING:
     from nnrig.processing.app import App
@@ -224,8 +224,7 @@ class Model:
         compiled = self._compile(cpu)
         if not (self.app_file and self.app):
             return compiled
-        extras = self.app.extras_over(compiled.file.extras)
-        return replace(compiled, file=reader.parse(with_extras(compiled.file.blob, extras)).at(self.profile))
+        return compiled.with_extras(self.app.extras_over(compiled.file.extras)).at(self.profile)
 
     def _compile(self, cpu: str) -> Compiled:
         """A model that is already compiled stays as it is: it runs on any CPU."""

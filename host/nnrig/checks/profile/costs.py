@@ -9,10 +9,11 @@ from nnrig.checks.memory_plan import Plan, plan_of
 from nnrig.checks.profile.advice import Change, best_changes
 from nnrig.checks.result import Cell, Table
 from nnrig.compiler import Compiled
+from nnrig.compiler.passes.recurrence.writing import last_step_name
 from nnrig.compiler.sliding import shifted_name
 from nnrig.cpus import DEFAULT_CPU, HOST
 from nnrig.device import Progress, TimeUnit, no_progress
-from nnrig.graph import Array, Graph
+from nnrig.graph import Array, Graph, Node
 from nnrig.graph.layer_names import LayerName, layer_names
 from nnrig.nnm.reader import Span, kernel_name
 from nnrig.ops.registry import OPERATORS
@@ -206,16 +207,25 @@ def _costs(
     names = layer_names(graph) if graph else {}
     existing = {location.tensor.name for location in compiled.locations.values()}
     by_rows = compiled.by_rows
+    rolled: set[Node] = set()
     stored: set[Span] = set()
     costs: list[LayerCost] = []
     rows: dict[str, int] = {}
     for index in plan.steps:
         layer = compiled.file.layers[index]
         name = layer.tensor.name
-        owner = shifted_name(name) if layer.operator == "SHIFT" else name
+        result = name if name in names else last_step_name(name)
+        owner = shifted_name(name) if layer.operator == "SHIFT" else result
         known = names.get(owner, LayerName(len(costs), name, layer.operator))
-        nodes = fused_group(graph, name, existing) if graph else []
-        counted = fused_group(compiled.slid, name, existing) if compiled.slid else nodes
+        # The steps of a rolled loop may exist too, but only after it.
+        known_before = (
+            existing if result == name else {each.tensor.name for each in compiled.file.layers[:index]} & existing
+        )
+        nodes = fused_group(graph, result, known_before) if graph else []
+        counted = [
+            x for x in (fused_group(compiled.slid, name, existing) if compiled.slid else nodes) if x not in rolled
+        ]
+        rolled.update(() if result == name else nodes)
         cost = LayerCost(
             **asdict(known),
             kernels=tuple(map(kernel_name, layer.kernels)),

@@ -15,6 +15,7 @@ from nnrig.errors import InputError, UnsupportedError
 from nnrig.graph import Tensor
 from nnrig.nnm.extras import Extras, with_extras
 from nnrig.nnm.format import layout
+from nnrig.nnm.names import with_whole_names
 from nnrig.nnm.reader import ModelFile, parse
 from nnrig.processing.device.chain import PREFIX
 from nnrig.samples.made_up import made_up_samples
@@ -77,7 +78,7 @@ def _as_model(file: ModelFile, model: Model) -> Compiled | str:
         return "has other shape profiles, which --input-shape and --dynamic-dims must repeat"
     for compiled in _compilations(model, file.cpu):
         if with_extras(compiled.file.blob, Extras()) == with_extras(file.blob, Extras()):
-            return replace(compiled, file=file)
+            return compiled.with_extras(file.extras)
     names = {tensor.name for tensor in model.graph.flowing}
     if not all(layer.tensor.name in names for layer in (*file.inputs, *file.outputs) if layer.offset is not None):
         return "has other names for its layers"
@@ -110,7 +111,8 @@ class _Running(DeviceTarget):
 
 def _comparable(file: ModelFile, model: Model) -> Compiled:
     """With the locations of those tensors only that the model has in the same form."""
-    compiled, kept = Compiled.of_file(file), []
+    names = (tensor.name for profile in model.at_each() for tensor in profile.graph.flowing)
+    compiled, kept = Compiled.of_file(with_whole_names(file, names)), []
     for locations, profile in zip(compiled.all_locations, model.at_each(), strict=True):
         forms = {(tensor.name, tensor.describe()) for tensor in profile.graph.flowing}
         kept.append({at: x for at, x in locations.items() if (x.tensor.name, x.tensor.describe()) in forms})

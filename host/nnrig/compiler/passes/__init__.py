@@ -19,6 +19,7 @@ from nnrig.compiler.passes.normalization import fuse_normalizations
 from nnrig.compiler.passes.padding import fold_padding
 from nnrig.compiler.passes.products import multiply_out
 from nnrig.compiler.passes.recurrence import roll_recurrences
+from nnrig.compiler.passes.recurrence.integers import roll_integer_recurrences
 from nnrig.compiler.passes.rejoining import rejoin_slices
 from nnrig.compiler.passes.reshapes import defer_reshapes
 from nnrig.compiler.passes.scaling import fold_scaling
@@ -31,6 +32,7 @@ from nnrig.graph import Graph
 Pass = Callable[[Graph, frozenset[str]], Graph]
 
 PASSES: tuple[Pass, ...] = (
+    roll_integer_recurrences,
     fold_constants,
     fold_into_trees,
     remove_dead_nodes,

@@ -1,4 +1,4 @@
-"""A `.tflite` as layers to quantise. Only its main subgraph changes, and the first values of its variables."""
+"""A `.tflite` as layers to quantise. Its main subgraph changes, its recurrent loops, and variables' first values."""
 
 import io
 import zipfile
@@ -15,12 +15,14 @@ from nnrig.frontends.input_shapes import InputShapes
 from nnrig.graph import Array
 from nnrig.quantizer.network import Layer, Plan, Weights, Written, stays_float
 from nnrig.quantizer.tflite import lstm
+from nnrig.quantizer.tflite.cells import LoopCell
+from nnrig.quantizer.tflite.loops import loop_cell, loop_layer
 from nnrig.quantizer.tflite.operators import INTEGER_FORMS, LSTM
 from nnrig.quantizer.tflite.preparing import BIASES, with_float_weights, with_fused_clamps
 from nnrig.quantizer.tflite.reader import read_document
 from nnrig.quantizer.tflite.rewriting import Rewriting
 from nnrig.quantizer.tflite.variables import variable_names, with_integer_starts
-from nnrig.quantizer.tflite.writer import Operator, Tensor, serialize
+from nnrig.quantizer.tflite.writer import Operator, Subgraph, Tensor, serialize
 
 _STALE_METADATA = (
     "OfflineMemoryAllocation",
@@ -47,16 +49,31 @@ class TfliteNetwork:
         self._document = replace(document, subgraphs=[main, *document.subgraphs[1:]], metadata=metadata)
         self._attachments = _attachments(data, name)
         self.graph = parse_model(serialize(self._document), name, None, input_shapes)
-        self._variables = variable_names(self._document, self.graph)
+        self._uses = Counter([*(t for each in main.operators for t in each.inputs), *main.inputs, *main.outputs])
+        whiles = (each for each in main.operators if each.name == "WHILE")
+        self._cells = {each.outputs[0]: loop_cell(each, self._document.subgraphs, self._uses) for each in whiles}
+        self._loop_variables = self._read_by_loops(main)
+        names = variable_names(self._document, self.graph)
+        floats = set(map(names.get, self._loop_variables))
+        self._variables = {handle: name for handle, name in names.items() if name not in floats}
         self.variables: Sequence[str] = list(dict.fromkeys(self._variables.values()))
         self.constants: Mapping[str, Array] = {
             t.name: t.data for t in main.tensors if t.data is not None and t.dtype == "float32"
         }
-        self._uses = Counter([*(t for each in main.operators for t in each.inputs), *main.inputs, *main.outputs])
         self._parts = [(operator, self._layer(operator)) for operator in main.operators]
         self.layers: Sequence[Layer] = [layer for _, layer in self._parts if layer]
 
+    def _cell(self, operator: Operator) -> LoopCell | None:
+        return self._cells[operator.outputs[0]] if operator.name == "WHILE" else None
+
+    def _read_by_loops(self, main: Subgraph) -> set[Tensor | None]:
+        """The handles of the variables in which a stateful LSTM or GRU keeps its states. Eight bits are too few."""
+        states = {each.inputs[at] for each in main.operators if (cell := self._cell(each)) for at in cell.states}
+        return {each.inputs[0] for each in main.operators if each.name == "READ_VARIABLE" and each.outputs[0] in states}
+
     def _layer(self, operator: Operator) -> Layer | None:
+        if cell := self._cell(operator):
+            return loop_layer(operator, cell, self._uses)
         inputs, outputs = _floats(operator.inputs), _floats(operator.outputs)
         if operator.name == "SHAPE" or not (inputs or outputs):
             return None
@@ -76,6 +93,10 @@ class TfliteNetwork:
         return layer
 
     def _obstacle(self, operator: Operator, layer: Layer) -> str:
+        if operator.name == "WHILE":
+            return "its body is not the plain step of an LSTM or a GRU"
+        if operator.name.endswith("_VARIABLE") and operator.inputs[0] in self._loop_variables:
+            return "it holds a recurrent layer's state"
         if operator.name not in INTEGER_FORMS:
             return "nnrig knows no integer form of it that LiteRT and TFLite Micro run"
         if operator.name.endswith("_VARIABLE") and operator.inputs[0] not in self._variables:
@@ -93,10 +114,15 @@ class TfliteNetwork:
 
     def write(self, plan: Plan) -> Written:
         main, *others = self._document.subgraphs
-        rewriting = Rewriting(main, self.graph, plan)
+        rewriting = Rewriting(main, others, self.graph, plan)
         for operator, layer in self._parts:
-            rewriting.add(operator, layer)
-        starts = with_integer_starts(main, others, {key: plan.forms[name] for key, name in self._variables.items()})
+            if layer and plan.precisions[layer] != "float32" and (cell := self._cell(operator)):
+                rewriting.add_loop(operator, layer, cell)
+            else:
+                rewriting.add(operator, layer)
+        starts = with_integer_starts(
+            main, rewriting.others, {key: plan.forms[name] for key, name in self._variables.items()}
+        )
         file = io.BytesIO(serialize(replace(self._document, subgraphs=[rewriting.finish(), *starts])))
         if self._attachments:
             with zipfile.ZipFile(file, "a") as archive:

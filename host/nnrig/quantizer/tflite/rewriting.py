@@ -1,9 +1,14 @@
 """Builds the quantised subgraph, with a QUANTIZE or DEQUANTIZE wherever a tensor changes its form."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from nnrig.graph import Graph
 from nnrig.quantizer.network import FLOAT, Form, Layer, Plan, RoundedWeights
+from nnrig.quantizer.recurrent import fixed_point
+from nnrig.quantizer.tflite import loops
+from nnrig.quantizer.tflite.cells import LoopCell
+from nnrig.quantizer.tflite.forms import in_form
 from nnrig.quantizer.tflite.lstm import integer_lstm
 from nnrig.quantizer.tflite.operators import INTEGER_FORMS, LSTM
 from nnrig.quantizer.tflite.preparing import BIASES
@@ -14,18 +19,13 @@ _INT4_VERSION = 7
 4-bit weights are written as INT8."""
 
 
-def in_form(tensor: Tensor, form: Form) -> Tensor:
-    if form == FLOAT:
-        return tensor
-    data = None if tensor.data is None else form.stored(tensor.data)
-    return replace(tensor, dtype=form.dtype, scales=form.scale, zero_point=form.zero_point, data=data)
-
-
 class Rewriting:
-    def __init__(self, source: Subgraph, graph: Graph, plan: Plan) -> None:
+    def __init__(self, source: Subgraph, others: Sequence[Subgraph], graph: Graph, plan: Plan) -> None:
+        self.others = list(others)
+        """The subgraphs after the main one."""
         self.names: dict[str, str] = {}
         """Of the model's outputs that are converted, before that."""
-        self._source, self._plan = source, plan
+        self._source, self._graph, self._plan = source, graph, plan
         self._cells = {node.name: node.outputs[2].name for node in graph.nodes if node.operator == LSTM}
         self._operators: list[Operator] = []
         self._tensors: dict[tuple[Tensor, Form], Tensor] = {}
@@ -33,11 +33,41 @@ class Rewriting:
         self._inputs = list(map(self._result, source.inputs))
 
     def add(self, operator: Operator, layer: Layer | None) -> None:
-        reads = self._plan.reads[layer] if layer else {}
+        reads = {**dict.fromkeys(layer.old_states, FLOAT), **self._plan.reads[layer]} if layer else {}
         inputs = [each and self._read(each, reads.get(each.name, self._form(each))) for each in operator.inputs]
         changed = replace(operator, inputs=inputs, outputs=list(map(self._result, operator.outputs)))
         is_integer = layer and self._plan.precisions[layer] != "float32"
         self._operators.append(self._integer(changed, layer) if layer and is_integer else changed)
+
+    def add_loop(self, loop: Operator, layer: Layer, cell: LoopCell) -> None:
+        """For one that becomes integer. Its states are int16 inside it, and float for other layers."""
+        plan, bits = self._plan, loops.state_bits(cell, loop, self._graph, self._plan.seen)
+        result = plan.forms[layer.outputs[0]] if layer.outputs else fixed_point(bits[0])
+        forms = loops.carried_forms(cell, plan.reads[layer][layer.inputs[0]], result, bits)
+        inputs = [t and self._read(t, forms.get(at, FLOAT)) for at, t in enumerate(loop.inputs)]
+        outputs, conversions = [], []
+        for at, tensor in enumerate(loop.outputs):
+            if tensor.name in layer.new_states:
+                outputs.append(replace(in_form(tensor, forms[at]), name=self._unique(f"{tensor.name}/int16")))
+                conversions.append(Operator("DEQUANTIZE", outputs[-1:], [self._result(tensor)], version=3))
+            else:
+                is_read = tensor.name in layer.outputs
+                outputs.append(self._result(tensor) if is_read else in_form(tensor, forms.get(at, FLOAT)))
+        condition, body = (self.others[loop.options[key] - 1] for key in loops.PARTS)
+        parts = loops.integer_condition(condition, forms), loops.integer_body(body, cell, forms, bits)
+        options = {
+            key: self._in_place_of(loop.options[key], part) for key, part in zip(loops.PARTS, parts, strict=True)
+        }
+        self._operators += [replace(loop, inputs=inputs, outputs=outputs, options=options), *conversions]
+
+    def _in_place_of(self, index: int, part: Subgraph) -> int:
+        """Or beside it, if another loop may still need it."""
+        users = (each for graph in (self._source, *self.others) for each in graph.operators)
+        if sum(index in map(each.options.get, loops.PARTS) for each in users) > 1:
+            self.others.append(part)
+            return len(self.others)
+        self.others[index - 1] = part
+        return index
 
     def finish(self) -> Subgraph:
         outputs = [self._read(each, self._plan.outputs.get(each.name, FLOAT)) for each in self._source.outputs]

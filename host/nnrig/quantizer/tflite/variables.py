@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from nnrig.graph import Graph
 from nnrig.quantizer.network import Form
-from nnrig.quantizer.tflite.rewriting import in_form
+from nnrig.quantizer.tflite.forms import in_form
 from nnrig.quantizer.tflite.writer import Document, Operator, Subgraph, Tensor
 
 

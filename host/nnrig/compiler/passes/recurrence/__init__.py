@@ -1,15 +1,14 @@
 """Turns the unrolled steps of a float LSTM or GRU back into one layer. Keras exports them as loops of arithmetic."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from nnrig.compiler.passes.recurrence.cells import find_cell
 from nnrig.compiler.passes.recurrence.chains import Step, chains_of
 from nnrig.compiler.passes.recurrence.sums import Tracer
-from nnrig.compiler.passes.rewriting import reshaped
-from nnrig.graph import Array, Graph, Node, Shape, Tensor
+from nnrig.compiler.passes.recurrence.writing import STEPS, constant_of, span_of, with_sequences
+from nnrig.graph import Graph, Node, Shape, Tensor
 from nnrig.ops.recurrent import GruOptions, LstmOptions, lstm_inputs
 from nnrig.ops.weights import weight_rows
 
@@ -29,21 +28,11 @@ def roll_recurrences(graph: Graph, kept: frozenset[str]) -> Graph:
         sequence, *states = nodes[-1].outputs
         sequences[outputs] = sequence
         for at, tensor in enumerate(outputs[:-1]):
-            writers[tensor] = _span(sequence, at * tensor.volume, tensor)
+            writers[tensor] = span_of(sequence, at * tensor.volume, tensor)
         writers[outputs[0]][:0] = nodes
         for tensor, state in zip((outputs[-1], chain[-1].cell.after), states, strict=False):
             writers[tensor] = [Node("RESHAPE", (state,), (tensor,))]
-    for node in graph.nodes:
-        if _stacks(node) and (sequence_of := sequences.get(tuple(map(tracer.whole, node.given_inputs)))):
-            writers[node.output] = [Node("RESHAPE", (sequence_of,), node.outputs)]
-    return replace(graph, nodes=tuple(each for node in graph.nodes for each in writers.get(node.output, [node])))
-
-
-def _stacks(node: Node) -> bool:
-    """Whether it lays its inputs one after another."""
-    if node.operator not in ("CONCATENATION", "PACK"):
-        return False
-    return all(size == 1 for size in node.output.shape[: node.options.axis])
+    return with_sequences(graph, tracer, writers, sequences)
 
 
 def _layer(chain: Sequence[Step]) -> list[Node]:
@@ -57,12 +46,12 @@ def _layer(chain: Sequence[Step]) -> list[Node]:
     def state(role: str, before: Tensor | None) -> Tensor:
         return computed(role, before.shape if before else (batch, units))
 
-    biases = [_constant(name, each.bias.astype(_FLOAT)) for each in last.cell.sums]
-    rows, sequence = computed("rows", (len(chain), batch, depth)), computed("steps", (len(chain), batch, units))
+    biases = [constant_of(name, each.bias.astype(_FLOAT)) for each in last.cell.sums]
+    rows, sequence = computed("rows", (len(chain), batch, depth)), computed(STEPS, (len(chain), batch, units))
     outputs = (sequence, state("hidden", first.hidden))
     if last.cell.operator == "GRU":
         zeros = np.zeros(2 * units, _FLOAT)
-        bias = _constant(name, np.concatenate([*(each.values for each in biases[:3]), zeros, biases[3].values]))
+        bias = constant_of(name, np.concatenate([*(each.values for each in biases[:3]), zeros, biases[3].values]))
         inputs = (rows, weight_rows(last.weights), weight_rows(last.recurrent), bias, first.hidden)
         layer = Node("GRU", inputs, outputs, GruOptions(time_major=True, linear_before_reset=True))
     else:
@@ -70,21 +59,4 @@ def _layer(chain: Sequence[Step]) -> list[Node]:
         layer = Node(
             last.cell.operator, operands, (*outputs, state("cell", first.cell.before)), LstmOptions(time_major=True)
         )
-    return [*_span(first.row.tensor, int(first.row.positions.flat[0]), rows), layer]
-
-
-def _constant(name: str, values: Array) -> Tensor:
-    return Tensor(f"{name}/constant", values.shape, values.dtype, data=values)
-
-
-def _span(source: Tensor, start: int, result: Tensor) -> list[Node]:
-    """Computes `result` as the elements of `source` from the flat position `start` on."""
-    if source.volume == result.volume:
-        return [Node("RESHAPE", (source,), (result,))]
-    flat, span = reshaped(source, (source.volume,)), reshaped(result, (result.volume,))
-    bounds = (_constant(result.name, np.array([each], np.int32)) for each in (start, result.volume))
-    return [
-        Node("RESHAPE", (source,), (flat,)),
-        Node("SLICE", (flat, *bounds), (span,)),
-        Node("RESHAPE", (span,), (result,)),
-    ]
+    return [*span_of(first.row.tensor, int(first.row.positions.flat[0]), rows), layer]

@@ -34,9 +34,9 @@ def chains_of(cells: Iterable[Cell]) -> list[list[Step]]:
     for cell in cells:
         by_state[cell.after] = cell
         previous = by_state.get(cell.before)
-        if not previous or not (step := _step(cell, _input_beside(cell, previous.output))):
+        if not previous or not (step := step_of(cell, _input_beside(cell, previous.output))):
             continue
-        chain = chains.get(previous) or list(filter(None, [_step(previous, step.row.tensor)]))
+        chain = chains.get(previous) or list(filter(None, [step_of(previous, step.row.tensor)]))
         if chain and step.hidden is previous.output and _follows(step, chain[-1]):
             del by_state[cell.before]  # No other cell may continue it too.
             chains.pop(previous, None)
@@ -49,7 +49,7 @@ def _input_beside(cell: Cell, hidden: Tensor) -> Tensor:
     return next((tensor for tensor in sources if tensor is not hidden), hidden)
 
 
-def _step(cell: Cell, sequence: Tensor) -> Step | None:
+def step_of(cell: Cell, sequence: Tensor) -> Step | None:
     ours: dict[bool, list[tuple[int, Product]]] = {True: [], False: []}
     for gate, each in enumerate(cell.sums):
         for product in each.products:
@@ -79,14 +79,9 @@ def _of_gates(products: Sequence[tuple[int, Product]], gates: tuple[int, ...]) -
 
 
 def _follows(step: Step, previous: Step) -> bool:
-    row, earlier = step.row, previous.row
-    start = earlier.positions.flat[0]
     return (
         step.cell.operator == previous.cell.operator
-        and (row.tensor, row.positions.shape) == (earlier.tensor, earlier.positions.shape)
-        and np.array_equal(
-            [earlier.positions.ravel(), row.positions.ravel()], start + np.arange(2 * row.positions.size).reshape(2, -1)
-        )
+        and step.row.follows(previous.row)
         and all(np.array_equal(a.bias, b.bias) for a, b in zip(step.cell.sums, previous.cell.sums, strict=True))
         and all(map(_same_weights, step.weights, previous.weights))
         and all(map(_same_weights, step.recurrent, previous.recurrent))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nnrig.graph import Array, Graph, Node, Tensor
+from nnrig.graph import Array, Graph, Node, Tensor, same_quantization
 from nnrig.ops.locality import RESHAPES
 from nnrig.ops.reference import run_node
 from nnrig.ops.weights import weight_rows
@@ -24,6 +24,15 @@ class Part:
     @property
     def is_whole(self) -> bool:
         return np.array_equal(self.positions.ravel(), np.arange(self.tensor.volume))
+
+    @property
+    def is_span(self) -> bool:
+        return np.array_equal(self.positions.ravel(), self.positions.flat[0] + np.arange(self.positions.size))
+
+    def follows(self, earlier: "Part") -> bool:
+        """Whether the two are neighbouring rows of one tensor."""
+        is_alike = (self.tensor, self.positions.shape) == (earlier.tensor, earlier.positions.shape)
+        return is_alike and earlier.is_span and np.array_equal(self.positions, earlier.positions + self.positions.size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +53,11 @@ def _positions(tensor: Tensor) -> Array:
     return np.arange(tensor.volume).reshape(tensor.shape)
 
 
+def _keeps_values(node: Node, source: Tensor) -> bool:
+    is_real = source.dtype == np.float32 or (source.dtype in (np.int8, np.int16) and source.quantization is not None)
+    return is_real and all(same_quantization(source, each) for each in node.outputs)
+
+
 class Tracer:
     """Follows tensors back to what computes them."""
 
@@ -52,7 +66,7 @@ class Tracer:
         self._parts: dict[Tensor, Part] = {}
         for node in graph.nodes:
             computed = [tensor for tensor in node.given_inputs if tensor.data is None]
-            if node.operator in _PICKING and len(computed) == 1 and computed[0].dtype == np.float32:
+            if node.operator in _PICKING and len(computed) == 1 and _keeps_values(node, computed[0]):
                 part = self.part(computed[0])
                 operands = [part.positions if t is computed[0] else t.data if t else None for t in node.inputs]
                 for tensor, picked in zip(node.outputs, run_node(node, operands), strict=True):
