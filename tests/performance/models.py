@@ -3,8 +3,8 @@
 from support.generated.attention import heads
 from nnrig.ops.recurrent.quantized import GRU, QuantizedRecurrenceOptions
 from support.generated.builder import Builder, small_cnn
-from support.generated.nibble_layers import with_nibbles
 from support.generated.integer_recurrences import Recurrence
+from support.generated.nibble_layers import with_nibbles
 from support.generated.stateful_layers import plain_lstm
 from support.generated.typed import TypedBuilder
 

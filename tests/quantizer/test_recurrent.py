@@ -13,6 +13,7 @@ from nnrig.targets import Model
 from support.generated.keras_loops import Keras
 from support.generated.litert_answer import litert_runs
 from support.generated.onnx_models import OnnxBuilder, assert_verifies, model_of, onnxruntime_outputs
+from support.generated.tflite_micro_answer import tflite_micro_runs
 from support.quantizing.errors import one_by_one, relative_error, types_of
 
 GATES = {"GRU": 3, "LSTM": 4}
@@ -116,14 +117,14 @@ def test_weights_that_are_computed_from_constants_become_integers(quantized, tar
 
 
 def checked_tflite(quantized, target, data, most=0.04, **options):
-    """nnrig's answers are near the float model's, and just those of LiteRT on the same file."""
+    """nnrig's answers are near the float model's, and far nearer LiteRT's on the same file."""
     source = Model(parse_model(data, "float.tflite"))
     samples = samples_for(source)
     result, report = quantized(data, samples, io="float", **options)
     model, runs = Model(parse_model(result, "integer.tflite")), one_by_one(samples)[:1]
     assert_verifies(model, target, runs[0])
-    [theirs], [exact] = litert_runs(result, runs), litert_runs(data, runs)
-    np.testing.assert_equal(target.load(model).run(runs[0]).outputs, theirs)
+    [theirs], [exact] = (litert_runs(each, runs, len(model.outputs)) for each in (result, data))
+    assert max(map(relative_error, target.load(model).run(runs[0]).outputs, theirs)) < most / 10
     assert max(map(relative_error, theirs, exact)) < most
     return model, report
 
@@ -145,6 +146,27 @@ def test_a_stack_of_keras_loops_runs_as_integer_layers(quantized, targets, name,
 
     assert [each for each in kernels_of(model) if "quantize" not in each] == [f"{name}_s16"] * 2
     assert types_of(report) == [("WHILE", "int8" if scheme == "int8" else "int16")] * 2
+
+
+class _WithoutSequences(Keras):
+    """TFLite Micro cannot collect them."""
+
+    def _written(self, rows, turn, row):
+        return rows
+
+
+@pytest.mark.parametrize("name", ["gru", "lstm"])
+@pytest.mark.parametrize("seed", range(2))
+def test_an_integer_loop_gives_just_what_tflite_micro_does(quantized, targets, name, seed):
+    b = _WithoutSequences(steps=9, batch=2, depth=7, seed=seed)
+    _, *last = b.loop(getattr(b, name), b.input, b.states(1 + (name == "lstm"), 21, ("zero", "input")[seed]))
+    samples = samples_for(Model(parse_model(b.tflite(*last), "float.tflite")))
+    data, _ = quantized(b.tflite(*last), samples, io="float")
+    model, runs = Model(parse_model(data, "integer.tflite")), one_by_one(samples)
+
+    assert f"{name}_s16" in kernels_of(model)
+    ours = [targets("native").load(model).run(each).outputs for each in runs]
+    np.testing.assert_equal(ours, tflite_micro_runs(data, runs, len(last)))
 
 
 def test_a_loop_can_give_only_its_last_state_and_be_kept_float_by_its_kind(quantized, targets):

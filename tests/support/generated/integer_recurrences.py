@@ -1,16 +1,20 @@
 """Integer LSTM and GRU layers, and dense layers that share their weights as unrolled ones do."""
 
 from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from hypothesis import strategies as st
 
+from nnrig import quantize
 from nnrig.compiler import CompileOptions
-from nnrig.frontends import parse_model
+from nnrig.frontends import parse_model, read_model
 from nnrig.graph import Graph, Node, Quantization, Tensor
 from nnrig.ops.recurrent.quantized import GATES, GRU, QuantizedRecurrenceOptions, lifted_scale
 from nnrig.quantizer.tflite import writer
 from nnrig.targets import Model
+from support.generated.keras_loops import Keras
 
 
 class _Case:
@@ -90,6 +94,18 @@ class SharedDense(_Case):
         self.graph = parse_model(self.data, "shared.tflite")
 
 
+class QuantizedLoop(_Case):
+    """A Keras layer, as `nnrig quantize` leaves it."""
+
+    def __init__(self, seed, name):
+        b = Keras(steps=3, seed=seed)
+        sequence, *_ = b.loop(getattr(b, name), b.input, b.states(1 + (name == "lstm"), 5))
+        with TemporaryDirectory() as folder:
+            (source := Path(folder, "float.tflite")).write_bytes(b.tflite(sequence))
+            report = quantize(source, b.rng.normal(size=(1, *b.input.shape)), Path(folder, "loop.tflite"))
+            self.rng, self.graph = b.rng, read_model(report.output)
+
+
 _seeds = st.integers(0, 2**32)
 _options = st.builds(QuantizedRecurrenceOptions, st.booleans(), st.booleans(), st.booleans())
 RECURRENCES = {
@@ -97,4 +113,8 @@ RECURRENCES = {
     for operator in GATES
     for dtype in ("i1", "i2")
 }
-FAMILIES = {**RECURRENCES, "shared-dense": st.builds(SharedDense, _seeds)}
+FAMILIES = {
+    **RECURRENCES,
+    "quantized-loop": st.builds(QuantizedLoop, _seeds, st.sampled_from(["gru", "lstm"])),
+    "shared-dense": st.builds(SharedDense, _seeds),
+}
