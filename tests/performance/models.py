@@ -1,7 +1,7 @@
 """Generated layers of realistic sizes, which between them call every assembly function."""
 
-from support.generated.attention import heads
 from nnrig.ops.recurrent.quantized import GRU, QuantizedRecurrenceOptions
+from support.generated.attention import heads
 from support.generated.builder import Builder, small_cnn
 from support.generated.integer_recurrences import Recurrence
 from support.generated.nibble_layers import with_nibbles

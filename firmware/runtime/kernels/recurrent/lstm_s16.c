@@ -17,7 +17,7 @@ static void advance(const NNCells *shared, const int16_t *x) {
         int32_t cell = nn_carry(cells, gates[KEEP], cells->carried[u], gates[ADMIT], gates[CANDIDATE]);
         cells->carried[u] = cell;
         int32_t squashed =
-            nn_sigmoid_s16(cells->table, nn_sum(nn_times(cell, 3 << (15 - cells->p.carried_bits)), 4) >> 3, true);
+            nn_curve(cells->table, nn_sum(nn_times(cell, 3 << (15 - cells->p.carried_bits)), 4) >> 3, true);
         cells->hidden[u] = (int16_t)nn_gated(gates[RELEASE], squashed, 30u - cells->p.hidden_bits);
     }
 }

@@ -2,6 +2,7 @@
  * or of four, and those inputs. */
 #include "recurrence.h"
 
+#include "../int8/rescale.h"
 #include "../wide/wide.h"
 
 enum { INPUT, WEIGHTS };
@@ -23,7 +24,7 @@ bool nn_recurrence_fits(const NNRecurrence *p, const NNCellKind *kind, const uin
     uint32_t states = nn_product(nn_product(s->batches, p->units), p->float_states ? 4 : 2);
     return p->hidden_bits <= MOST_BITS && p->carried_bits <= MOST_BITS && states <= sizes[kind->old_hidden] &&
            states <= sizes[kind->old_carried] && states <= sizes[kind->hidden] && states <= sizes[kind->carried] &&
-           NN_SIGMOID_TABLE_SIZE + rows * (depth + padded + 16) <= sizes[WEIGHTS] &&
+           NN_RECURRENCE_TABLE_SIZE + rows * (depth + padded + 16) <= sizes[WEIGHTS] &&
            3 * padded + rows + together * (rows + depth) <= sizes[kind->scratch] / 2;
 }
 
@@ -39,7 +40,10 @@ static void write_state(const NNRecurrence *p, void *to, uint32_t index, uint32_
         nn_store_narrow(NNTensorType_I16, to, index, value);
 }
 
-/* Bytes are lifted to the range of int16. Each pair of values is followed by those of the other steps. */
+/* A byte, in the range of int16. */
+NN_INLINE int16_t lifted(int32_t value, int32_t zero) { return (int16_t)((value - zero) * (1 << INT8_LIFT)); }
+
+/* Each pair of values is followed by those of the other steps. */
 static void read_inputs(const NNRecurrence *p, const void *input, uint32_t row, int16_t *to, uint32_t together) {
     uint32_t count = p->sequence.inputs, skipped = 2 * together - 2;
     if (p->input.type == NNTensorType_I16) {
@@ -48,7 +52,11 @@ static void read_inputs(const NNRecurrence *p, const void *input, uint32_t row, 
     } else {
         const int8_t *from = (const int8_t *)input + row * count;
         int32_t zero = p->input.zero;
-        for (uint32_t i = 0; i < count; i++) to[i + i / 2 * skipped] = (int16_t)((from[i] - zero) * (1 << INT8_LIFT));
+        for (const int8_t *end = from + (count & ~1u); from != end; from += 2, to += 2 + skipped) {
+            int32_t first = from[0], second = from[1];
+            to[0] = lifted(first, zero), to[1] = lifted(second, zero);
+        }
+        if (count % 2) *to = lifted(*from, zero);
     }
 }
 
@@ -56,19 +64,20 @@ static void write_outputs(const NNCells *cells, void *output, uint32_t row) {
     const int16_t *hidden = cells->hidden, *end = hidden + cells->p.units;
     NNFactor factor = cells->p.to_output;
     int32_t zero = cells->p.output.zero;
-    if (cells->p.output.type == NNTensorType_I16) {
-        for (int16_t *to = (int16_t *)output + row * cells->p.units; hidden != end;)
-            *to++ = (int16_t)nn_saturate_s16(nn_sum(nn_scale(*hidden++, factor), zero));
-    } else {
-        for (int8_t *to = (int8_t *)output + row * cells->p.units; hidden != end;)
-            *to++ = nn_saturate_s8(nn_sum(nn_scale(*hidden++, factor), zero));
+    uint32_t type = cells->p.output.type, at = row * cells->p.units, right = -(uint32_t)factor.shift & 31;
+    if (type == NNTensorType_I8 && factor.shift < 0) {
+        NNRescale by = {0, factor.multiplier, 1u << right >> 1, right};
+        for (int8_t *to = (int8_t *)output + at; hidden != end;)
+            *to++ = nn_saturate_s8(nn_sum(nn_rescale((uint32_t)*hidden++, by), zero));
     }
+    for (int32_t most = type == NNTensorType_I16 ? INT16_MAX : INT8_MAX; hidden != end;)
+        nn_store_narrow(type, output, at++, nn_clamp(nn_sum(nn_scale(*hidden++, factor), zero), ~most, most));
 }
 
 static void run_batch(const NNCells *cells, const NNCellKind *kind, void *const buffers[], uint32_t batch) {
     const NNRecurrence *p = &cells->p;
     const NNSequence *s = &p->sequence;
-    const uint32_t *weights = (const uint32_t *)buffers[WEIGHTS] + NN_SIGMOID_TABLE_SIZE / 4;
+    const uint32_t *weights = (const uint32_t *)buffers[WEIGHTS] + NN_RECURRENCE_TABLE_SIZE / 4;
     uint32_t rows = kind->gates * cells->padded, together = steps_together(p), words = in_fours(s->inputs) / 4;
     int16_t *from_input = cells->from_hidden + rows, *inputs = from_input + together * rows;
     for (uint32_t first = 0; first < s->steps; first += together) {
@@ -88,7 +97,7 @@ void nn_recurrence_run(const NNRecurrence *params, const NNCellKind *kind, void 
     const NNRecurrence *p = &cells.p; /* RAM is faster than flash */
     uint32_t input_size = kind->gates * cells.padded * (in_fours(p->sequence.inputs) + 8);
     cells.most = p->float_states ? (1 << 28) - 1 : INT16_MAX;
-    cells.hidden_weights = (const uint32_t *)buffers[WEIGHTS] + (NN_SIGMOID_TABLE_SIZE + input_size) / 4;
+    cells.hidden_weights = (const uint32_t *)buffers[WEIGHTS] + (NN_RECURRENCE_TABLE_SIZE + input_size) / 4;
     cells.carried = buffers[kind->scratch];
     cells.hidden = (int16_t *)(cells.carried + cells.padded);
     cells.from_hidden = cells.hidden + cells.padded;

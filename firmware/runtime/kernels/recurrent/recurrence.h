@@ -1,12 +1,12 @@
 /* What gru_s16 and lstm_s16 share: all but the step from the gates' sums to the new state.
  *
- * Weights: the sigmoid table, then the rows for the inputs and those for the hidden state, as gate_rows.h has them.
- * Rows are [gate][unit], with the units padded to a multiple of 4. Sums have 10 fractional bits, and gates 15. */
+ * Weights: the table of sigmoid_table.h, less 32768 and with its last entry repeated; then the rows for the inputs and
+ * those for the hidden state, as gate_rows.h has them. Rows are [gate][unit], with the units padded to a multiple of 4.
+ * Sums have 10 fractional bits, and gates 15. */
 #ifndef NN_RECURRENCE_H
 #define NN_RECURRENCE_H
 
 #include "../elements.h"
-#include "../wide/sigmoid_table.h"
 #include "gate_rows.h"
 #include "recurrence_params.h"
 
@@ -34,8 +34,18 @@ bool nn_recurrence_fits(const NNRecurrence *p, const NNCellKind *kind, const uin
 /* Buffers 0 and 1 are the input and the weights. */
 void nn_recurrence_run(const NNRecurrence *p, const NNCellKind *kind, void *const buffers[]);
 
+/* As nn_sigmoid_s16(), with no branch and one load. */
+NN_INLINE int32_t nn_curve(const uint16_t *table, int32_t x, bool tanh) {
+    uint32_t bits = tanh ? 8 : 9, sign = (uint32_t)(x >> 31), size = ((uint32_t)x ^ sign) - sign;
+    size = (uint32_t)nn_clamp((int32_t)size, 0, (256 << bits) - 1);
+    uint32_t past = size & ((1u << bits) - 1), shares = (past << 16) - past + (1u << bits);
+    int32_t sum = (int32_t)nn_dot_pairs(tanh ? 128 : 512, nn_load_word(table + (size >> bits)), shares);
+    uint32_t from_middle = (uint32_t)(tanh ? sum >> 8 : nn_clamp(sum >> 10, 0, (1 << 14) - 1));
+    return (int32_t)((from_middle ^ sign) - sign) + (tanh ? 0 : 1 << 14);
+}
+
 NN_INLINE int32_t nn_open_gate(const uint16_t *table, int32_t sum, bool tanh) {
-    return nn_sigmoid_s16(table, 3 * 4 * nn_saturate_s16(sum), tanh);
+    return nn_curve(table, 3 * 4 * nn_saturate_s16(sum), tanh);
 }
 
 /* The product of a gate and a value, less `bits` bits, with both of TFLite's roundings. */

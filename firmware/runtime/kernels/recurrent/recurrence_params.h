@@ -4,6 +4,7 @@
 #include "../wide/wide_params.h"
 #include "sequence.h"
 
+#define NN_RECURRENCE_TABLE_SIZE 520
 #define NN_RECURRENCE_FEWEST_TOGETHER 3 /* With so many steps, the inputs of four are summed at once. */
 
 /* Of gru_s16 and lstm_s16. The carried state is a GRU's hidden state, or an LSTM's cell. */

@@ -8,11 +8,10 @@ import numpy as np
 from nnrig.graph import Array, Node, Tensor
 from nnrig.kernels.convolution.packing import by_group, padded
 from nnrig.kernels.record import Kernel, is_integer, per_mac
-from nnrig.kernels.recurrent.sequence import state_overlaps
-from nnrig.kernels.step import Lowered, Scratch, Step, constant, params
+from nnrig.kernels.recurrent.sequence import padded_table, state_overlaps
+from nnrig.kernels.step import Lowered, Scratch, Step, params
 from nnrig.kernels.wide import channel_fields, format_fields, pack_for_dot, rounding_number
 from nnrig.nnm.format import round_up
-from nnrig.ops.elementwise.sigmoid import sigmoid_table
 from nnrig.ops.fixed_point import split_scale
 from nnrig.ops.recurrent.lstm_definition import given, parts_of, sizes
 from nnrig.ops.recurrent.lstm_integer import GATE_SCALE, cell_range, cell_steps, gate_biases, lstm_rounding, sum_scales
@@ -82,11 +81,6 @@ def _cell_fields(node: Node) -> dict[str, Any]:
     }
 
 
-def _table() -> bytes:
-    entries = constant("NN_LSTM_TABLE_SIZE") // 2
-    return np.pad(sigmoid_table(), (0, entries - len(sigmoid_table())), "edge").tobytes()
-
-
 def _sides(node: Node) -> list[_Side]:
     parts, biases = parts_of(node.inputs), np.stack(gate_biases(node), axis=1)
     return [
@@ -99,7 +93,7 @@ def _steps(kernel: str, block: bytes, weights: bytes, scratch: int, node: Node) 
     """`scratch` counts int16 values."""
     parts, (output, hidden, cell) = parts_of(node.inputs), node.outputs
     assert parts.hidden and parts.cell
-    reads = (node.input(), _table() + weights, parts.hidden, parts.cell)
+    reads = (node.input(), padded_table("NN_LSTM_TABLE_SIZE").tobytes() + weights, parts.hidden, parts.cell)
     buffers = (*reads, output, hidden, cell, Scratch(2 * scratch))
     return [Step(kernel, block, buffers, state_overlaps((parts.hidden, hidden), (parts.cell, cell)))]
 

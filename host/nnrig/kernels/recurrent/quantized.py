@@ -5,11 +5,10 @@ import numpy as np
 from nnrig.graph import Array, Node
 from nnrig.kernels.convolution.packing import by_group, padded
 from nnrig.kernels.record import Kernel
-from nnrig.kernels.recurrent.sequence import state_buffer, state_overlaps
+from nnrig.kernels.recurrent.sequence import padded_table, state_buffer, state_overlaps
 from nnrig.kernels.step import Lowered, Scratch, Step, constant, params
 from nnrig.kernels.wide import format_fields, pack_for_dot
 from nnrig.nnm.format import WORD, round_up
-from nnrig.ops.elementwise.sigmoid import sigmoid_table
 from nnrig.ops.fixed_point import split_scale
 from nnrig.ops.recurrent.quantized import GATES, GRU, LSTM, old_states, output_factor, row_factors, state_bits, units_of
 from nnrig.ops.recurrent.sequence import Steps
@@ -53,7 +52,9 @@ def _lower(node: Node) -> Lowered:
         float_states=node.outputs[1].dtype == np.float32,
         linear_before_reset=node.options.linear_before_reset,
     )
-    weights = sigmoid_table().tobytes() + _packed(node, 0, together) + _packed(node, 1, 1)
+    weights = (
+        (padded_table("NN_RECURRENCE_TABLE_SIZE") - 2**15).tobytes() + _packed(node, 0, together) + _packed(node, 1, 1)
+    )
     units, states = round_up(units_of(node)), list(zip(old_states(node), node.outputs[1:], strict=True))
     rows = GATES[node.operator] * units
     scratch = Scratch(2 * (3 * units + rows + together * (rows + round_up(steps.inputs))))
