@@ -12,6 +12,7 @@ from nnrig.checks.verify import verify
 from nnrig.compiler import CompileOptions
 from nnrig.errors import InputError
 from nnrig.frontends import parse_model
+from nnrig.ops import reference
 from nnrig.quantizer.tflite.writer import Operator, Tensor, write_model
 from nnrig.samples.arrays import as_samples
 from nnrig.samples.streaming import run_samples
@@ -194,3 +195,19 @@ def test_a_tie_that_cannot_be_made_is_explained(ties, message):
     model = Model(parse_model(with_explicit_state()[1], "model"), CompileOptions(tie_states=tuple(ties)))
     with pytest.raises(InputError, match=message):
         model.compile("host")
+
+
+def test_a_variable_that_is_read_before_end_at_is_still_assigned_after_it():
+    b = Stateful(0, 2)
+    total = b.add(b.input(*SHAPE), b.read(0))
+    b.assign(0, b.add(total, total))
+    b.assign(1, total)
+    whole = parse_model(data := b.tflite(total, b.add(total, b.read(1))), "m")
+    short, memories = Model.parse(data, "m", None, CompileOptions(ends=(total.name,))).graph, ({}, {})
+
+    assert (len(whole.states), len(short.states)) == (2, 1)
+    for inputs in (b.sample() for _ in range(3)):
+        ours, theirs = (
+            reference.run(graph, inputs, memory)[0] for graph, memory in zip((short, whole), memories, strict=True)
+        )
+        np.testing.assert_array_equal(ours, theirs)

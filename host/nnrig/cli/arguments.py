@@ -95,6 +95,15 @@ DynamicDims = Annotated[
         rich_help_panel=_COMPILER,
     ),
 ]
+EndAt = Annotated[
+    list[str] | None,
+    Option(
+        "--end-at",
+        metavar="NAME",
+        help="Make this tensor an output in place of the model's own, and drop what follows it; repeatable.",
+        rich_help_panel=_COMPILER,
+    ),
+]
 ShapeProfile = Annotated[
     int | None, Option("--shape-profile", metavar="INDEX", help="Which one to use, where no input decides.")
 ]
@@ -157,6 +166,7 @@ def _compile_options(
     slide: SlideAxis = None,
     input_shape: InputShapes = None,
     dynamic_dims: DynamicDims = None,
+    end_at: EndAt = None,
     ram_budget: RamBudget = None,
     flash_budget: FlashBudget = None,
     fast_ram: FastRam = None,
@@ -171,6 +181,7 @@ def _compile_options(
         slide=slide,
         input_shape=input_shape,
         dynamic_dims=dynamic_dims,
+        end_at=end_at,
         ram_budget=ram_budget,
         flash_budget=flash_budget,
         fast_ram=fast_ram,

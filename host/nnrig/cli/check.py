@@ -83,6 +83,7 @@ def check(
     cpu = wanted[0].settings.cpu if wanted else DEFAULT_CPU.name
     slow: list[SlowLayer] | None = None
     obstacles: list[Obstacle] = []
+    ends: list[str] = []
     fits: list[Fit] = []
     estimates: list[Estimate | None] = []
     sizes: dict[str, int | None] = {"file_bytes": None, "memory_bytes": None}
@@ -92,6 +93,7 @@ def check(
     except UnsupportedError as error:
         lines = [str(error)]
         obstacles = error.obstacles if isinstance(error, ObstaclesError) else [Obstacle(str(error), "", ())]
+        ends = error.ends if isinstance(error, ObstaclesError) else []
     else:
         sizes = {"file_bytes": len(file.blob), "memory_bytes": file.memory_size}
         fits = [fit_on(source, board) for board in wanted]
@@ -109,7 +111,11 @@ def check(
         lines += [line for described in map(_describe, fits, estimates) for line in described]
 
     if as_json:
-        findings = {"obstacles": list(map(asdict, obstacles)), "boards": list(map(_fit_fields, fits, estimates))}
+        findings = {
+            "obstacles": list(map(asdict, obstacles)),
+            "end_at": ends,
+            "boards": list(map(_fit_fields, fits, estimates)),
+        }
         listed = None if slow is None else list(map(asdict, slow))
         print_json({"model": model.name, "supported": not obstacles, **sizes, **findings, "slow_layers": listed})
     else:

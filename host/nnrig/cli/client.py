@@ -76,6 +76,7 @@ def _as_text(options: CompileOptions) -> dict[str, Any]:
         "slide": options.slide,
         "input_shape": shapes,
         "dynamic_dims": [",".join(map(str, sizes)) for sizes in options.dynamic_dims],
+        "end_at": list(options.ends),
         "ram_budget": options.ram_budget,
         "flash_budget": options.flash_budget,
         "fast_ram": options.fast_ram or None,

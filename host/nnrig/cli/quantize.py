@@ -107,6 +107,7 @@ def quantize(
     ] = False,
     input_shape: args.InputShapes = None,
     tie_state: args.TieStates = None,
+    end_at: args.EndAt = None,
     custom: args.CustomOperators = None,
     as_json: args.AsJson = False,
 ) -> None:
@@ -132,6 +133,7 @@ def quantize(
                 stream=stream,
                 input_shape=input_shape,
                 tie_state=tie_state,
+                end_at=end_at,
                 max_error=max_error,
                 progress=progress,
             )

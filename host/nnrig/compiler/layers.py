@@ -13,6 +13,9 @@ from nnrig.nnm.format import round_up
 from nnrig.nnm.reader import Span
 from nnrig.nnm.writer import InArena, Place, PlacedLayer, PlacedStep
 
+_MOST_ABSORBED = 100
+"""A longer run of removed layers is not listed, since their names could take more flash than the weights."""
+
 
 @dataclass(frozen=True)
 class Placer:
@@ -115,4 +118,4 @@ def _absorbed(source: Graph, graph: Graph) -> dict[str | None, list[PlacedLayer]
                 groups[tensor.name], groups[None] = groups[None], []
             elif tensor in node.source_outputs and tensor.dtype.kind != "O":
                 groups[None].append(PlacedLayer(node.origin.operator if node.origin else node.operator, tensor, None))
-    return groups
+    return {name: group if len(group) <= _MOST_ABSORBED else [] for name, group in groups.items()}

@@ -31,6 +31,8 @@ class CompileOptions:
     """Fixes the dynamic dimensions of the named inputs, when the model is read."""
     dynamic_dims: tuple[tuple[int, ...], ...] = ()
     """For each shape profile, a size for every -1 in `input_shapes`."""
+    ends: tuple[str, ...] = ()
+    """These tensors become the outputs when the model is read, and what they do not need is left out."""
     ram_budget: int | None = None
     """Bytes for the context's memory and the stack. When optimising for speed, what makes it faster is spent."""
     flash_budget: int | None = None
@@ -61,6 +63,7 @@ def _parsed(
     flash_budget: int | str | None = None,
     slide: int | str | None = None,
     fast_ram: int | str | None = None,
+    end_at: Texts = None,
 ) -> CompileOptions:
     if optimize not in get_args(Optimize):
         raise InputError(f"Cannot optimize for '{optimize}'. Use {', '.join(get_args(Optimize))}.")
@@ -72,6 +75,7 @@ def _parsed(
         slide=None if slide is None else _axis(slide),
         input_shapes=tuple(each for text in as_texts(input_shape) for each in parse_input_shapes(text)),
         dynamic_dims=tuple(each for text in as_texts(dynamic_dims) for each in parse_dynamic_dims(text)),
+        ends=as_texts(end_at),
         ram_budget=None if ram_budget is None else byte_count(ram_budget),
         flash_budget=None if flash_budget is None else byte_count(flash_budget),
         fast_ram=_fast_ram(fast_ram or 0),

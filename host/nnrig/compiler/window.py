@@ -39,7 +39,7 @@ def framed(graph: Graph, axis: int | None) -> Graph:
         states.append(replace(State.at_zero(before, after), slide=slide))
     layers = (node.with_tensors(windows) for node in (replace(first, origin=origin), *graph.nodes[1:]))
     outputs = tuple(windows.get(tensor, tensor) for tensor in graph.outputs)
-    return Graph(graph.name, tuple(frames), outputs, (*filling, *layers), tuple(states))
+    return replace(graph, inputs=tuple(frames), outputs=outputs, nodes=(*filling, *layers), states=tuple(states))
 
 
 def _frames(graph: Graph, axis: int) -> int:

@@ -1,15 +1,22 @@
 """Reads model files into graphs. Frontends only translate: every change to a model is a compiler pass."""
 
 import re
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from nnrig.errors import InputError, NnrigError
 from nnrig.frontends import onnx, tflite
+from nnrig.frontends.cutting import as_flags, ended_at, ends_before
+from nnrig.frontends.damage import DamageError
 from nnrig.frontends.input_shapes import DynamicDims, InputShapes, shapes_by_profile
 from nnrig.graph import Graph
-from nnrig.ops.registry import check_graph
+from nnrig.ops.registry import Obstacle, ObstaclesError, check_graph
 
 MAX_FILE_SIZE = 1 << 30
+_MOST_ENDS = 32
 
 
 def read_file(path: Path) -> bytes:
@@ -29,6 +36,25 @@ def parse_model(data: bytes, name: str, folder: Path | None = None, input_shapes
 
     A model may keep its weights in other files, which must lie in `folder`.
     """
+    try:
+        return _checked(data, name, folder, input_shapes)
+    except ObstaclesError as error:
+        if ends := _working_ends(data, folder, input_shapes, error.obstacles):
+            error.ends, error.args = ends, (f"{error}\nTo run only the layers before that, give {as_flags(ends)}",)
+        raise
+
+
+def _working_ends(data: bytes, folder: Path | None, shapes: InputShapes, obstacles: Sequence[Obstacle]) -> list[str]:
+    """Where to end the model so that it meets no obstacle, and still computes something. The cut is tried first."""
+    with suppress(NnrigError, DamageError), warnings.catch_warnings(action="ignore"):
+        ends = ends_before(data, {layer for each in obstacles for layer in each.layers})
+        graph = _checked(ended_at(data, "", ends), "", folder, shapes) if 0 < len(ends) <= _MOST_ENDS else None
+        if graph and any(node.operator != "RESHAPE" for node in graph.nodes):
+            return [end for end, tensor in zip(ends, graph.outputs, strict=True) if tensor.data is None]
+    return []
+
+
+def _checked(data: bytes, name: str, folder: Path | None, input_shapes: InputShapes) -> Graph:
     if tflite.recognises(data):
         graph = tflite.parse(data, name, input_shapes, folder)
     elif onnx.recognises(data):
@@ -40,13 +66,18 @@ def parse_model(data: bytes, name: str, folder: Path | None = None, input_shapes
 
 
 def parse_profiles(
-    data: bytes, name: str, folder: Path | None, input_shapes: InputShapes, dynamic_dims: DynamicDims
+    data: bytes,
+    name: str,
+    folder: Path | None,
+    input_shapes: InputShapes,
+    dynamic_dims: DynamicDims,
+    ends: tuple[str, ...] = (),
 ) -> tuple[Graph, ...]:
-    """As `parse_model`, at each shape profile; with none, the only graph."""
-    graphs = []
+    """As `parse_model`, at each shape profile; with none, the only graph. With `ends`, it stops at those tensors."""
+    data, graphs = ended_at(data, name, ends), []
     for index, shapes in enumerate(shapes_by_profile(input_shapes, dynamic_dims)):
         try:
-            graphs.append(parse_model(data, name, folder, shapes))
+            graphs.append(replace(parse_model(data, name, folder, shapes), ends=ends))
         except NnrigError as error:
             if dynamic_dims:
                 error.args = (f"At shape profile {index} ({','.join(map(str, dynamic_dims[index]))}): {error}",)

@@ -97,6 +97,8 @@ class Graph:
     states: tuple[State, ...] = ()
     labels: tuple[str, ...] = ()
     """The names of its classes, if its file has them."""
+    ends: tuple[str, ...] = ()
+    """The tensors at which its file was cut, if it was."""
 
     @property
     def slide(self) -> Slide | None:

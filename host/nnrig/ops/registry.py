@@ -61,6 +61,8 @@ class ObstaclesError(UnsupportedError):
         lines = [f"  {each.what}: {_some(each.layers)}. {each.advice}" for each in obstacles]
         super().__init__("\n".join([f"{model} uses what nnrig cannot run:", *lines]))
         self.obstacles = obstacles
+        self.ends: list[str] = []
+        """Where the model can be cut so that it meets none of them, if anywhere."""
 
 
 def check_graph(graph: Graph) -> None:
@@ -86,7 +88,7 @@ def input_obstacles(node: Node) -> list[tuple[str, str]]:
     """What keeps even the node's shapes from being known, each with what to do about it."""
     name, operator = node.operator, OPERATORS.get(node.operator)
     if not operator:
-        advice = "Cut the model before it, or build it from the operators in docs/operators.md."
+        advice = "Build it from the operators in docs/operators.md."
         if name in ("WHILE", "IF"):
             advice = "Export the model with fixed shapes and its loops unrolled, so that no branch is left."
         elif name.startswith("CUSTOM:FlexTensorList"):
@@ -94,7 +96,7 @@ def input_obstacles(node: Node) -> list[tuple[str, str]]:
         elif name.startswith("CUSTOM:Flex"):
             advice = "It needs TensorFlow itself. Convert the model without SELECT_TF_OPS."
         elif name.startswith("CUSTOM:"):
-            advice = "Cut the model before it, or bring it with --custom: see docs/custom-operators.md."
+            advice = "Bring it with --custom: see docs/custom-operators.md."
         return [(f"operator {name}", advice)]
     required = node.inputs[: operator.required_inputs]
     require(len(required) == operator.required_inputs and all(required), "an input is missing")

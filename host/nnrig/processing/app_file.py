@@ -44,6 +44,7 @@ class CompileSettings(Options):
     input_shape: str | tuple[str, ...] = ()
     dynamic_dims: str | tuple[str, ...] = ()
     tie_state: str | tuple[str, ...] = ()
+    end_at: str | tuple[str, ...] = ()
     slide: int | str | None = None
 
 

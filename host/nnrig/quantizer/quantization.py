@@ -62,6 +62,7 @@ def quantize(
     input_shape: Texts = None,
     tie_state: Texts = None,
     max_error: float = DEFAULT_MAX_ERROR,
+    end_at: Texts = None,
     progress: Progress = no_progress,
 ) -> QuantizeReport:
     """Writes an integer model in the format of the float one. The options are those of `nnrig quantize`.
@@ -73,7 +74,7 @@ def quantize(
     options = QuantizeOptions(
         scheme, ranges, percentile, bias_correction, *keeps, io, max_error, weights, as_texts(keep_int8)
     )
-    given, destination = compile_options(input_shape=input_shape, tie_state=tie_state), Path(output)
+    given, destination = compile_options(input_shape=input_shape, tie_state=tie_state, end_at=end_at), Path(output)
     has_new_types = scheme == "16x8" or bool(options.keep_int16) or weights == "int4"
     opened = open_float_model(Path(model), destination, given, has_new_types)
     source, network, reading = opened.model, opened.network, opened.model.options

@@ -7,6 +7,7 @@ from pathlib import Path
 from nnrig.compiler import CompileOptions
 from nnrig.errors import InputError
 from nnrig.frontends import parse_model, read_file, tflite
+from nnrig.frontends.cutting import ended_at
 from nnrig.frontends.input_shapes import shapes_by_profile
 from nnrig.graph import Graph
 from nnrig.nnm.reader import is_nnm
@@ -36,6 +37,7 @@ def open_float_model(path: Path, destination: Path, options: CompileOptions, has
     data, path = (app.read_model(), app.paths[0]) if app else (read_file(path), path)
     if is_nnm(data):
         raise InputError(f"{path.name} is compiled already. Give the float .tflite or .onnx that it was made from.")
+    data = ended_at(data, path.name, options.ends)
     graph = parse_model(data, path.name, path.parent, options.input_shapes)
     _check_float(graph)
     suffix = ".tflite" if tflite.recognises(data) else ".onnx"

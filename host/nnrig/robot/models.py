@@ -98,7 +98,7 @@ class ModelKeywords(ABC):
         """Compiles a model for the target and loads it there. A board still boots with the one that it had.
 
         ``options`` are the compiler's, named and written as on the command line: ``optimize``, ``keep_inputs``,
-        ``keep_tensor``, ``tie_state``, ``slide``, ``input_shape``, ``dynamic_dims``, ``ram_budget``,
+        ``keep_tensor``, ``tie_state``, ``slide``, ``input_shape``, ``dynamic_dims``, ``end_at``, ``ram_budget``,
         ``flash_budget`` and ``fast_ram``. Give a list to repeat one.
         """
         self._loaded = None

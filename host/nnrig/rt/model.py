@@ -51,7 +51,7 @@ class Model:
         )
         if not is_nnm(data):
             chosen, folder = compile_options(**options), Path(source).parent if isinstance(source, str | Path) else None
-            graphs = parse_profiles(data, name, folder, chosen.input_shapes, chosen.dynamic_dims)
+            graphs = parse_profiles(data, name, folder, chosen.input_shapes, chosen.dynamic_dims, chosen.ends)
             data = compile_profiles(graphs, "host", chosen).file.blob
         elif options:
             raise Error(f"{name} is already compiled. Drop the compiler's options, or give its source.")

@@ -104,6 +104,7 @@ OPERATIONS = (
             "slide": _said(STRING, "The axis of the input along which each run takes one frame."),
             "input_shape": _said(array(STRING), "NAME=1x3x96x96"),
             "dynamic_dims": _said(array(STRING), "The sizes for each -1, as in 20,20;40,40"),
+            "end_at": _said(array(STRING), "The tensors that become the outputs."),
             "ram_budget": _said(STRING, "Bytes, such as 48K."),
             "flash_budget": _said(STRING, "Bytes, such as 256K."),
             "fast_ram": _said(STRING, "Bytes, such as 56K."),

@@ -56,6 +56,7 @@ def options_in(query: QueryParams) -> CompileOptions:
         slide=single(query, "slide", "") or None,
         input_shape=query.getlist("input_shape"),
         dynamic_dims=query.getlist("dynamic_dims"),
+        end_at=query.getlist("end_at"),
         ram_budget=single(query, "ram_budget", "") or None,
         flash_budget=single(query, "flash_budget", "") or None,
         fast_ram=single(query, "fast_ram", "") or None,

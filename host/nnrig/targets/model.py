@@ -49,6 +49,7 @@ def options_for(file: "AppFile | None", given: CompileOptions) -> CompileOptions
         given,
         input_shapes=given.input_shapes or own.input_shapes,
         dynamic_dims=given.dynamic_dims or (() if are_fixed else own.dynamic_dims),
+        ends=given.ends or own.ends,
         tie_states=given.tie_states or own.tie_states,
         slide=own.slide if given.slide is None else given.slide,
     )
@@ -88,7 +89,7 @@ class Model:
         if not reader.is_nnm(data):
             if options.slide is not None and options.dynamic_dims:
                 raise InputError(f"A sliding window needs fixed shapes. Compile {name} without --dynamic-dims.")
-            graphs = parse_profiles(data, name, folder, options.input_shapes, options.dynamic_dims)
+            graphs = parse_profiles(data, name, folder, options.input_shapes, options.dynamic_dims, options.ends)
             return Model(graphs[0], options, graphs=graphs if options.dynamic_dims else ())
         if options != CompileOptions():
             raise InputError(f"{name} is already compiled. Drop the compiler's options, or give its source.")

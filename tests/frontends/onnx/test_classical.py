@@ -8,6 +8,7 @@ from onnx import helper, numpy_helper
 
 from nnrig.errors import InputError, NnrigError
 from nnrig.kernels.classical.trees import KERNELS
+from nnrig.ops import reference
 from support.generated import classical
 from support.generated.classical import ML, MlCase
 from support.generated.onnx_models import OnnxBuilder, assert_verifies, onnxruntime_outputs, working_operators
@@ -111,6 +112,16 @@ def test_an_isolation_forest_becomes_one_layer(targets, rng):
     case = classical.isolation_forest(rng)
     assert_agrees(case, targets("native"))
     assert working_operators(case.model()) == ["TREE_ENSEMBLE"]
+
+
+@settings(max_examples=15)
+@given(generators)
+def test_sums_of_columns_run_side_by_side_and_round_as_before(targets, rng):
+    case = classical.sums_of_columns(rng)
+    [ours] = targets("native").load(case.model()).run(case.sample()).outputs
+    np.testing.assert_array_equal(ours, reference.run(case.model().graph, case.sample())[0])
+    assert_agrees(case, targets("native"))
+    assert len(working_operators(case.model())) <= 10
 
 
 def test_a_linear_svm_keeps_no_support_vectors(targets):

@@ -147,6 +147,20 @@ def linear_svm(rng):
     return MlCase(b, rng.normal(size=(2, features)).astype(np.float32))
 
 
+def sums_of_columns(rng):
+    """As skl2onnx adds up an SVM's decisions for each class."""
+    b, (rows, classes, terms) = OnnxBuilder(), rng.integers((1, 4, 2), (3, 8, 5)).tolist()
+    x = b.input(rows, 9)
+
+    def term():
+        column = b.ArrayFeatureExtractor(x, [rng.integers(9)], **ML)
+        column = b.Neg(column) if rng.integers(2) else column
+        return b.Add(column, [1.0]) if rng.integers(2) else column
+
+    b.Concat(*(b.Sum(*(term() for _ in range(terms))) for _ in range(classes)), axis=1)
+    return MlCase(b, b.random(rows, 9))
+
+
 def stft(rng, length=None):
     b, length = OnnxBuilder(), length or pick(rng, 1, 2, 4, 8, 32, 64, 6, 15, 12, 40, 48)
     signal = signal_of(rng, length + int(rng.integers(40)), int(rng.integers(1, 3))).T[..., None]
@@ -164,5 +178,6 @@ FAMILIES = {
     "isolation-forest": _family(isolation_forest),
     "svm-rbf": _family(svm_classifier, "RBF", True),
     "svm-linear": _family(linear_svm),
+    "sums-of-columns": _family(sums_of_columns),
     "stft": _family(stft),
 }

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from nnrig.errors import InputError, UnsupportedError
+from nnrig.frontends.cutting import ended_at
 from nnrig.graph import Array, Graph
 from nnrig.samples.arrays import Samples
 
@@ -20,7 +21,7 @@ def litert_values(kernels: str, path: Path, graph: Graph, samples: Samples) -> I
     try:
         with warnings.catch_warnings(action="ignore"):  # that keeping all tensors takes memory
             interpreter = Interpreter(
-                model_content=path.read_bytes(),
+                model_content=ended_at(path.read_bytes(), path.name, graph.ends),
                 experimental_op_resolver_type=OpResolverType[kernels],
                 experimental_preserve_all_tensors=True,
             )

@@ -8,6 +8,7 @@ import numpy as np
 
 from nnrig.errors import InputError, UnsupportedError
 from nnrig.frontends import onnx as frontend
+from nnrig.frontends.cutting import ended_at
 from nnrig.graph import Array, Graph
 from nnrig.samples.arrays import Samples
 
@@ -69,7 +70,8 @@ def _with_inner_outputs(path: Path, graph: Graph) -> Any:
     """Tensors inside a branch or a function cannot be outputs."""
     import onnx
 
-    model = onnx.load(path, format="protobuf")
+    model = onnx.load_from_string(ended_at(path.read_bytes(), path.name, graph.ends))
+    onnx.load_external_data_for_model(model, str(path.parent))
     ours = {tensor.name for node in graph.nodes for tensor in node.source_outputs}
     wanted = ours - {output.name for output in model.graph.output}
     inner = (name for node in model.graph.node for name in node.output if name in wanted)

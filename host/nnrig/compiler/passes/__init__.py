@@ -8,6 +8,7 @@ its values from them: that is how `verify` checks the passes. Several views may 
 from collections.abc import Callable, Collection
 
 from nnrig.compiler.passes.activations import fuse_activations
+from nnrig.compiler.passes.columns import sum_columns_together
 from nnrig.compiler.passes.constants import fold_constants
 from nnrig.compiler.passes.dead_channels import remove_dead_channels
 from nnrig.compiler.passes.dead_nodes import remove_dead_nodes
@@ -35,6 +36,7 @@ PASSES: tuple[Pass, ...] = (
     roll_integer_recurrences,
     fold_constants,
     fold_into_trees,
+    sum_columns_together,
     remove_dead_nodes,
     join_trees,
     roll_recurrences,
