@@ -145,7 +145,7 @@ def _records(form: str, turns: bool, unit: int, takes: Callable[[Node], bool]) -
         return takes(node) and _has_nibbles(int8_layer(node)) == has_nibbles
 
     lower, cycles = partial(_lower, turns, unit), partial(_cycles, turns, unit)
-    for name, has_nibbles, code in (("conv_panel_s8", False, 7100), ("conv_panel_s4", True, 6600)):
+    for name, has_nibbles, code in (("conv_panel_s8", False, 7100), ("conv_panel_s4", True, 8000)):
         yield Kernel(
             name,
             CONVOLUTIONS,

@@ -19,6 +19,8 @@ from nnrig.ops.convolution.definition import window_of
 
 _MOST_TILES = 32
 """By now, widening the weights once per panel costs 3% of multiplying by them."""
+_FEWEST_TILES, _ENOUGH_TILES, _CHEAP = 3, 8, 3072
+"""A panel has at least the first, and up to the second if they take so few bytes."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,14 @@ class _Sizes:
             -(-window.pixels // constant("NN_CONV_S16_TILE")),
         )
 
+    @property
+    def tile_size(self) -> int:
+        """With its sums."""
+        return WORD * constant("NN_CONV_S16_TILE") * (self.pairs + constant("NN_CONV_S16_BLOCK"))
+
+    def least_tiles(self, is_frugal: bool) -> int:
+        return 1 if is_frugal else max(min(_CHEAP // self.tile_size, _ENOUGH_TILES), _FEWEST_TILES)
+
 
 def _pack(rows: Array) -> tuple[bytes, int]:
     """With the offsets that restore the weights."""
@@ -49,11 +59,10 @@ def _pack(rows: Array) -> tuple[bytes, int]:
     return stored.tobytes(), offsets
 
 
-def _lower(least_tiles: int, node: Node) -> Lowered:
+def _lower(is_frugal: bool, node: Node) -> Lowered:
     window, rows, sizes = with_taps_along_x(window_of(node)), centred_rows(node), _Sizes.of(node)
-    tile, block = constant("NN_CONV_S16_TILE"), constant("NN_CONV_S16_BLOCK")
     (weights, offsets), channels, overlap = _pack(rows), channels_of(node), band_overlap(node, window, 1)
-    room, tile_size = WORD * block * sizes.pairs, WORD * tile * (sizes.pairs + block)
+    room, tile_size = WORD * constant("NN_CONV_S16_BLOCK") * sizes.pairs, sizes.tile_size
     fields = {"window": window.fields(), "output": output_of(node), "has_nibbles": fits_nibbles(rows)}
 
     def fitted(scratch: int) -> Step:
@@ -63,13 +72,13 @@ def _lower(least_tiles: int, node: Node) -> Lowered:
         buffers = (node.input(), weights, channels, node.output, Scratch(room + tiles * tile_size))
         return Step("conv_s16", packed, buffers, (overlap,), fitted)
 
-    return [fitted(room + least_tiles * tile_size)]
+    return [fitted(room + sizes.least_tiles(is_frugal) * tile_size)]
 
 
-def _cycles(least_tiles: int, node: Node) -> float:
+def _cycles(is_frugal: bool, node: Node) -> float:
     window, sizes = with_taps_along_x(window_of(node)), _Sizes.of(node)
     gathering = window.pixels * (90 + 40 * window.y.filter + 4 * sizes.pairs)
-    panels = -(-sizes.tiles // (2 * least_tiles))
+    panels = -(-sizes.tiles // (2 * sizes.least_tiles(is_frugal)))
     block = panels * (350 + 18 * sizes.pairs) + sizes.tiles * (35 + 16.8 * sizes.pairs)
     return gathering + sizes.blocks * block + 17 * node.output.volume
 
@@ -89,12 +98,12 @@ KERNELS = tuple(
     Kernel(
         "conv_s16",
         CONVOLUTIONS,
-        partial(_lower, tiles),
-        partial(_cycles, tiles),
-        2900,
+        partial(_lower, is_frugal),
+        partial(_cycles, is_frugal),
+        4250,
         takes=_takes,
         refusal=_refusal,
-        form=f"from {tiles} tiles",
+        form="from one tile" if is_frugal else "",
     )
-    for tiles in (8, 2)
+    for is_frugal in (False, True)
 )

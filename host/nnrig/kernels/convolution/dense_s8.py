@@ -68,5 +68,5 @@ def _lower_s4(node: Node) -> Lowered:
 
 KERNELS = (
     Kernel("dense_s8", CONVOLUTIONS, _lower, per_mac(1.8, 22), 950, takes=partial(_takes, False), refusal=_refusal),
-    Kernel("dense_s4", CONVOLUTIONS, _lower_s4, per_mac(1.8, 30), 950, takes=partial(_takes, True), refusal=_refusal),
+    Kernel("dense_s4", CONVOLUTIONS, _lower_s4, per_mac(1.95, 38), 1750, takes=partial(_takes, True), refusal=_refusal),
 )

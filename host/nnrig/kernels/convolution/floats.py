@@ -102,7 +102,7 @@ KERNELS = (
             takes=partial(_takes_conv, has_nibbles),
             form=f"in bands of {band}",
         )
-        for name, has_nibbles, code in (("conv_f32", False, 4200), ("conv_f32_s4", True, 3600))
+        for name, has_nibbles, code in (("conv_f32", False, 4200), ("conv_f32_s4", True, 4800))
         for band in (_LONG_BAND, _SHORT_BAND)
     ),
     Kernel(
@@ -114,5 +114,5 @@ KERNELS = (
         takes=lambda node: is_float(node) and _is_by_tap(node),
     ),
     Kernel("dense_f32", CONVOLUTIONS, _lower_dense, per_mac(6.3, 20), 2400, takes=partial(_takes_dense, False)),
-    Kernel("dense_f32_s4", CONVOLUTIONS, _lower_dense, per_mac(7.3, 40), 1100, takes=partial(_takes_dense, True)),
+    Kernel("dense_f32_s4", CONVOLUTIONS, _lower_dense, per_mac(7.3, 40), 1800, takes=partial(_takes_dense, True)),
 )

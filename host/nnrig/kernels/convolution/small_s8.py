@@ -107,7 +107,7 @@ KERNELS = (
         takes=partial(_takes_conv, False),
         refusal=wide_weights,
     ),
-    Kernel("conv_small_s4", CONVOLUTIONS, _lower_conv, _conv_cycles, 2300, takes=partial(_takes_conv, True)),
+    Kernel("conv_small_s4", CONVOLUTIONS, _lower_conv, _conv_cycles, 2900, takes=partial(_takes_conv, True)),
     Kernel(
         "depthwise_small_s8",
         CONVOLUTIONS,

@@ -151,10 +151,10 @@ KERNELS = (
         CONVOLUTIONS,
         _lower_depthwise,
         _depthwise_cycles,
-        2450,
+        3300,
         takes=lambda node: _is_constant(node) and is_depthwise(node),
         refusal=_too_many_taps,
     ),
     Kernel("dense_wide", CONVOLUTIONS, _lower_dense, per_mac(2.5, 130), 1700, takes=partial(_takes_dense, False)),
-    Kernel("dense_wide_s4", CONVOLUTIONS, _lower_dense_s4, per_mac(2.2, 130), 1500, takes=partial(_takes_dense, True)),
+    Kernel("dense_wide_s4", CONVOLUTIONS, _lower_dense_s4, per_mac(2.2, 130), 1950, takes=partial(_takes_dense, True)),
 )

@@ -138,7 +138,7 @@ def _record(most_rows: int, has_nibbles: bool) -> Kernel:
         CONVOLUTIONS,
         partial(_lower, most_rows),
         lambda node: _Strips.of(most_rows, node).cycles(),
-        3100,
+        4250 if has_nibbles else 3100,
         takes=partial(_takes, has_nibbles),
         refusal=_refusal,
         form=f"from {most_rows} tiles",

@@ -28,7 +28,7 @@ def _casts_sums(node: Node) -> bool:
 
 
 KERNELS = (
-    Kernel("dynamic_quantize", ("DYNAMIC_QUANTIZE",), _lower_quantize, per_input(22), 2000),
-    Kernel("subtract_zero_point", ("SUBTRACT_ZERO_POINT",), _lower_subtract, per_input(4), 450),
-    Kernel("sums_to_floats", ("CAST",), _lower_cast, per_input(5), 150, takes=_casts_sums),
+    Kernel("dynamic_quantize", ("DYNAMIC_QUANTIZE",), _lower_quantize, per_input(22), 2700),
+    Kernel("subtract_zero_point", ("SUBTRACT_ZERO_POINT",), _lower_subtract, per_input(4), 1250),
+    Kernel("sums_to_floats", ("CAST",), _lower_cast, per_input(5), 1050, takes=_casts_sums),
 )

@@ -69,13 +69,13 @@ def _large_factor(node: Node) -> str | None:
 
 
 KERNELS = (
-    Kernel("quantize_s16", ("QUANTIZE",), _lower_quantize, per_output(15), 800, takes=_takes_quantize),
+    Kernel("quantize_s16", ("QUANTIZE",), _lower_quantize, per_output(15), 1550, takes=_takes_quantize),
     Kernel(
         "arithmetic_s16",
         _SIGNS,
         _lower_arithmetic,
         _arithmetic_cycles,
-        1100,
+        1750,
         takes=_takes_arithmetic,
         refusal=_large_factor,
     ),

@@ -14,7 +14,7 @@ from nnrig.ops.movement.gather import gather_roles
 from nnrig.ops.weights import BYTE_TYPES
 
 _OPERATORS = ("GATHER", "GATHER_ND", "EMBEDDING_LOOKUP")
-_LEAST_SAVING = 1024
+_LEAST_SAVING = 1280
 """In bytes: what gather_s4's code costs."""
 _NIBBLES: WeakKeyDictionary[Node, BlockMatrix | None] = WeakKeyDictionary()
 
@@ -53,5 +53,5 @@ def _lower_s4(node: Node) -> Lowered:
 
 KERNELS = (
     Kernel("gather", _OPERATORS, _lower, per_output(10), 900, takes=lambda node: not _nibbles(node)),
-    Kernel("gather_s4", _OPERATORS, _lower_s4, per_output(18), 950, takes=_nibbles),
+    Kernel("gather_s4", _OPERATORS, _lower_s4, per_output(18), 1250, takes=_nibbles),
 )
