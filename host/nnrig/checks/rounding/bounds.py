@@ -99,7 +99,9 @@ class Bounds:
                 self._counts[node.output] = self._counts[varying[0]]
 
     def is_repeatable(self, node: Node) -> bool:
-        return node.operator in REPEATABLE and node.output not in self._counts
+        """Another runtime may fuse the parts of one of the model's layers, such as a product and a sum."""
+        may_be_fused = self.arithmetic.foreign and node.origin is not None and not node.source_outputs
+        return node.operator in REPEATABLE and node.output not in self._counts and not may_be_fused
 
     @np.errstate(all="ignore")
     def of(self, node: Node, operands: Operands, result: Array) -> Array:
