@@ -8,7 +8,7 @@ from nnrig import quantize
 from nnrig.checks.verify import verify
 from nnrig.errors import BadIndexError, InputError
 from nnrig.nnm.reader import kernel_name
-from nnrig.rt import Context
+from nnrig.rt import Context, Error
 from nnrig.samples.made_up import made_up_samples
 from support.generated.families.case import Case
 from support.generated.onnx_models import OnnxBuilder, assert_verifies, model_of, onnxruntime_outputs
@@ -54,7 +54,7 @@ def test_so_it_does_on_a_board(targets):
 
 def test_the_c_library_returns_an_error(tmp_path):
     (path := tmp_path / "model.nnm").write_bytes(model_of(onnx_layer("Gather")).compile("host").file.blob)
-    with pytest.raises(Exception, match="an index outside its table"):
+    with pytest.raises(Error, match="an index outside its table"):
         Context(path).run(np.int64([[4]]))
 
 

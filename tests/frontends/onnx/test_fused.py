@@ -5,9 +5,12 @@ import onnx
 import pytest
 
 from nnrig import quantize
+from nnrig.checks.verify import verify
+from nnrig.checks.verify.answers import find_answers
 from nnrig.errors import InputError
 from nnrig.frontends import parse_model
 from nnrig.ops import reference
+from nnrig.targets import Model
 from support.generated.onnx_models import OnnxBuilder, assert_runs_as_in_onnxruntime, model_of, onnxruntime_outputs
 from support.quantizing.errors import one_by_one
 
@@ -28,6 +31,12 @@ def block(length=6, **attributes):
 def test_shared_keys_are_not_repeated_and_a_causal_mask_needs_no_guard(targets):
     operators = assert_runs_as_in_onnxruntime(block(is_causal=1), targets("native"))
     assert not {"TILE", "SELECT_V2"} & set(operators)
+
+
+def test_onnxruntime_may_round_a_fused_layer_in_its_own_way(targets, tmp_path):
+    onnx.save(block(), path := tmp_path / "block.onnx")
+    model = Model.read(path)
+    assert verify(model, targets("native"), against=find_answers("onnxruntime", path, model.graph, None)).passed
 
 
 def test_a_query_that_a_constant_mask_leaves_no_key_gives_zeros(targets):

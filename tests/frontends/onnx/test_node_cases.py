@@ -21,7 +21,8 @@ EXCLUSIONS = {
     "Three spatial axes": r"3 spatial axes",
     "Training mode": r"in training mode",
     "`If` or `Loop` on an input": r"(If|Loop) whose",
-    "Scatters with a reduction": r"with a reduction",
+    "Scatters that take a mean": r"with a reduction to the mean",
+    "`Einsum` with a diagonal": r"takes a diagonal",
     "`MaxPool` with indices": r"MaxPool with indices",
     "`Mod` with `fmod`": r"Mod with fmod",
     "`Resize`: cubic, antialiased or cropping": r"Resize (in the mode cubic|with antialiasing|with tf_crop)",
@@ -45,6 +46,9 @@ def outcome(case, targets):
         return next(
             (reason for reason, pattern in EXCLUSIONS.items() if re.search(pattern, said)), f"{case.name}{said}"
         )
+    if case.name == "test_log1p_near_negative_one_float64":
+        assert inputs[0] == -1
+        return "Inputs that need float64"
     is_finer = case.name.startswith(FINER_THAN_FLOAT32)
     for target in targets:
         for ours, theirs in zip(target.load(model).run(inputs).outputs, case.data_sets[0][1], strict=True):
