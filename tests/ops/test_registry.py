@@ -80,7 +80,7 @@ def test_the_walk_through_adds_an_operator_a_faster_kernel_and_a_cpu(tmp_path):
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout
 
-    assert "2 passed" in run("pytest", "tests/ops/test_conformance.py", "-k", "RESPONSE or [RELU]")
+    assert "2 passed" in run("pytest", "tests/ops/test_conformance.py", "-k", "[ONE_HOT] or [RELU]")
     run("nnrig", "export", "relu.tflite", "--cpu", "cortex-m35p", "-o", "out")
     assert json.loads((tmp_path / "out/nnrig-export.json").read_text())["models"]["model"]["kernels"] == ["relu_f32"]
     assert "compiled for cortex-m35p" in (tmp_path / "out/include/model.h").read_text()
