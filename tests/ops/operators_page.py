@@ -34,7 +34,8 @@ _ARITHMETIC = """
 
 Integer results equal TFLite Micro's bit for bit, or those of LiteRT's reference kernels where TFLite Micro lacks
 the operator or the type. Where neither has it, an 8-bit function is a table of correctly rounded values, and a
-16-bit one interpolates between 513 of them. nnrig departs from the interpreters only where they are wrong, or would hide a fault:
+16-bit one interpolates between 513 of them. nnrig departs from the interpreters only where they are wrong, or
+would hide a fault:
 
 | Case | The interpreter | nnrig |
 |---|---|---|
@@ -42,7 +43,7 @@ the operator or the type. Where neither has it, an 8-bit function is a table of 
 | RELU6 between two scales | TFLite Micro ignores the output's scale | Rescales, as LiteRT does |
 | SPACE_TO_BATCH_ND | TFLite Micro pads with whatever its arena held | Pads with 0 or the zero point, as LiteRT does |
 | DIV of 8-bit values with a tiny quotient | Both shift by over 31 bits | Rounds the quotient |
-| DYNAMIC_UPDATE_SLICE at a computed start that does not fit | Both move the update until it fits | [Ends the run](indices.md#a-bad-index) |
+| DYNAMIC_UPDATE_SLICE past the end | Both move the update until it fits | [Ends the run](indices.md#a-bad-index) |
 | Comparisons on int16 | Some take neighbouring values for equal | Tells them apart |
 | NEG on int8 and int16 | LiteRT ignores the scales | Rescales |
 
