@@ -170,6 +170,7 @@ uint32_t processor_take_carry(void) {
 void core_paint_stack(void) {
     uint32_t *in_use;
     __asm__ volatile("mov %0, sp" : "=r"(in_use));
+    in_use -= 8; /* the compiler may push registers for the loop after that */
     for (volatile uint32_t *word = stack_bottom; word < in_use;) *word++ = STACK_PAINT;
 }
 

@@ -52,7 +52,7 @@ class DebuggedDevice:
                 "its kernels and its arena. Give more."
             )
         self._runner = Runner(chip, self._core, bare, first_counter(self._core), name)
-        self._counter = choose_counter(self._runner, self._core)
+        self._counter = choose_counter(self._runner, self._core, self._server)
         self.info = DeviceInfo(name, self._core.cpu.name, self._counter.unit)
 
     @property

@@ -58,5 +58,5 @@ def lay_out(
 
 
 def _after(ram: Region, used: int) -> Region:
-    start = rounded_up(ram.start + used)
+    start = rounded_up(ram.start + used) or _LINE  # to C, address 0 is no address
     return Region(start, max(ram.end - start, 0))

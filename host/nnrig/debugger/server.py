@@ -14,7 +14,10 @@ from nnrig.wording import printable
 
 Register = Literal["sp", "lr", "pc", "xpsr", "control"]
 
-_USUAL_NUMBERS = {"sp": 13, "lr": 14, "pc": 15, "xpsr": 25}
+_USUAL_NUMBERS = {
+    **{name: (number, 4) for number, name in enumerate([*(f"r{n}" for n in range(13)), "sp", "lr", "pc"])},
+    "xpsr": (25, 4),
+}
 """GDB's own, which hold for a server that describes no registers."""
 _USUAL_PACKET_SIZE, _LARGEST_PACKET_SIZE = 400, 1 << 20
 _LARGEST_DOCUMENT, _MOST_DOCUMENTS = 1 << 20, 32
@@ -60,7 +63,7 @@ class GdbServer:
         data = bytearray()
         while len(data) < size:  # a reply may be shorter than was asked for
             at, count = address + len(data), min(size - len(data), self.chunk_size)
-            data += self._hex(f"m{at:x},{count:x}", f"read 0x{at:08x}")[:count]
+            data += self._decoded(self._ask(f"m{at:x},{count:x}"), f"read 0x{at:08x}")[:count]
         return bytes(data)
 
     def write(self, address: int, data: bytes) -> None:
@@ -85,7 +88,11 @@ class GdbServer:
         return name in self._numbers
 
     def register(self, name: Register) -> int:
-        return int.from_bytes(self._hex(f"p{self._numbers[name][0]:x}", f"read the register {name}"), "little")
+        number, size = self._numbers[name]
+        if not (reply := self._ask(f"p{number:x}")):  # pyOCD reads registers only all at once
+            before = sum(width for other, width in set(self._numbers.values()) if other < number)
+            reply = self._ask("g")[2 * before : 2 * (before + size)]
+        return int.from_bytes(self._decoded(reply, f"read the register {name}"), "little")
 
     def set_register(self, name: Register, value: int) -> None:
         number, size = self._numbers[name]
@@ -128,12 +135,25 @@ class GdbServer:
         """Leaves the core at the first instruction of its firmware. The protocol has no request for that."""
         if self._has_attached:
             self._ask("vRun;", _RESET_SECONDS)
-        elif self._ask("qqemu.sstepbits").startswith(b"ENABLE"):
+        elif self._is_qemu:
             self._monitor("system_reset")
         elif "t32extensions+" in self._features:  # Renode
             self._monitor("machine Reset")
         elif not self._monitor("reset halt"):
             self._monitor("reset")
+
+    def keeps_host_time(self) -> bool:
+        """Whether it is a simulator whose timers follow this computer's clock, as QEMU's do without -icount."""
+        if not self._is_qemu:
+            return False
+        said = self.connection.said
+        self._monitor("info jit")
+        report, self.connection.said = self.connection.said, said
+        return "Host - Guest clock" not in report
+
+    @cached_property
+    def _is_qemu(self) -> bool:
+        return self._ask("qqemu.sstepbits").startswith(b"ENABLE")
 
     @cached_property
     def memory_map(self) -> list[Mapped]:
@@ -173,7 +193,7 @@ class GdbServer:
 
     def _register_numbers(self) -> dict[str, tuple[int, int]]:
         """With their sizes in bytes. QEMU lets single registers be set only once its description has been read."""
-        numbers, number = {name: (usual, 4) for name, usual in _USUAL_NUMBERS.items()}, 0
+        numbers, number = dict(_USUAL_NUMBERS), 0
         waiting = self._elements("features", "target.xml") if "qXfer:features:read+" in self._features else []
         documents = 0
         while waiting:
@@ -202,8 +222,8 @@ class GdbServer:
         with self.lock:
             return self.connection.ask(request.encode() if isinstance(request, str) else request, timeout)
 
-    def _hex(self, request: str, what: str) -> bytes:
-        if not _HEX.fullmatch(reply := self._ask(request)):
+    def _decoded(self, reply: bytes, what: str) -> bytes:
+        if not _HEX.fullmatch(reply):
             raise self._refusal(what, reply)
         return bytes.fromhex(reply.decode())
 

@@ -7,6 +7,7 @@ from typing import Any
 from nnrig.debugger.chip import THUMB, Chip
 from nnrig.debugger.core import Core
 from nnrig.debugger.runner import Runner
+from nnrig.debugger.server import GdbServer
 from nnrig.device import TimeUnit
 from nnrig.errors import TargetError
 from nnrig.link import wire
@@ -35,14 +36,16 @@ def first_counter(core: Core) -> str:
     return "DWT" if core.may_count_cycles else "SYSTICK"
 
 
-def choose_counter(runner: Runner, core: Core) -> Counter:
+def choose_counter(runner: Runner, core: Core, server: GdbServer) -> Counter:
     """A simulator's counter may follow its instructions or this computer's clock. Known work tells which."""
     if runner.counter == "DWT" and not _spin(runner, 4):
         runner.counter = "SYSTICK"
     if core.is_silicon:
-        if not _spin(runner, 4):
+        if not _spin(runner, _ROUNDS):
             raise TargetError("Neither the core's cycle counter nor its SysTick runs. Check the clock, or drop after=.")
         return Counter(runner.counter, "cycles")
+    if server.keeps_host_time():
+        return Counter(runner.counter, "nanoseconds")
     counts = [_spin(runner, _ROUNDS * factor) for factor in (1, 2, 3, 4)]
     per_step = (counts[-1] - counts[0]) / 3
     tolerance = max(_JITTER, per_step / 2000)
