@@ -31,6 +31,12 @@ __attribute__((naked)) void runner_enter(void) {
             "isb\n"
             "ldr r0, =stack_top\n"
             "mov sp, r0\n"
+            "push {r0}\n" /* in memory that only the debugger can write, any call would lose its way back */
+            "pop {r1}\n"
+            "cmp r0, r1\n"
+            "beq 1f\n"
+            "bl runner_parked\n"
+            "1:\n"
             "bl runner_serve\n"
             "bl leave\n"
             ".ltorg");

@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from nnrig import InputError, Rig, TargetError, UnsupportedError
-from nnrig.debugger.renode import shipped_platforms
 from nnrig.sim.monitor import Monitor
+from nnrig.sim.platform import shipped_platforms
 from nnrig.toolchain.paths import source_root
 from support.campaign import CAMPAIGN
 from support.debugging import RAM, firmware

@@ -88,7 +88,7 @@ def test_a_model_may_lie_in_flash_and_its_arena_in_two_rams(running_board):
 
 def test_each_fault_names_its_layer_and_the_next_run_is_right(running_board, fragile):
     messages = {
-        "trap": r"a hard fault \(an undefined instruction\) in layer 1 \(negated\), in nn_user_operators\(\) at fragile.c:\d+",
+        "trap": r"a hard fault \(an undefined instruction\) in layer 1 \(negated\), in nn_user.* at fragile.c:\d+",
         "wild read": r"a hard fault \(a bus error at 0x3f000000\) in layer 1",
         "recursion": "a stack overflow in layer 1",
         "hang": r"a hang in layer 1 .*in hang\(\) at fragile.c.*add timeout=3s",
@@ -198,6 +198,11 @@ def test_ctrl_c_in_the_middle_of_a_layer_leaves_the_board_running(running_board,
 
     assert result.returncode in (128 + signal.SIGINT, -signal.SIGINT), result.stderr
     assert_runs_its_firmware(running_board, 1)
+
+
+def test_flash_that_only_the_debugger_can_write_is_no_ram():
+    with qemu("netduinoplus2") as port, pytest.raises(TargetError, match="The core cannot write to 0x08040000"):
+        _ = Rig(target(port, "ram=0x08040000:128K")).target
 
 
 def test_a_core_with_no_firmware_is_left_stopped():

@@ -207,7 +207,7 @@ def test_silence_ends_in_an_error():
 
 
 def test_a_core_that_cannot_be_stopped_or_that_dies_is_called_locked():
-    with talking_to(Scripted()) as server, pytest.raises(LinkError, match=r"cannot stop the core\. It is locked up"):
+    with talking_to(Scripted()) as server, pytest.raises(TargetError, match=r"cannot stop the core\. It is locked up"):
         server.resume()
         server.connection.timeout = 0.05
         server.halt()

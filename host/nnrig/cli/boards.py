@@ -19,7 +19,7 @@ def boards(
 ) -> None:
     from nnrig.boards.board import builtin_boards, find_board
     from nnrig.boards.probes import attached
-    from nnrig.debugger.renode import shipped_platforms
+    from nnrig.sim.platform import shipped_platforms
     from nnrig.sim.standing import standing_boards
 
     chosen = [find_board(board)] if board else builtin_boards()

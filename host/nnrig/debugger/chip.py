@@ -104,6 +104,8 @@ class Chip:
 
     def give_back(self) -> None:
         """A core with no firmware stays stopped, since it would only lock up."""
+        with suppress(TargetError):
+            self.server.halt()
         self.reset()
         if self.reset_handler is not None:
             self.server.resume()  # Detaching would leave the core stopped under OpenOCD.

@@ -12,13 +12,14 @@ from dataclasses import replace
 from nnrig.boards.flasher import LOCKED, NO_PERMISSION, NO_PROBE, Flasher, program_path
 from nnrig.debugger.packets import Connection, LinkError, connect
 from nnrig.debugger.server import GdbServer
-from nnrig.debugger.settings import REGISTERS, WATCHDOGS, Region, Settings
+from nnrig.debugger.settings import REGISTERS, WATCHDOGS, Settings
 from nnrig.errors import InputError, NnrigError, TargetError
 from nnrig.wording import last_words
 
 _START_SECONDS, _EXIT_SECONDS = 60, 5
 _LOOPBACK = "127.0.0.1"
 _UNKNOWN_CHIP = re.compile(r"Target type .* not recognized", re.IGNORECASE)
+_WITH_KNOWN_WATCHDOG = re.compile(r"stm32h7|stm32(?=[fgl]\d)|nrf52", re.IGNORECASE)
 _SEVERAL_PROBES = re.compile(r"More than one debug probe|Enter the number of the debug probe", re.IGNORECASE)
 
 
@@ -59,11 +60,9 @@ def start_pyocd(chip: str, probe: str | None) -> Iterator[Connection]:
 
 def with_chip_defaults(settings: Settings, chip: str, server: GdbServer) -> Settings:
     """Only the largest RAM on the chip, since a map does not say which others are its aliases, or switched off."""
-    watchdog = next((feed for family, feed in WATCHDOGS.items() if chip.lower().startswith(family)), None)
-    rams: list[Region] = []
-    for each in server.memory_map:
-        if each.kind == "ram" and each.region.end <= REGISTERS[0].start:
-            rams.append(each.region)
+    family = _WITH_KNOWN_WATCHDOG.match(chip)
+    watchdog = WATCHDOGS[family[0].lower()] if family else None
+    rams = [each.region for each in server.memory_map if each.kind == "ram" and each.region.end <= REGISTERS[0].start]
     if not (settings.rams or rams):
         raise InputError(f"pyOCD knows of no RAM on {chip}. Name it, as in probe:{chip},ram=0x20000000:128K.")
     largest = sorted(rams, key=lambda ram: (ram.size, ram.start))[-1:]

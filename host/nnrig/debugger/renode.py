@@ -4,8 +4,8 @@ import re
 import socket
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, replace
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from nnrig.cpus import Cpu, cpu_of_model, microcontrollers
@@ -14,25 +14,17 @@ from nnrig.debugger.device import DebuggedDevice
 from nnrig.debugger.packets import Connection
 from nnrig.debugger.server import GdbServer
 from nnrig.debugger.settings import REGISTERS, Region, Settings
-from nnrig.errors import InputError, TargetError, UnsupportedError
+from nnrig.errors import TargetError, UnsupportedError
 from nnrig.files.access import write_file
 from nnrig.sim.monitor import Monitor
 from nnrig.sim.platform import FILES, Platform, read_platform, renode_folder
 from nnrig.toolchain.paths import source_root
 
-_CPU_TYPE = re.compile(rb'cpuType:\s*"([^"]+)"')
 _NOT_RAM = re.compile(r"flash|rom|mram|spi|nvm|option|otp|fib|boot|system|utest|uicr|ficr|info|data$", re.IGNORECASE)
 _FLASH = re.compile(r"flash|mram", re.IGNORECASE)
 _STRAY = re.compile(r".*\[\w+: 0x\w+\] .*non existing peripheral.*|.*CPU abort.*")
 _VECTORS_SIZE = 4096
 _TIMEOUT_SECONDS = 120
-
-
-@dataclass(frozen=True)
-class Shipped:
-    name: str
-    """As `renode:` takes it."""
-    cpu: str
 
 
 class SimulatedDevice(DebuggedDevice):
@@ -52,25 +44,12 @@ class SimulatedDevice(DebuggedDevice):
         return "\n".join([super().log(), *self.complaints()[:20]])
 
 
-def shipped_platforms() -> list[Shipped]:
-    """Those with memory, and with a core that nnrig compiles for. Empty if Renode is not installed."""
-    found, paths = [], sorted((renode_folder() / "platforms").rglob("*.repl"))
-    for path in paths if renode_folder().is_absolute() else ():
-        with suppress(InputError):
-            platform = read_platform(str(path))
-            cpus = list(filter(None, map(cpu_of_model, _cpu_types(platform))))
-            if cpus and any(b"MappedMemory" in content for content in platform.files.values()):
-                is_first = next(each for each in paths if each.stem == path.stem) == path
-                found.append(Shipped(path.stem if is_first else f"{path.parent.name}/{path.stem}", cpus[0].name))
-    return sorted(found, key=lambda each: each.name)
-
-
 @contextmanager
 def open_platform(name: str, settings: Settings) -> Iterator[SimulatedDevice]:
     """Stops Renode on the way out. Leaving raises if the model's code did what only a simulator forgives."""
     platform = read_platform(name, "board")
-    if not any(map(cpu_of_model, types := _cpu_types(platform))):
-        raise _no_core(platform, types)
+    if not any(map(cpu_of_model, platform.cores)):
+        raise _no_core(platform, platform.cores)
     with tempfile.TemporaryDirectory(prefix="nnrig-") as temporary:
         folder = Path(temporary)
         for file, content in _files(platform).items():
@@ -94,10 +73,6 @@ def _files(platform: Platform) -> dict[str, bytes]:
     uses_ours = platform.board or any(b"Nnrig." in content for content in platform.files.values())
     server = (source_root() / "sim/renode/gdb/RunnerServer.cs").read_bytes()
     return {"server.cs": server, **(platform.models if uses_ours else {}), **platform.files}
-
-
-def _cpu_types(platform: Platform) -> list[str]:
-    return [name.decode(errors="replace") for text in platform.files.values() for name in _CPU_TYPE.findall(text)]
 
 
 def _no_core(platform: Platform, types: list[str]) -> UnsupportedError:

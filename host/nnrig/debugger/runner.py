@@ -52,7 +52,11 @@ class Runner:
             chip.stop_at(image.parked)
         self._server.set_register("xpsr", THUMB)
         self._server.set_register("sp", image.vectors)
-        self.call("START")
+        if self.call("START").request.command:
+            raise TargetError(
+                f"The core cannot write to 0x{image.region.start:08x} on {name}, so that is flash or ROM. Give the "
+                "chip's RAM, which on most starts at 0x20000000."
+            )
         if self._server.word_or_zero(VTOR) != image.vectors:
             raise UnsupportedError(
                 f"The core of {name} cannot move its vector table to 0x{image.vectors:08x}, which the runner needs to "

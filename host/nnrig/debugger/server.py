@@ -126,7 +126,8 @@ class GdbServer:
             return
         self.connection.interrupt()
         if not self.wait(self.connection.timeout):
-            raise LinkError(
+            self.is_running = False  # a reset may still work
+            raise TargetError(
                 f"{self.name} cannot stop the core{self._its_words()}. It is locked up, asleep with its debug clock "
                 "off, or held in reset. Cycle the board's power, and have the server connect under reset."
             )

@@ -20,7 +20,7 @@ _FORMS = {
     "probe": "probe=SERIAL-NUMBER",
 }
 WATCHDOGS = {"stm32h7": (0x58004800, 0xAAAA), "stm32": (0x40003000, 0xAAAA), "nrf52": (0x40010600, 0x6E524635)}
-"""The register that feeds it, and the value. By the start of a chip's name; the first that matches counts."""
+"""The register that feeds it, and the value."""
 
 
 @dataclass(frozen=True)

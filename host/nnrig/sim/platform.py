@@ -5,10 +5,12 @@ Its files are copied under fixed names, with what they refer to, so that Renode 
 
 import difflib
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from nnrig.boards.board import Board, builtin_boards, find_board
+from nnrig.cpus import cpu_of_model
 from nnrig.errors import InputError, TargetError
 from nnrig.files.access import Content, read_bytes
 from nnrig.inputs.text import read_text
@@ -23,6 +25,7 @@ _SCRIPTS = (".repl", ".resc")
 _COMMENT = re.compile(
     r"""('''.*?'''|"(?:\\.|[^"\\\n])*"|@[^\s;]*)|/\*.*?\*/|(?://|^[ \t]*#)[^\n]*""", re.DOTALL | re.MULTILINE
 )
+_CPU_TYPE = re.compile(rb'cpuType:\s*"([^"]+)"')
 _USING = re.compile(r'^(using\s+)"([^"\n]+)"', re.MULTILINE)
 _SVD_FROM_WEB = re.compile(r'ApplySVD\s+[@"]\w+://[^\s;]+')
 _URL = re.compile(r'[@"](\w+://[^\s";]+)')
@@ -44,6 +47,11 @@ class Platform:
         return any(b"systickFrequency" in content for content in self.files.values())
 
     @property
+    def cores(self) -> list[str]:
+        """Renode's names for their types."""
+        return [name.decode(errors="replace") for text in self.files.values() for name in _CPU_TYPE.findall(text)]
+
+    @property
     def models(self) -> dict[str, bytes]:
         """Our peripherals in C#, which a platform may use, by fixed names."""
         sources = [*(source_root() / "sim/renode").glob("*.cs"), *(source_root() / "sim/renode").glob("[wp]*/**/*.cs")]
@@ -57,6 +65,13 @@ class Platform:
         return InputError(f"Renode cannot load {self.name}. Correct what it names:\n{said}")
 
 
+@dataclass(frozen=True)
+class Shipped:
+    name: str
+    """As `renode:` takes it."""
+    cpu: str
+
+
 def read_platform(name: str, noun: str = "platform") -> Platform:
     """`noun` is what the user knows the name as."""
     copier = _Copier()
@@ -67,6 +82,19 @@ def read_platform(name: str, noun: str = "platform") -> Platform:
     files = {fixed: copier.contents[fixed] for fixed in copier.names.values()}
     originals = {fixed: path for path, fixed in copier.names.items()}
     return Platform(Path(name).name or name, files, originals, boards[0] if boards else None)
+
+
+def shipped_platforms() -> list[Shipped]:
+    """Those with memory, and with a core that nnrig compiles for. Empty if Renode is not installed."""
+    found, paths = [], sorted((renode_folder() / "platforms").rglob("*.repl"))
+    for path in paths if renode_folder().is_absolute() else ():
+        with suppress(InputError):
+            platform = read_platform(str(path))
+            cpus = list(filter(None, map(cpu_of_model, platform.cores)))
+            if cpus and any(b"MappedMemory" in content for content in platform.files.values()):
+                is_first = next(each for each in paths if each.stem == path.stem) == path
+                found.append(Shipped(path.stem if is_first else f"{path.parent.name}/{path.stem}", cpus[0].name))
+    return sorted(found, key=lambda each: each.name)
 
 
 def is_board(name: str) -> bool:
