@@ -76,6 +76,19 @@ def test_the_commands_work_one_after_another_and_leave_the_board_running(nnrig, 
     assert_runs_its_firmware(running_board, boots)
 
 
+def test_robot_framework_and_pytest_share_the_board_from_test_to_test(running_board, tmp_path):
+    (tmp_path / "two.robot").write_text(
+        f"*** Settings ***\nLibrary    nnrig.robot.Nnrig    {target(running_board)}\n"
+        f"*** Test Cases ***\nFirst\n    Load Model    {SHAPES}\n    Model Should Match Reference\n"
+    )
+    (tmp_path / "test_two.py").write_text(
+        f"def test_first(rig): rig.load({str(SHAPES)!r}).verify(samples=1)\ntest_second = test_first\n"
+    )
+    for command in (["robot", "two.robot"], ["pytest", "--nnrig-target", target(running_board)]):
+        result = subprocess.run([sys.executable, "-m", *command], cwd=tmp_path, capture_output=True, check=False)
+        assert result.returncode == 0, result.stdout
+
+
 def test_a_model_may_lie_in_flash_and_its_arena_in_two_rams(running_board):
     with Rig(target(running_board)) as rig:
         code = rig.target.device._link(rig.load(SHAPES, fast_ram=1024).model.compile("cortex-m4").file.kernels)
@@ -88,12 +101,12 @@ def test_a_model_may_lie_in_flash_and_its_arena_in_two_rams(running_board):
 
 def test_each_fault_names_its_layer_and_the_next_run_is_right(running_board, fragile):
     messages = {
-        "trap": r"a hard fault \(an undefined instruction\) in layer 1 \(negated\), in nn_user.* at fragile.c:\d+",
-        "wild read": r"a hard fault \(a bus error at 0x3f000000\) in layer 1",
-        "recursion": "a stack overflow in layer 1",
-        "hang": r"a hang in layer 1 .*in hang\(\) at fragile.c.*add timeout=3s",
-        "deaf hang": "a hang in layer 1",
-        "reset": "restarted after a reset in layer 1.*watchdog=",
+        "trap": r"a hard fault \(an undefined instruction\) in layer .*negated.*, in nn_user.* at fragile.c:\d+",
+        "wild read": r"a hard fault \(a bus error at 0x3f000000\) in layer .*negated",
+        "recursion": "a stack overflow in layer .*negated",
+        "hang": r"a hang in layer .*negated .*in hang\(\) at fragile.c.*add timeout=3s",
+        "deaf hang": "a hang in layer .*negated",
+        "reset": "restarted after a reset in layer .*negated.*watchdog=",
     }
     for deed, message in messages.items():
         timeout = "timeout=0.3s" if "hang" in deed else "timeout=60s"

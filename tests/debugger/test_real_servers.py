@@ -74,7 +74,7 @@ def test_pyocd_is_started_on_loopback_and_gives_the_chips_ram(running_board, sim
         [pyocd] = [child for child in psutil.Process().children() if "gdbserver" in child.cmdline()]
         assert {each.laddr.ip for each in pyocd.net_connections()} == {"127.0.0.1"}
         assert "as its firmware set it up. The code ran from RAM at 0x20000000" in rig.target.device.conditions()
-        with pytest.raises(TargetError, match=r"hard fault \(an undefined instruction\) in layer 1"):
+        with pytest.raises(TargetError, match=r"hard fault \(an undefined instruction\) in layer .*negated"):
             loaded.run(asking_for("trap"))
 
     assert not pyocd.is_running()

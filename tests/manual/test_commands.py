@@ -29,7 +29,7 @@ WITH_TESTS_OF_THEIR_OWN = {
     "shape-profiles.md",
 }
 CANNOT_RUN = {
-    "needs a real board": r"/dev/tty|^nnrig flash (?!.*--(images|sim))",
+    "needs a real board": r"/dev/tty|(probe|gdb):\w|^nnrig flash (?!.*--(images|sim))",
     "waits for a second terminal": r"--gdb|^(nnrig )?renode |serial:/tmp/board",
     "is part of `make test`, or a campaign": r"^make |^pabot |^\. \.venv|^cmake |pkg-config",
     "installs nnrig, as test_installs.py does": r"^pip install|^nnrig setup",
@@ -37,6 +37,7 @@ CANNOT_RUN = {
 ONLY_HERE = ("baud", "hard-fault", "stack-overflow", "hang", "watchdog")
 """tests/sim runs the other checks of `qualify` in Renode."""
 SHORTER = {
+    "boards.md": ("renode:stm32l552", "native"),
     "estimate.md": ("-t renode:nucleo-f429zi", "-t native"),
     "evaluating.md": ("renode:nucleo-f429zi", "native"),
     "porting.md": ("renode:./my-board", f"renode:./my-board --check {' --check '.join(ONLY_HERE)}"),

@@ -98,7 +98,7 @@ def _shared_files(entries: Mapping[str, Entry]) -> dict[str, bytes]:
     folders = [*_OPTIONAL_FOLDERS] if any(entry.full_api for entry in entries.values()) else []
     folders += ["store"] * any(entry.store for entry in entries.values())
     root = firmware_dir()
-    copied = sorted([*(root / "include").glob("*.h"), *_runtime_files(kernels, folders)])
+    copied = sorted([*(root / "include").glob("*.h"), *runtime_files(kernels, folders)])
     files = {_exported_path(path.relative_to(root)): path.read_bytes() for path in copied}
     files[_TUNING] = _tuned(files, entries)
     table = {number: kernel for kernel, number in kernel_numbers().items() if kernel in kernels}
@@ -189,7 +189,7 @@ def _belongs_to(source: Path, header: Path) -> bool:
     return stem == header.stem and (source.parent == header.parent or source.parents[1].name == "arch")
 
 
-def _runtime_files(kernels: set[str], folders: Sequence[str]) -> set[Path]:
+def runtime_files(kernels: set[str], folders: Sequence[str]) -> set[Path]:
     """The core, these folders, the files that define these kernels, and whatever those include.
 
     A header brings the C and assembly files of the same name with it.

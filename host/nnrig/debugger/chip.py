@@ -108,7 +108,7 @@ class Chip:
             self.server.halt()
         self.reset()
         if self.reset_handler is not None:
-            self.server.resume()  # Detaching would leave the core stopped under OpenOCD.
+            self.server.leave_running()
 
     def _clear_breakpoints(self) -> None:
         while self._breakpoints:

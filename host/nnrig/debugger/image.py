@@ -6,7 +6,7 @@ from pathlib import Path
 from nnrig.boards.firmware import LINK_FLAGS, read_firmware
 from nnrig.boards.program import Program
 from nnrig.boards.symbols import addresses
-from nnrig.compiler.export import _runtime_files
+from nnrig.compiler.export import runtime_files
 from nnrig.compiler.footprint import kernel_table
 from nnrig.debugger.settings import Region
 from nnrig.nnm.reader import kernel_name
@@ -34,7 +34,7 @@ class Image:
 def link_runner(kernels: frozenset[int], flags: tuple[str, ...], start: int) -> Image:
     """Every object but the table of kernels is the same for all models and addresses, and comes from the cache."""
     root, names = firmware_dir(), set(map(kernel_name, kernels))
-    runtime = _runtime_files(names, ("operators",) if user_sources() else ())
+    runtime = runtime_files(names, ("operators",) if user_sources() else ())
     script, stack_size = root / "runner/sections.ld", CUSTOM_STACK_SIZE if user_sources() else STACK_SIZE
     recipe = Build(
         name="runner.elf",

@@ -109,6 +109,13 @@ class GdbServer:
             self.is_running = True
             self.connection.tell(b"c")
 
+    def leave_running(self) -> None:
+        """OpenOCD leaves the core stopped when GDB detaches. A Black Magic Probe hears nothing else until it does."""
+        if self._has_attached:
+            self._ask("D")
+        else:
+            self.resume()
+
     def wait(self, seconds: float) -> bool:
         """Whether the core has stopped."""
         if (report := self.connection.wait_for_stop(seconds)) is None:

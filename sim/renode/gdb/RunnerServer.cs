@@ -20,11 +20,11 @@ namespace Antmicro.Renode.Peripherals.Nnrig
 {
     public static class RunnerCommands
     {
-        // One line for each Cortex-M, and one for each place at which it sees a memory.
+        // One line for each Cortex-M, those that run from reset first, and one for each place at which it sees a memory.
         public static string RunnerDescribe(this IMachine machine)
         {
             var lines = new StringBuilder();
-            foreach(var cpu in machine.SystemBus.GetCPUs().OfType<CortexM>())
+            foreach(var cpu in machine.SystemBus.GetCPUs().OfType<CortexM>().OrderBy(each => (each.IsHalted, each.MultiprocessingId)))
             {
                 var core = machine.GetLocalName(cpu);
                 lines.Append($"core {core} {cpu.Model}\n");
@@ -41,7 +41,6 @@ namespace Antmicro.Renode.Peripherals.Nnrig
         {
             var cores = machine.SystemBus.GetCPUs().ToList();
             var cpu = (CortexM)cores.First(each => machine.GetLocalName(each) == core);
-            cores.ForEach(each => each.IsHalted = each != cpu);
 
             if(machine.SystemBus.WhatIsAt(DwtAddress, cpu)?.Peripheral is IBusPeripheral dwt)
             {
@@ -58,6 +57,7 @@ namespace Antmicro.Renode.Peripherals.Nnrig
             new Thread(() =>
             {
                 server.Serve();
+                cores.ForEach(each => each.IsHalted = each != cpu); // only now that it has a PC
                 emulation.StartAll();
             }) { IsBackground = true }.Start();
         }
