@@ -64,7 +64,10 @@ def test_a_users_platform_reports_faults_hangs_and_stray_accesses(tmp_path, frag
         Rig(f"renode:{tmp_path}/my, chip.repl,timeout=0.3s") as rig,
     ):
         model = rig.load(fragile)
-        for deed, message in {"trap": "hard fault .* in layer .*negated", "hang": r"hang in layer .*negated .*hang\(\)"}.items():
+        for deed, message in {
+            "trap": "hard fault .* in layer .*negated",
+            "hang": r"hang in layer .*negated.*hang\(\)",
+        }.items():
             with pytest.raises(TargetError, match=message):
                 model.run(asking_for(deed))
             assert model.verify(asking_for("nothing")).passed

@@ -79,7 +79,7 @@ def test_the_commands_work_one_after_another_and_leave_the_board_running(nnrig, 
 def test_robot_framework_and_pytest_share_the_board_from_test_to_test(running_board, tmp_path):
     (tmp_path / "two.robot").write_text(
         f"*** Settings ***\nLibrary    nnrig.robot.Nnrig    {target(running_board)}\n"
-        f"*** Test Cases ***\nFirst\n    Load Model    {SHAPES}\n    Model Should Match Reference\n"
+        f"*** Test Cases ***\nFirst\n    Verify Model    {SHAPES}\n"
     )
     (tmp_path / "test_two.py").write_text(
         f"def test_first(rig): rig.load({str(SHAPES)!r}).verify(samples=1)\ntest_second = test_first\n"
@@ -104,7 +104,7 @@ def test_each_fault_names_its_layer_and_the_next_run_is_right(running_board, fra
         "trap": r"a hard fault \(an undefined instruction\) in layer .*negated.*, in nn_user.* at fragile.c:\d+",
         "wild read": r"a hard fault \(a bus error at 0x3f000000\) in layer .*negated",
         "recursion": "a stack overflow in layer .*negated",
-        "hang": r"a hang in layer .*negated .*in hang\(\) at fragile.c.*add timeout=3s",
+        "hang": r"a hang in layer .*negated.*in hang\(\) at fragile.c.*add timeout=3s",
         "deaf hang": "a hang in layer .*negated",
         "reset": "restarted after a reset in layer .*negated.*watchdog=",
     }

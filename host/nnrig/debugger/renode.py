@@ -20,7 +20,9 @@ from nnrig.sim.monitor import Monitor
 from nnrig.sim.platform import FILES, Platform, read_platform, renode_folder
 from nnrig.toolchain.paths import source_root
 
-_NOT_RAM = re.compile(r"flash|rom|mram|spi|qpi|nvm|option|otp|fib|boot|system|utest|uicr|ficr|info|data$", re.IGNORECASE)
+_NOT_RAM = re.compile(
+    r"flash|rom|mram|spi|qpi|nvm|option|otp|fib|boot|system|utest|uicr|ficr|info|data$", re.IGNORECASE
+)
 _FLASH = re.compile(r"flash|mram", re.IGNORECASE)
 _STRAY = re.compile(r".*\[\w+: 0x\w+\] .*non existing peripheral.*|.*CPU abort.*")
 _VECTORS_SIZE = 4096

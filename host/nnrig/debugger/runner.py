@@ -15,6 +15,8 @@ from nnrig.toolchain.headers import header
 
 MAILBOX = header("runner/mailbox.h")
 _POLL_SECONDS = 1.0
+_LEAST_SECONDS = 6
+"""For work outside any layer, such as checking a model, however short the timeout is."""
 _SIMULATED_HERTZ = 100e6
 """Turns a timeout into instructions, so that a busy computer does not make a simulated layer hang."""
 _WATCHDOG_ADVICE = (
@@ -74,7 +76,8 @@ class Runner:
             if pc == self.image.parked:
                 break
             self._check_is_alive(pc, mailbox, has_settled=not stopped or watch.seconds > _POLL_SECONDS)
-            if watch.note(mailbox.reply.layer) > self._chip.settings.timeout:
+            least = _LEAST_SECONDS if mailbox.reply.layer == wire.NONE else 0
+            if watch.note(mailbox.reply.layer) > max(self._chip.settings.timeout, least):
                 raise self._hang(pc, mailbox.reply.layer)
             self._server.resume()
         if mailbox.reply.fault.kind:

@@ -20,8 +20,8 @@ _WAIT_SECONDS = 600
 
 @library(scope="SUITE", listener="SELF")
 class Nnrig(ModelKeywords, BoardKeywords, SimulationKeywords):
-    """Runs and checks neural networks on a target: ``reference``, ``native``, ``renode:BOARD``, ``serial:URL``
-    or ``http://HOST:PORT``.
+    """Runs and checks neural networks on a target: ``reference``, ``native``, ``renode:BOARD``, ``serial:URL``,
+    ``probe:CHIP``, ``gdb:HOST:PORT,ram=START:SIZE`` or ``http://HOST:PORT``.
 
     | ``Library``      | ``nnrig.robot.Nnrig``      | ``renode:nucleo-f429zi`` |
     | `Verify Model`   | ``${CURDIR}/model.tflite``    |                          |
