@@ -139,5 +139,5 @@ def test_a_quantised_cache_is_int8_and_updated_in_place(targets, tmp_path, form)
     (proto, ties), rng = cached(form), np.random.default_rng(0)
     onnx.save(proto, tmp_path / "float.onnx")
     samples = [rng.normal(size=(16, 1, 2, 1, 8)).astype(np.float32), np.arange(16)[:, None]]
-    quantize(tmp_path / "float.onnx", samples, tmp_path / "int8.onnx", tie_state="=".join(ties[0]), io="integer")
+    quantize(tmp_path / "float.onnx", samples, tmp_path / "int8.onnx", tie_state="=".join(ties[0]))
     assert_in_place(model_of(onnx.load(tmp_path / "int8.onnx"), tie_states=ties), targets("native"), 1024)
