@@ -31,6 +31,8 @@ class SystemTool:
     works: Callable[[], bool]
     packages: dict[str, tuple[str, ...]]
     """By package manager."""
+    by_hand: str = "from its makers"
+    """What needs it, and where to get it."""
 
 
 def links(compiler: str, *flags: str) -> bool:
@@ -49,6 +51,7 @@ SYSTEM_TOOLS = (
         "a C compiler with sanitizers",
         lambda: links(host_compiler(), "-fsanitize=address,undefined"),
         {"apt-get": ("gcc", "libc6-dev"), "dnf": ("gcc", "libasan", "libubsan"), "pacman": ("gcc",)},
+        "only for the target native. On Windows take MSYS2's GCC (msys2.org), and set CC=gcc",
     ),
     SystemTool(
         "the Arm compiler with newlib",
@@ -58,11 +61,13 @@ SYSTEM_TOOLS = (
             "dnf": ("arm-none-eabi-gcc-cs", "arm-none-eabi-newlib"),
             "pacman": ("arm-none-eabi-gcc", "arm-none-eabi-newlib"),
         },
+        "for firmware and estimates. Take the Arm GNU Toolchain for arm-none-eabi (developer.arm.com)",
     ),
     SystemTool(
         "OpenOCD",
         lambda: shutil.which("openocd") is not None,
         {"apt-get": ("openocd",), "dnf": ("openocd",), "pacman": ("openocd",)},
+        "only for `nnrig flash` (openocd.org)",
     ),
 )
 
@@ -82,7 +87,10 @@ def install_commands(tools: Sequence[SystemTool]) -> list[list[str]]:
     names = ", ".join(tool.name for tool in tools)
     manager = next(filter(shutil.which, _INSTALL_ARGUMENTS), None)
     if manager is None:
-        raise TargetError(f"nnrig knows no package manager here. Install {names}, and put them on PATH.")
+        sources = "".join(f"\n  {tool.name}: {tool.by_hand}" for tool in tools)
+        raise TargetError(
+            f"nnrig knows no package manager here. Install those that you need, and put them on PATH:{sources}"
+        )
     packages = [package for tool in tools for package in tool.packages[manager]]
     commands = [[manager, *_INSTALL_ARGUMENTS[manager], *packages]]
     if manager == "apt-get":
@@ -159,13 +167,15 @@ def install_renode() -> None:
     install_from_conda_forge(f"renode-cli=={RENODE_VERSION}", _renode_prefix(), "renode")
 
 
-def install_from_conda_forge(package: str, prefix: Path, program: str) -> None:
-    """Needs neither conda nor root."""
+def install_from_conda_forge(package: str, prefix: Path, program: str, platform: str | None = None) -> None:
+    """Needs neither conda nor root. `platform` is conda's name for another than this one."""
     import rattler  # slow to import, and needed once
 
     async def install() -> None:
-        records = await rattler.solve(["conda-forge"], [package], virtual_packages=rattler.VirtualPackage.detect())
-        await rattler.install(records, prefix, show_progress=False)
+        own = rattler.Subdir(platform) if platform else rattler.Subdir.current()  # type: ignore[arg-type]
+        platforms, virtual = [own, rattler.Subdir("noarch")], rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], [package], platforms=platforms, virtual_packages=virtual)
+        await rattler.install(records, prefix, platform=own, show_progress=False)
 
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{prefix}.lock"):
