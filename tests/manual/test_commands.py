@@ -20,6 +20,7 @@ from support.generated.onnx_models import OnnxBuilder, small_cnn
 WITH_TESTS_OF_THEIR_OWN = {
     "apps.md",
     "field-updates.md",
+    "tutorial.md",
     "mlperf.md",
     "on-device.md",
     "quantizing.md",

@@ -20,6 +20,9 @@ def setup(yes: Annotated[bool, Option("--yes", "-y", help="Install system packag
             raise InputError("Nothing was installed. Run the above yourself, or `nnrig setup --yes`.")
         err.print("Installing; this can take a few minutes.")
         install.install_system_tools(missing)
+    if sys.platform == "win32":
+        out.print("Ready, but for the target renode:, which needs WSL.")
+        return
     if not install.find_renode():
         with err.status(f"Installing Renode {install.RENODE_VERSION} from conda-forge"):
             install.install_renode()

@@ -1,6 +1,6 @@
 """The few changes that would help a model most. Each gain comes from compiling the model, or a layer, that way."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +20,8 @@ _LEAST_GAIN = 0.03
 _MOST_LAYERS = 1000
 """A larger model is not compiled several times over."""
 _WITH_WEIGHTS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
+_ALSO_IN_INT8 = ("ADD", "SUB", "MUL", "AVERAGE_POOL_2D", "MAX_POOL_2D", "BATCH_MATMUL", "SOFTMAX", "LOGISTIC", "TANH")
+"""The others that the quantiser makes integer in both formats."""
 _CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
 
 
@@ -97,7 +99,8 @@ def best_changes(model: Model, cpu: str, time_ratio: Callable[[Compiled], float]
     if bare[0] is not graphs[0] and not (options.tie_states or options.keep_tensors or model.device_app):
         action = "Give it integer inputs and outputs, as `nnrig quantize --io integer` does."
         changes.append(change_to(trial(bare, options), action))
-    changes += _float_layers(now, cpu_named(cpu))
+    own = {node.output.name for node in model.source.nodes if not node.name.startswith("app/")}
+    changes += _float_layers(now, own, cpu_named(cpu))
     if options.optimize == "speed":
         for slow in slow_layers_of(now.choice, model.profile, cpu):
             changes.append(Change(f"No fast kernel takes '{layer_label(slow.name)}'. {slow.advice}", slow.share))
@@ -121,10 +124,13 @@ def _with_integer_ends(graph: Graph) -> Graph:
     return replace(graph, inputs=inputs, outputs=outputs, nodes=nodes)
 
 
-def _float_layers(now: _Trial, cpu: Cpu) -> Iterator[Change]:
-    """For a float model, all its layers with weights together. For a quantised one, each layer that stayed float."""
+def _float_layers(now: _Trial, own: Set[str], cpu: Cpu) -> Iterator[Change]:
+    """For a float model, all its layers with weights together. For a quantised one, each layer that stayed float.
+
+    `own` leaves out an app's steps, which no quantiser sees.
+    """
     chosen, layers = now.choice.selection, [group.layer for group in now.groups]
-    floats = [x for x in now.groups if x.layer.output.dtype == np.float32 and x.layer.operator not in _CONVERSIONS]
+    floats = [x for x in now.groups if x.layer.output.dtype == np.float32 and x.name in own]
     twins = {group: twin for group in floats if (twin := _in_int8(group.nodes[0], cpu))}
 
     def saved(groups: Sequence[Group]) -> tuple[float, int]:
@@ -144,7 +150,7 @@ def _float_layers(now: _Trial, cpu: Cpu) -> Iterator[Change]:
         if group in twins:
             time, flash = saved([group])
             yield Change(action, time + conversions, flash=flash)
-        else:
+        elif group.layer.operator in _ALSO_IN_INT8:
             yield Change(action, chosen[group].cycles / now.cycles + conversions, at_most=True)
 
 

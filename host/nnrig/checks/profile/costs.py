@@ -158,7 +158,7 @@ def profile(
     cpu: str = DEFAULT_CPU.name,
     board: "Board | None" = None,
 ) -> Profile:
-    """Times the first sample. Where the target is no microcontroller, RAM and flash are for `board` or `cpu`.
+    """Times the first sample. Where the target is no microcontroller, RAM and flash are those for `cpu`.
 
     The estimate is for `board`, or else for the target's own.
     """
@@ -166,7 +166,6 @@ def profile(
     inputs = (samples or made_up_samples(model.graph if isinstance(model.source, Graph) else model.inputs, 1))[0]
     session = target.load(model, progress)
     on_target = session.compiled if isinstance(session, DeviceSession) else None
-    cpu = board.settings.cpu if board else cpu
     compiled = on_target if on_target and on_target.file.cpu != HOST.name else model.compile(cpu)
     runs = [_layer_times(session, inputs) for _ in range(_REPEATS[target.time_unit])]
     times = {name: min(run[name] for run in runs) for name in runs[0]}

@@ -178,7 +178,7 @@ def _distortions(search: Search, unit: float) -> Iterator[tuple[float, Problem]]
         swapped = replace(search, samples=counts.byteswap() * unit)
         yield (
             best_fit(swapped).likeness,
-            Problem("byte order", "the byte order is wrong: each sample's two are swapped."),
+            Problem("byte order", "the byte order is wrong: the two bytes of each sample are swapped."),
         )
     for ratio in _RATIOS:
         fits = []
