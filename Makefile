@@ -36,10 +36,10 @@ demo: setup ## Verify a model on a simulated board, then test a product that hea
 	@$(BIN)/python examples/demo.py renode:$(BOARD)
 	@$(MAKE) --no-print-directory -f examples/keywords/Makefile BOARD=$(BOARD) NNRIG=$(BIN)/nnrig demo
 
-test: setup lint robot pytest ## Run the linters, the Robot suites and pytest
+test: setup lint docs robot pytest ## Run the linters, the Robot suites and pytest
 
 quick: setup ## Run the tests that need no simulator and take no time
-	$(BIN)/pytest -q -n auto -m 'not renode and not corpus and not slow'
+	$(BIN)/pytest -q -n auto -m 'not renode and not corpus and not fresh and not slow'
 
 lint: $(INSTALLED) ## Check style, types and the direction of imports
 	$(BIN)/ruff check

@@ -21,9 +21,10 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(config, items):
-    if not os.environ.get("NNRIG_CORPUS"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("corpus")])
-        items[:] = [item for item in items if not item.get_closest_marker("corpus")]
+    for marker in ("corpus", "fresh"):
+        if not os.environ.get(f"NNRIG_{marker.upper()}"):
+            config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(marker)])
+            items[:] = [item for item in items if not item.get_closest_marker(marker)]
 
 
 @pytest.fixture(scope="session")

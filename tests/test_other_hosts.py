@@ -4,11 +4,14 @@ import subprocess
 import sys
 
 import pytest
+import serial
 
 from nnrig.boards.board import find_board
 from nnrig.errors import TargetError
+from nnrig.link.port import Port
 from nnrig.sim.standing import start_standing
 from nnrig.targets import open_target
+from support.generated.builder import small_cnn
 
 # Libraries choose their imports by platform, so only ours are refused.
 WITHOUT_POSIX = """
@@ -46,3 +49,24 @@ def test_windows_is_told_that_renode_cannot_be_driven(monkeypatch):
         pass
     with pytest.raises(TargetError, match="Windows lacks"):
         start_standing(board, None)
+
+
+def test_a_name_that_the_outputs_encoding_lacks_is_spelt_out(nnrig, tmp_path):
+    (tmp_path / "三.tflite").write_bytes(small_cnn().tflite())
+
+    result = nnrig("check", "三.tflite", PYTHONIOENCODING="cp1252")
+
+    assert result.returncode == 0 and r"nnrig runs \u4e09.tflite" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("cause", "message"), [(FileNotFoundError(2, "No file."), "no port COM7"), (PermissionError(13, "No."), "in use")]
+)
+def test_a_com_port_that_does_not_open_is_explained(monkeypatch, cause, message):
+    def as_on_windows(url, *_, **__):
+        raise serial.SerialException(f"could not open port {url!r}: {cause!r}")
+
+    monkeypatch.setattr(serial, "serial_for_url", as_on_windows)
+
+    with pytest.raises(TargetError, match=message):
+        Port("COM7")

@@ -13,7 +13,7 @@ def on_files(files, config):
     linked = {name for page in files.documentation_pages() for name in OUTSIDE.findall(page.content_string)}
     for path in ROOT.glob("*.md"):
         text = path.read_text(encoding="utf-8")
-        linked |= {name for name in re.findall(r"\]\((?!docs/|https?:)([^)#]+)", text)}
+        linked |= set(re.findall(r"\]\((?!docs/|https?:)([^)#]+)", text))
         files.append(File.generated(config, path.name, content=re.sub(r"\]\((docs/|(?=[^)#]))", _moved, text)))
     for name in sorted(name for name in linked if not name.endswith(".md") and (ROOT / name).is_file()):
         files.append(File.generated(config, _as_text(name), abs_src_path=str(ROOT / name)))

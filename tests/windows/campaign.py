@@ -7,8 +7,9 @@ import shutil
 import numpy as np
 import pytest
 
+from support.bench.lines import served
 from support.generated.onnx_models import small_cnn
-from windows.wine import HOME, ROOT, install, wine
+from windows.wine import ROOT, install, wine
 
 BOARD = "nucleo-f429zi"
 
@@ -86,16 +87,15 @@ def test_a_label_outside_the_consoles_code_page_is_printed(windows, there):
     assert "triangle.png" in windows("run", "shapes.toml", "triangle.png", "-t", "reference")
 
 
-def test_a_simulated_board_is_verified_and_pushed_to_through_a_com_port(windows, nnrig, there, own_simulated_boards):
-    [port] = re.findall(r"--target serial:(\S+)", nnrig("flash", "--board", BOARD, "--sim").stdout)
-    link = HOME / "wine/dosdevices/com99"
-    link.unlink(missing_ok=True)
-    link.symlink_to(port)
-    target = "--target", "serial:COM99"
+def test_a_simulated_board_is_verified_and_pushed_to(windows, nnrig, own_simulated_boards):
+    """Through a socket: under Wine 8, a COM port's read that times out is an error, where Windows gives no bytes."""
+    [device] = re.findall(r"--target serial:(\S+)", nnrig("flash", "--board", BOARD, "--sim").stdout)
 
-    assert "All 6 layers" in windows("verify", "shapes.tflite", *target, "--html", "v.html", "--junit", "v.xml")
-    assert "instructions" in windows("profile", "shapes.tflite", *target)
-    windows("push", "shapes.tflite", *target)
+    with served(device) as url:
+        target = "--target", f"serial:{url}"
+        assert "All 6 layers" in windows("verify", "shapes.tflite", *target, "--html", "v.html", "--junit", "v.xml")
+        assert "instructions" in windows("profile", "shapes.tflite", *target)
+        windows("push", "shapes.tflite", *target)
 
 
 def test_what_is_lacking_is_named(windows):

@@ -1,5 +1,6 @@
 """The entry point: turns errors into messages and exit statuses. `commands.py` lists the commands."""
 
+import io
 import os
 import sys
 import warnings
@@ -68,6 +69,8 @@ def _run() -> None:
 def main() -> None:
     warnings.showwarning = lambda message, *where, **more: _say(f"warning: {message}", "yellow")
     unwind_on_signals()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows gives a pipe its code page, which lacks most characters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with failing_until_finished(sys.argv[1:]):
             _run()

@@ -1,6 +1,7 @@
 """A serial port by device name or pyserial URL, whose failures say what to do."""
 
 import errno
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -105,6 +106,8 @@ def _open(url: str) -> serial.Serial:
 
 def _explain(url: str, error: Exception) -> TargetError:
     code = getattr(error, "errno", None)
+    if on_windows := re.search(r"^could not open port .*: (FileNotFound|Permission)Error\(", str(error)):
+        code = errno.ENOENT if on_windows[1] == "FileNotFound" else errno.EBUSY  # it denies a port that is open
     if code in (errno.ENOENT, errno.ENODEV, errno.ENXIO):
         return PortLostError(f"There is no port {url}. Plug the board in; `nnrig boards` lists those attached.")
     if code in (errno.EACCES, errno.EPERM):
