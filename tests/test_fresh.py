@@ -1,4 +1,4 @@
-"""Models as PyTorch, Keras and scikit-learn export them give their recorded outputs, and verify on a simulated board."""
+"""Exports from PyTorch, Keras and scikit-learn give their recorded outputs, and verify on a simulated board."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Folders that hold a model, its recorded inputs and outputs in `vectors.npz`, and in `about.toml` how to match them."""
+"""Folders that hold a model, its recorded inputs and outputs in `vectors.npz`, and a rule in `about.toml`."""
 
 import os
 import tomllib
