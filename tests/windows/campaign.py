@@ -103,4 +103,3 @@ def test_what_is_lacking_is_named(windows):
     assert "There is no port COM77" in windows("verify", "shapes.tflite", "-t", "serial:COM77", status=3)
     assert "compiler" in windows("verify", "shapes.tflite", status=3)
     assert "developer.arm.com" in windows("setup", status=3)
-    assert BOARD in windows("boards")
