@@ -1,5 +1,6 @@
 """How long a model would take on a board, with no hardware. docs/estimate.md gives method and error."""
 
+import shutil
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -20,6 +21,7 @@ from nnrig.samples.made_up import made_up_samples
 from nnrig.targets import Model, Target
 from nnrig.targets.compiled import DeviceSession, DeviceTarget
 from nnrig.targets.names import is_bare_platform
+from nnrig.toolchain.build import ARM_COMPILER
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,11 @@ def board_behind(target: Target) -> Board | None:
     name = target.device.info.name if isinstance(target, DeviceTarget) else None
     is_port = kind == "renode" and not is_bare_platform(target.name)
     boards = [find_board(detail)] if is_port else [each for each in builtin_boards() if each.name == name]
-    return next(filter(can_estimate, boards), None)
+    board = next(filter(can_estimate, boards), None)
+    if board and not shutil.which(ARM_COMPILER):
+        warnings.warn(f"There is no estimate, since {ARM_COMPILER} is not installed. Run `nnrig setup`.", stacklevel=1)
+        return None
+    return board
 
 
 def board_to_estimate(name_or_path: str) -> Board:
