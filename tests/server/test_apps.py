@@ -66,3 +66,14 @@ def check_shape_profiles(upload, post, folder):
         Image.fromarray(pixels).save(folder / "p.png")
         reply = post("image/png", (folder / "p.png").read_bytes(), "application/octet-stream")
         assert reply.content == (pixels.transpose(2, 0, 1).astype("<f4") * 2).tobytes()
+
+
+def test_a_classifier_that_gives_its_class_first_is_answered_from_its_scores(serve):
+    b, http = OnnxBuilder(), serve().http
+    attributes = {"coefficients": np.eye(3).ravel(), "classlabels_strings": ["idle", "walk", "run"]}
+    b.LinearClassifier(b.input(1, 3), outputs=2, domain="ai.onnx.ml", **attributes)
+    assert http.put("/v1", content=b.proto(infer=False).SerializeToString()).is_success
+
+    row, kind = np.float32([0, 1, 2]).tobytes(), {"Content-Type": "application/octet-stream"}
+
+    assert http.post("/v1", content=row, headers=kind | {"Accept": "application/json"}).json()["label_name"] == "run"

@@ -42,7 +42,7 @@ def eval(
     target: args.TargetName = "native",
     top_k: Annotated[int, Option(min=1, help="Also count labels among so many best scores.")] = 5,
     output_index: Annotated[
-        int | None, Option(min=0, help="The output with the scores; by default the first that can be, or the app's.")
+        int | None, Option(min=0, help="The output with the scores; by default 0, or 1 after a class, or the app's.")
     ] = None,
     threshold: Annotated[
         float | None, Option(help="A single score above this is class 1: 0 for a logit, 0.5 for a probability.")

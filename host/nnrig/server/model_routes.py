@@ -11,6 +11,7 @@ from starlette.responses import Response
 from nnrig.client.protocol import MODEL, UPLOAD, VERSION
 from nnrig.compiler import Compiled, CompileOptions
 from nnrig.errors import NnrigError
+from nnrig.processing.steps.classify import scores_index
 from nnrig.server.exchange import Exchange, Service
 from nnrig.server.inference import Order, infer
 from nnrig.server.inputs import read_inputs
@@ -115,7 +116,7 @@ def _run(exchange: Exchange, served: Served, wish: Wish) -> Response:
     inputs = read_inputs(served.at(wish.shape_profile), exchange.body, wish.pixel_range, most_bytes)
     served = served.profiles[served.model.for_shapes(inputs.samples.shapes).profile]
     asked = served.tensors_for(wish.names)
-    samples, media, first = inputs.samples, inputs.media, served.outputs[:1]
+    samples, media, first = inputs.samples, inputs.media, [served.outputs[scores_index(served.outputs)]]
 
     wants_meaning = not asked and wish.kind != BYTES
     has_answers = wants_meaning and bool(media and media.app.file and media.app.postprocess)

@@ -13,6 +13,7 @@ from nnrig.client.protocol import MODEL
 from nnrig.device import TimeUnit
 from nnrig.graph import Array, Tensor
 from nnrig.processing.answer import Answer
+from nnrig.processing.steps.classify import scores_index
 from nnrig.processing.tensor_bytes import dequantized
 from nnrig.reports import finite
 from nnrig.server.served import Served, Timings
@@ -30,7 +31,7 @@ class Result:
     outputs: Sequence[tuple[Tensor, Array]]
     """Those that were asked for."""
     scores: Array | None
-    """The first output of one sample, if none was asked for and it has a value for each class."""
+    """Of one sample, if no output was asked for and the one with the scores has a value for each class."""
     answers: Sequence[Answer]
     """The app's, for a posted file."""
     layer_times: Mapping[str, int] | None
@@ -120,7 +121,7 @@ def _output(served: Served, tensor: Tensor, values: Array) -> dict[str, object]:
 
 
 def _label(served: Served, scores: Array) -> dict[str, Any]:
-    real, labels = dequantized(scores, served.outputs[0]), served.file.extras.labels
+    real, labels = dequantized(scores, served.outputs[scores_index(served.outputs)]), served.file.extras.labels
     score = float(real.flat[best := int(np.argmax(real))])
     return {"label": best, "softmax": score} | ({"label_name": labels[best]} if best < len(labels) else {})
 

@@ -1,5 +1,8 @@
 """The operators of ai.onnx.ml, on random and on broken attributes, against onnxruntime."""
 
+from dataclasses import replace
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,7 +10,7 @@ from hypothesis import strategies as st
 from onnx import helper, numpy_helper
 
 from nnrig.errors import InputError, NnrigError
-from nnrig.kernels.classical.trees import KERNELS
+from nnrig.kernels.classical import trees
 from nnrig.ops import reference
 from support.generated import classical
 from support.generated.classical import ML, MlCase
@@ -67,8 +70,25 @@ def test_links_are_as_wide_as_they_must_be(targets, features, size):
     case = classical.tree_regressor(np.random.default_rng(1), "SUM", most_branches=40, features=features)
     assert_agrees(case, targets("sanitized"))
     [node] = (each for each in case.model().graph.nodes if each.operator == "TREE_ENSEMBLE")
-    [step] = KERNELS[0].lower(node)
+    [step] = trees.KERNELS[0].lower(node)
     assert len(step.buffers[3]) == 3 * size * len(step.buffers[2]) // 4
+
+
+@settings(max_examples=40)
+@given(generators)
+def test_whatever_a_trees_tables_hold_a_run_ends_inside_its_buffers(targets, rng):
+    def damaged(*arguments):
+        step = pack(*arguments)
+        tables = [np.frombuffer(each, np.uint8).copy() for each in step.buffers[1:-1]]
+        for table in tables:
+            hit = rng.random(len(table)) < classical.pick(rng, 0, 0.05, 1)
+            table[hit] = rng.choice([0, 1, 2, 7, 254, 255], hit.sum())
+        return replace(step, buffers=(step.buffers[0], *(table.tobytes() for table in tables), step.buffers[-1]))
+
+    case, pack = classical.tree_regressor(rng, most_branches=12), trees._step
+    with patch.object(trees, "_step", damaged):
+        session = targets("sanitized").load(case.model())
+    assert len(session.run(case.sample()).outputs[0]) == len(case.sample()[0])
 
 
 @pytest.mark.parametrize("transform", ["SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"])

@@ -6,9 +6,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from onnx import numpy_helper
 
+from nnrig.checks.verify import verify
+from nnrig.checks.verify.answers import find_answers
 from nnrig.errors import InputError
+from nnrig.samples.arrays import as_samples
+from nnrig.targets import Model
 from support.generated import classical
-from support.generated.onnx_models import OnnxBuilder, assert_runs_as_in_onnxruntime, assert_verifies, model_of
+from support.generated.onnx_models import (
+    OnnxBuilder,
+    assert_runs_as_in_onnxruntime,
+    assert_verifies,
+    model_of,
+    sample_for,
+)
 
 
 def assert_is_the_sum_of_its_definition(case, target):
@@ -33,6 +43,17 @@ def test_short_frames_of_any_length(targets, seed):
 @pytest.mark.parametrize("length", [400, 441, 480, 512, 1024])
 def test_the_usual_frames_of_audio(targets, length):
     assert_is_the_sum_of_its_definition(classical.stft(np.random.default_rng(length), length), targets("native"))
+
+
+@pytest.mark.parametrize("length", [400, 512, 1200])
+def test_verify_allows_for_onnxruntimes_rounding(targets, tmp_path, length):
+    b = OnnxBuilder()
+    b.STFT(b.input(1, 3 * length, 1), 160, np.hanning(length))
+    (path := tmp_path / "m.onnx").write_bytes(b.proto().SerializeToString())
+    model = Model.read(path)
+    samples = as_samples(sample_for(model), model.inputs)
+    result = verify(model, targets("native"), samples, against=find_answers("onnxruntime", path, model.graph, samples))
+    assert result.passed, result.summary()
 
 
 @pytest.mark.parametrize("window", ["HannWindow", "HammingWindow", "BlackmanWindow"])

@@ -62,7 +62,8 @@ def random_votes(rng, leaves, targets, prefix):
 def tree_regressor(rng, aggregate=None, transform="NONE", most_branches=None, features=None):
     b, targets = OnnxBuilder(), pick(rng, 1, 2, 9)
     features = features or pick(rng, 1, 3, 3, 200)
-    nodes, leaves = random_trees(rng, rng.integers(1, 6), most_branches or pick(rng, 2, 12, 200), features)
+    most_branches = most_branches or pick(rng, 2, 12, 200)
+    nodes, leaves = random_trees(rng, rng.integers(1, 40 if most_branches == 2 else 6), most_branches, features)
     votes = random_votes(rng, leaves, targets, "target")
     all_get_votes = len(votes["target_ids"]) == len(leaves) * targets  # Or else onnxruntime drops some base values.
     b.TreeEnsembleRegressor(

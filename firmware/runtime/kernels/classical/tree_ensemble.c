@@ -21,6 +21,14 @@ typedef struct {
     uint32_t root, first_leaf, first_target;
 } Tree;
 
+typedef struct {
+    const float *row;
+    const int32_t *limits;
+    const uint8_t *links;
+    uint32_t branches, features;
+} Forest;
+
+enum { BATCH = 16 }; /* Trees that are walked before any votes, so that each loop keeps its values in registers. */
 #define NO_LEAF UINT32_MAX
 
 static bool check(const void *params, const uint32_t sizes[]) {
@@ -38,27 +46,36 @@ NN_INLINE uint32_t link_at(uint32_t size, const uint8_t *links, uint32_t at) {
     return size == 1 ? *(const uint8_t *)link : size == 2 ? *(const uint16_t *)link : *(const uint32_t *)link;
 }
 
-NN_INLINE uint32_t walk(uint32_t size, const NNTreeEnsemble *p, void *const buffers[], const float *row, uint32_t at) {
-    const int32_t *limits = buffers[LIMITS];
-    const uint8_t *table = buffers[LINKS];
-    const uint32_t branches = p->branches, features = p->features;
-    while (at < branches) {
-        const uint8_t *links = table + 3 * size * at;
-        const uint32_t test = link_at(size, links, 0);
-        if (test / 2 >= features) break;
-        const uint32_t bits = nn_load_word(row + test / 2);
-        uint32_t side = (int32_t)(bits ^ (0u - (bits >> 31)) >> 1) > limits[at];
-        if (bits << 1 > 0xFF000000u) side = test & 1;
-        const uint32_t next = link_at(size, links + size, side);
-        if (next & 1) return next / 2;
-        at += 1 + next / 2;
+/* Gives each tree's leaf, counted from the first of all leaves. */
+NN_INLINE void walk(uint32_t size, const Forest *forest, const Tree *trees, uint32_t count, uint32_t *leaves) {
+    const Forest f = *forest;
+    for (const Tree *end = trees + count; trees != end; trees++) {
+        uint32_t leaf = NO_LEAF;
+        for (uint32_t at = trees->root; at < f.branches;) {
+            const uint8_t *links = f.links + 3 * size * at;
+            const uint32_t test = link_at(size, links, 0);
+            if (test / 2 >= f.features) break;
+            const uint32_t bits = nn_load_word(f.row + test / 2);
+            uint32_t side = (int32_t)(bits ^ (0u - (bits >> 31)) >> 1) > f.limits[at];
+            if (bits << 1 > 0xFF000000u) side = test & 1;
+            const uint32_t next = link_at(size, links + size, side);
+            if (next & 1) {
+                leaf = trees->first_leaf + next / 2;
+                break;
+            }
+            at += 1 + next / 2;
+        }
+        *leaves++ = leaf;
     }
-    return NO_LEAF;
 }
 
-NN_OUT_OF_LINE uint32_t leaf_of(const NNTreeEnsemble *p, void *const buffers[], const float *row, uint32_t root) {
-    if (p->link_size == 1) return walk(1, p, buffers, row, root);
-    return p->link_size == 2 ? walk(2, p, buffers, row, root) : walk(4, p, buffers, row, root);
+NN_OUT_OF_LINE void find_leaves(uint32_t size, const Forest *f, const Tree *trees, uint32_t count, uint32_t *leaves) {
+    if (size == 1)
+        walk(1, f, trees, count, leaves);
+    else if (size == 2)
+        walk(2, f, trees, count, leaves);
+    else
+        walk(4, f, trees, count, leaves);
 }
 
 static void cast_sparse(const NNTreeEnsemble *p, void *const buffers[], uint32_t leaf, float *scores) {
@@ -75,22 +92,35 @@ static void cast_sparse(const NNTreeEnsemble *p, void *const buffers[], uint32_t
     }
 }
 
+static void cast_votes(const NNTreeEnsemble *p, void *const buffers[], const Tree *trees, uint32_t count,
+                       const uint32_t *leaves, float *scores) {
+    const float *weights = buffers[WEIGHTS];
+    const uint32_t span = p->span, last_target = p->targets - span, all_leaves = p->leaves;
+    for (const Tree *end = trees + count; trees != end; trees++) {
+        const uint32_t leaf = *leaves++, target = trees->first_target;
+        if (leaf >= all_leaves || target > last_target) continue;
+        if (span == 1)
+            scores[target] += weights[leaf];
+        else if (span)
+            for (uint32_t i = 0; i < span; i++) scores[target + i] += weights[leaf * span + i];
+        else
+            cast_sparse(p, buffers, leaf, scores);
+    }
+}
+
 static void run(const void *params, void *const buffers[]) {
     const NNTreeEnsemble *p = params;
-    const float *row = buffers[INPUT];
+    Forest forest = {buffers[INPUT], buffers[LIMITS], buffers[LINKS], p->branches, p->features};
     float *scores = buffers[OUTPUT];
     const bool sums = p->aggregate == NN_VOTES_SUM;
-    for (uint32_t left = p->rows; left; left--, row += p->features, scores += p->targets) {
+    for (uint32_t left = p->rows; left; left--, forest.row += p->features, scores += p->targets) {
         for (uint32_t i = 0; i < p->targets; i++) scores[i] = sums ? 0 : NAN;
-        for (const Tree *tree = buffers[TREES], *end = tree + p->trees; tree != end; tree++) {
-            const uint32_t own = leaf_of(p, buffers, row, tree->root), leaf = tree->first_leaf + own;
-            if (own == NO_LEAF || leaf >= p->leaves) continue;
-            if (!p->span) {
-                cast_sparse(p, buffers, leaf, scores);
-            } else if (tree->first_target <= p->targets - p->span) {
-                const float *weights = (const float *)buffers[WEIGHTS] + leaf * p->span;
-                for (uint32_t i = 0; i < p->span; i++) scores[tree->first_target + i] += weights[i];
-            }
+        for (uint32_t first = 0; first < p->trees; first += BATCH) {
+            const Tree *trees = (const Tree *)buffers[TREES] + first;
+            const uint32_t count = p->trees - first < BATCH ? p->trees - first : BATCH;
+            uint32_t leaves[BATCH];
+            find_leaves(p->link_size, &forest, trees, count, leaves);
+            cast_votes(p, buffers, trees, count, leaves, scores);
         }
         for (uint32_t i = 0; !sums && i < p->targets; i++)
             if (scores[i] != scores[i]) scores[i] = 0;

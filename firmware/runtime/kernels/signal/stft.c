@@ -36,21 +36,47 @@ static void transform_parts(const NNStft *p, void *const buffers[], const float 
     }
 }
 
-/* The upper half of a part's bins are the conjugates of the lower half. */
-static void join_parts(const NNStft *p, const float *turns, const float *spectra, float *output) {
-    const uint32_t half = p->part_length / 2, length = p->parts * p->part_length, stride = 2 * (half + 1);
-    for (uint32_t k = 0; k <= length / 2; k++) {
-        const uint32_t bin = k & (p->part_length - 1);
-        const float *own = spectra + 2 * (bin > half ? p->part_length - bin : bin);
-        float re_cos = 0, re_sin = 0, im_cos = 0, im_sin = 0;
-        for (uint32_t at = 0, end = p->parts * stride, turn = 0; at != end; at += stride) {
-            const float re = own[at], im = own[at + 1], cosine = turns[2 * turn], sine = turns[2 * turn + 1];
-            re_cos += re * cosine, re_sin += re * sine, im_cos += im * cosine, im_sin += im * sine;
-            turn += k;
-            if (turn >= length) turn -= length;
+/* Turns one bin of each part by that part's delay. Then part r gets its sum with part `parts - r`, and that one their
+ * difference, which halves the products that follow. */
+static void pair_parts(const NNStft *p, const float *turns, uint32_t bin, float *own, uint32_t stride) {
+    for (uint32_t r = 1; r < p->parts; r++) {
+        float *z = own + r * stride;
+        const float re = z[0], im = z[1], cosine = turns[2 * r * bin], sine = turns[2 * r * bin + 1];
+        z[0] = re * cosine - im * sine, z[1] = re * sine + im * cosine;
+    }
+    for (uint32_t r = 1; 2 * r < p->parts; r++)
+        for (uint32_t i = 0; i < 2; i++) {
+            float *a = own + r * stride + i, *b = own + (p->parts - r) * stride + i;
+            const float sum = *a + *b, difference = *a - *b;
+            *a = sum, *b = difference;
         }
-        *output++ = bin > half ? re_cos + im_sin : re_cos - im_sin;
-        *output++ = bin > half ? re_sin - im_cos : re_sin + im_cos;
+}
+
+/* A bin of the upper half is the conjugate of one that is kept. */
+static void store_bin(float *output, uint32_t length, uint32_t k, float re, float im) {
+    if (k > length / 2) k = length - k, im = -im;
+    output[2 * k] = re, output[2 * k + 1] = im;
+}
+
+static void join_parts(const NNStft *p, const float *turns, float *spectra, float *output) {
+    const uint32_t parts = p->parts, length = parts * p->part_length, stride = 2 * (p->part_length / 2 + 1);
+    for (uint32_t bin = 0; bin <= p->part_length / 2; bin++, spectra += 2) {
+        pair_parts(p, turns, bin, spectra, stride);
+        for (uint32_t q = 0, step = 0; 2 * q <= parts; q++, step += p->part_length) {
+            float even_re = spectra[0], even_im = spectra[1], odd_re = 0, odd_im = 0;
+            const float *sum = spectra + stride, *difference = spectra + (parts - 1) * stride;
+            uint32_t turn = step;
+            for (; sum < difference; sum += stride, difference -= stride) {
+                const float cosine = turns[2 * turn], sine = turns[2 * turn + 1];
+                even_re += sum[0] * cosine, even_im += sum[1] * cosine;
+                odd_re += difference[0] * sine, odd_im += difference[1] * sine;
+                turn += step;
+                if (turn >= length) turn -= length;
+            }
+            if (sum == difference) even_re += sum[0] * turns[2 * turn], even_im += sum[1] * turns[2 * turn];
+            store_bin(output, length, bin + step, even_re - odd_im, even_im + odd_re);
+            if (q) store_bin(output, length, bin + length - step, even_re + odd_im, even_im - odd_re);
+        }
     }
 }
 

@@ -17,7 +17,7 @@ from nnrig.checks.evaluate.rows import labelled_rows
 from nnrig.errors import InputError
 from nnrig.inputs.folders import files_under
 from nnrig.inputs.labels import read_labels
-from nnrig.processing.steps.classify import Classify, is_scores
+from nnrig.processing.steps.classify import Classify, is_scores, scores_index
 from nnrig.targets import Model
 
 
@@ -40,7 +40,7 @@ def read_dataset(path: Path, model: Model, reading: Reading, output: int | None 
     app = model.app
     classify = next((step for step in app.postprocess if isinstance(step, Classify)), Classify()) if app else Classify()
     if output is None:
-        output = app.model.output_index(classify.output) if app else _first_scores(model)
+        output = app.model.output_index(classify.output) if app else scores_index(model.outputs)
     if app and reading.pixel_range:
         raise InputError("The app's steps say what black and white are. Drop --pixel-range.")
     if not 0 <= output < len(model.outputs):
@@ -66,11 +66,6 @@ def read_dataset(path: Path, model: Model, reading: Reading, output: int | None 
     for file in files_under(path) if path.is_dir() else [path]:
         digest.update(os.fsencode(f"{file.absolute()} {stamp_of(file)}"))
     return Source(path, dataset, classes, output, classify, uses.total(), digest.hexdigest(), reading.threshold)
-
-
-def _first_scores(model: Model) -> int:
-    """A scikit-learn classifier gives its label first."""
-    return next((index for index, tensor in enumerate(model.outputs) if is_scores(tensor)), 0)
 
 
 def _check_no_class_is_unread(dataset: Dataset, classes: Classes, labels: Iterable[str]) -> None:

@@ -146,9 +146,10 @@ class Bounds:
             return (node.input(1).volume - 1) * (node.options.aggregate == "sum") * _size(terms, overflow=True)
         if name == "SQUARED_DISTANCES":
             return (FEW + first.shape[1]) * size
-        if name == "STFT":  # Each bin sums all of its frame.
-            terms = _size(windowed_frames(node, first, node.input(1).values)).sum(-1)[..., None, None]
-            return (FEW + math.sqrt(node.input(1).volume)) * terms
+        if name == "STFT":  # Each bin sums all of its frame. onnxruntime's angles get coarser with the length.
+            window = node.input(1).values
+            terms = _size(windowed_frames(node, first, window)).sum(-1)[..., None, None]
+            return (FEW + (len(window) if foreign else math.sqrt(len(window)))) * terms
         if name in ("GELU", "HARD_SWISH"):
             return FEW * _size(first)
         if name == "HARD_SIGMOID":

@@ -37,7 +37,7 @@ def _lower(node: Node) -> Lowered:
 def _cycles(node: Node) -> float:
     length = node.input(1).volume
     parts, part_length = _split(length)
-    joining = 14 * parts if parts > 1 else 0
+    joining = 40 + 3.5 * parts if parts > 1 else 0
     return math.prod(node.output.shape[:2]) * length * (35 + 7 * math.log2(part_length) + joining)
 
 

@@ -1,5 +1,6 @@
 """The step `classify`, and what turns a model's numbers into scores."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, ClassVar, Literal
 
@@ -30,6 +31,11 @@ def activated(values: Array, activation: Activation) -> Array:
 
 def is_scores(tensor: Tensor) -> bool:
     return sum(size > 1 for size in tensor.shape) <= 1 and bool(tensor.quantization or tensor.dtype.kind == "f")
+
+
+def scores_index(outputs: Sequence[Tensor]) -> int:
+    """The first output, unless that is the predicted class, as from scikit-learn."""
+    return int(len(outputs) > 1 and outputs[0].dtype == np.int64 and outputs[0].volume == 1)
 
 
 def are_probabilities(lowest: float, highest: float) -> bool:
