@@ -1,4 +1,4 @@
-"""Multiplies out two float dense layers in a row, as a linear SVM or a PCA before a linear model has them."""
+"""Multiplies out two float dense layers that one layer of the source model became, as a linear SVM does."""
 
 from dataclasses import replace
 
@@ -20,6 +20,8 @@ def _is_plain(node: Node) -> bool:
 
 def _merged(first: Node, second: Node) -> list[Node]:
     """Only where the product has under half the weights."""
+    if not first.origin or first.origin is not second.origin:
+        return []
     if not (_is_plain(first) and _is_plain(second)) or first.options.activation != "NONE":
         return []
     inner, outer = (node.input(1).values.astype(np.float64) for node in (first, second))
