@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+import nnrig
 from nnrig.errors import InputError, UnsupportedError
 from nnrig.ops import reference
 from support.generated.onnx_models import OnnxBuilder, assert_runs_as_in_onnxruntime, model_of, subgraph
@@ -68,6 +69,14 @@ def test_float64_inside_runs_as_float32_and_its_constants_are_computed_in_full(t
     y = b.MatMul(b.Add(b.Cast(b.input(2, 3), to=TensorProto.DOUBLE), small), double(b, b.random(3, 4)))
     b.Cast(b.Tanh(y), to=TensorProto.FLOAT)
     assert_runs_as_in_onnxruntime(b.proto(), targets("native"))
+
+
+def test_quantize_asks_for_float32_inputs(tmp_path):
+    b = OnnxBuilder()
+    b.MatMul(b.input(1, 3, dtype=np.float64), double(b, b.random(3, 4)))
+    (tmp_path / "m.onnx").write_bytes(b.proto().SerializeToString())
+    with pytest.raises(UnsupportedError, match="Export it for float32 inputs"):
+        nnrig.quantize(tmp_path / "m.onnx", b.random(8, 3), tmp_path / "q.onnx")
 
 
 def test_float64_ends_become_float32_and_constants_out_of_its_range_stay_finite():

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from onnx import GraphProto, ModelProto, NodeProto, helper, inliner, numpy_helper, version_converter
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, inliner, numpy_helper, version_converter
 
 from nnrig.errors import UnsupportedError
 from nnrig.frontends.onnx.layer import domain_of
@@ -22,6 +22,8 @@ def branches(node: NodeProto) -> list[GraphProto]:
 def open_model(data: bytes, path: Path, has_new_types: bool) -> tuple[ModelProto, list[Path]]:
     """Also gives the files that hold its external data. The new types are int16 and int4."""
     model = ModelProto.FromString(data)
+    if any(each.type.tensor_type.elem_type == TensorProto.DOUBLE for each in model.graph.input):
+        raise UnsupportedError(f"{path.name} takes float64, which ONNX cannot quantise. Export it for float32 inputs.")
     try:
         model = inliner.inline_local_functions(model) if model.functions else model
     except Exception as error:  # Its exceptions have no common base.
