@@ -5,6 +5,7 @@ import shlex
 from contextlib import suppress
 
 import numpy as np
+import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -119,6 +120,7 @@ def test_quantize_writes_the_shorter_model(tmp_path):
 
     api.quantize(tmp_path / "m.onnx", samples, tmp_path / "q.onnx", end_at="relu1")
 
+    onnx.checker.check_model(tmp_path / "q.onnx")
     graph = Model.read(tmp_path / "q.onnx").graph
     assert [tensor.name for tensor in graph.outputs] == ["relu1"]
     assert [node.output.dtype for node in graph.nodes if node.operator == "FULLY_CONNECTED"] == [np.int8]

@@ -1,11 +1,10 @@
 """Takes layers out of an ONNX file."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from google.protobuf.message import DecodeError
-from onnx import GraphProto, ModelProto, ValueInfoProto, shape_inference
+from onnx import GraphProto, ModelProto, ValueInfoProto
 
 from nnrig.frontends.onnx.layer import Layer, text_of
 from nnrig.frontends.onnx.schedule import names_read
@@ -32,11 +31,6 @@ class OnnxCutter:
         model = ModelProto()
         model.CopyFrom(self.model)
         model.graph.CopyFrom(graph)
-        # Other tools want each output's type. nnrig works it out for itself, and says what is wrong with a model.
-        with suppress(Exception):
-            found = {each.name: each for each in shape_inference.infer_shapes(model).graph.output}
-            for output in model.graph.output:
-                output.CopyFrom(found[output.name])
         return model.SerializeToString()
 
 

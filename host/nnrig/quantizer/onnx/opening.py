@@ -2,7 +2,17 @@
 
 from pathlib import Path
 
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, inliner, numpy_helper, version_converter
+from onnx import (
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    TensorProto,
+    helper,
+    inliner,
+    numpy_helper,
+    shape_inference,
+    version_converter,
+)
 
 from nnrig.errors import UnsupportedError
 from nnrig.frontends.onnx.layer import domain_of
@@ -32,6 +42,9 @@ def open_model(data: bytes, path: Path, has_new_types: bool) -> tuple[ModelProto
     for tensor in external_tensors(model.graph):
         files += [path.parent / entry.value for entry in tensor.external_data if entry.key == "location"]
         tensor.CopyFrom(numpy_helper.from_array(storage.read(tensor), tensor.name))
+
+    if not all(each.HasField("type") for each in model.graph.output):  # As after --end-at. Other tools want them.
+        model = shape_inference.infer_shapes(model)
 
     # Older exporters list the weights among the inputs, which tells runtimes that they may vary.
     stored = {each.name for each in model.graph.initializer}
