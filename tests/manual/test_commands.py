@@ -21,6 +21,7 @@ WITH_TESTS_OF_THEIR_OWN = {
     "apps.md",
     "field-updates.md",
     "tutorial.md",
+    "language-models.md",
     "mlperf.md",
     "on-device.md",
     "quantizing.md",

@@ -1,7 +1,7 @@
 """Generated layers of realistic sizes, which between them call every assembly function."""
 
 from nnrig.ops.recurrent.quantized import GRU, QuantizedRecurrenceOptions
-from support.generated.attention import heads
+from support.generated.attention import matmul
 from support.generated.builder import Builder, small_cnn
 from support.generated.integer_recurrences import Recurrence
 from support.generated.nibble_layers import with_nibbles
@@ -63,7 +63,8 @@ _LAYERS = {
     "residual block": _residual_block,
     "max pool": lambda b: b.pool(b.input(1, 16, 16, 16)),
     "average pool": lambda b: b.pool(b.input(1, 8, 8, 64), "AVERAGE_POOL_2D", (8, 8), (8, 8)),
-    "attention": lambda b: heads(b, 24, 16),
+    "queries times keys": lambda b: matmul(b, b.input(4, 24, 16), b.input(4, 24, 16), adj_y=True),
+    "one row times values": lambda b: matmul(b, b.input(4, 1, 64), b.input(4, 64, 16)),
     "softmax": lambda b: b.softmax(b.input(1, 100)),
 }
 _IN_OTHER_TYPES = {

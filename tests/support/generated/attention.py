@@ -56,9 +56,9 @@ def one_row(b):
     _product(b, 1, _pick(b, (1,), (3,)))
 
 
-def heads(b, tokens=None, size=None):
+def heads(b):
     """Queries, keys and values are cut from one tensor, and several queries may share their keys."""
-    tokens, size = tokens or int(b.rng.integers(4, 12)), size or int(b.rng.integers(4, 14))
+    tokens, size = b.rng.integers(4, (12, 14)).tolist()
     count, group, queries = _pick(b, 2, 3), _pick(b, 1, 2), _pick(b, tokens, tokens, 1)
     x = b.input(tokens, (group + 2) * count, size)
 

@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from support.quantizing import four_bits
+from support.quantizing import four_bits, language
 from support.quantizing.resnet import modelled_cycles, quantized_resnet
 from support.quantizing.rival import INPUTS, contest
 
@@ -17,6 +17,7 @@ def main(corpus, folder):
             if any(error > most for error, most in zip(errors, found["onnxruntime"], strict=True)):
                 sys.exit("That is more than onnxruntime's quantiser errs by.")
     four_bits.print_figures(corpus, folder)
+    language.print_figures(folder)
     ours, theirs = map(modelled_cycles, (quantized_resnet(corpus, folder), corpus / "resnet/model.tflite"))
     print(f"resnet-f32, quantised: {ours:,} modelled cycles; resnet: {theirs:,}; ratio {ours / theirs:.3f}")
 
