@@ -40,7 +40,6 @@ ONLY_HERE = ("baud", "hard-fault", "stack-overflow", "hang", "watchdog")
 """tests/sim runs the other checks of `qualify` in Renode."""
 SHORTER = {
     "boards.md": ("renode:stm32l552", "native"),
-    "estimate.md": ("-t renode:nucleo-f429zi", "-t native"),
     "evaluating.md": ("renode:nucleo-f429zi", "native"),
     "porting.md": ("renode:./my-board", f"renode:./my-board --check {' --check '.join(ONLY_HERE)}"),
     "profiling.md": ("--target renode:nucleo-f429zi", "--target native"),
