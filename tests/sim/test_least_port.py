@@ -18,6 +18,7 @@ from nnrig.ops.custom import SOURCES, TWINS
 from nnrig.ops.registry import OPERATORS
 from nnrig.rt import register_operator
 from nnrig.sim.renode import start_renode
+from simulate import link
 from support.generated.onnx_models import OnnxBuilder
 
 pytestmark = pytest.mark.renode
@@ -88,12 +89,26 @@ def test_a_crash_in_a_custom_operator_has_the_number_that_verify_gives_its_layer
     assert re.search(rf"after a {kind}.* in layer 2 '{copied}' \(Brittle\), in {place}\w+\(\) at ", str(crash.value))
 
 
+def without_counter(platform):
+    return re.sub(r"dwt: .*\n.*\n", "", platform)
+
+
 def test_a_platform_with_no_cycle_counter_is_told_which_line_to_add(rig, tmp_path):
     platform = shutil.copytree(PORT, tmp_path / "mine") / "platform.repl"
-    platform.write_text(re.sub(r"dwt: .*\n.*\n", "", platform.read_text()))
+    platform.write_text(without_counter(platform.read_text()))
 
     with (
         pytest.raises(InputError, match=r"has no cycle counter.* `dwt: Miscellaneous\.DWT @ sysbus 0xE0001000`"),
         start_renode(find_board(str(platform.parent)), build_firmware(find_board(str(PORT)))),
     ):
         pass
+
+
+def test_simulate_names_the_cycle_counter_that_a_platform_lacks(nnrig, tmp_path):
+    (tmp_path / "timed.c").write_text("int main(void) { return *(volatile int *)0xE0001004; }")
+    (tmp_path / "bare.repl").write_text(without_counter((PORT / "platform.repl").read_text()))
+    elf = link(tmp_path / "timed.elf", [tmp_path / "timed.c"], flash=0x08000000)
+
+    result = nnrig("simulate", elf, "--platform", "bare.repl", "--for", 0.01)
+
+    assert "main() at timed.c:1 uses the cycle counter, which bare.repl lacks" in " ".join(result.stdout.split())

@@ -28,7 +28,7 @@ def models(
         board = rig.board
         for erased in board.erase(None if erase is Slots.ALL else int(erase)) if erase else ():
             err.print(printable(f"Erased {erased.name or 'an unreadable model'} from slot {erased.slot}."))
-        stored = board.models()
+        stored, has_store = board.models(), board.agent.greeting.store_size > 0
     if as_json:
         print_json({"board": board.name, "models": [{key: getattr(model, key) for key in _KEYS} for model in stored]})
         return
@@ -36,6 +36,11 @@ def models(
         state = "outdated" if model.outdated else "boots" if model.boots else "spare" if model.whole else "damaged"
         out.print(printable(f"slot {model.slot}  {state:<8} {model.size:>9,} bytes  {model.digest[:8]}  {model.name}"))
     if any(model.outdated for model in stored):
-        out.print("An outdated model is from an earlier nnrig, and runs again once `nnrig flash` has migrated it.")
-    if not stored:
+        out.print(
+            "An outdated model is from an earlier nnrig, and runs again once `nnrig flash` has migrated it. "
+            "Give that --elf if the firmware is your own."
+        )
+    if not has_store:
+        out.print(printable(f"{board.name} has no store, so it keeps no model."))
+    elif not stored:
         out.print(printable(f"{board.name} holds no model. Store one with `nnrig push`."))
