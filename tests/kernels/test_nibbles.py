@@ -10,9 +10,12 @@ from nnrig.compiler.candidates import group_of
 from nnrig.cpus import DEFAULT_CPU
 from nnrig.graph import Tensor
 from nnrig.kernels.matrix_s4 import block_matrix
+from nnrig.quantizer.tflite import writer
 from nnrig.targets import Model
 from support.generated import nibble_layers
+from support.generated.builder import Builder
 from support.generated.dynamic_models import matmul_nbits
+from support.generated.litert_answer import litert_runs
 from support.generated.onnx_models import OnnxBuilder, assert_verifies, model_of, quantized
 from support.qemu import MACHINES
 from support.selection import preferring
@@ -81,6 +84,21 @@ def test_an_embedding_stays_in_4_bits(targets, block):
 
     assert bits_per_weight(model, 256 * 96) < 5.5
     assert_verifies(model, targets("sanitized"))
+
+
+@pytest.mark.parametrize(("dtype", "bits"), [("int4", 4), ("int8", 8)])
+def test_tflites_embedding_with_float_outputs_gives_what_litert_gives(targets, dtype, bits):
+    b = Builder()
+    steps, scales = b.values((256, 96)) >> 8 - bits, np.float32(b.rng.uniform(0.01, 1, 256))
+    b.inputs.append(writer.Tensor("indices", (7,), "int32"))
+    table = writer.Tensor("table", steps.shape, dtype, scales, data=steps)
+    b.layer("EMBEDDING_LOOKUP", [*b.inputs, table], (7, 96), (), 0, dtype="float32")
+    inputs = [np.int32([0, 255, 3, 77, 78, 3, 130])]
+
+    [[expected]] = litert_runs(b.tflite(), [inputs])
+    np.testing.assert_allclose(targets("sanitized").load(b.model()).run(inputs).outputs[0], expected, 2**-23)
+    assert_verifies(b.model(), targets("sanitized"), inputs)
+    assert bits == 8 or bits_per_weight(b.model(), steps.size) < 4.7
 
 
 @settings(max_examples=settings.default.max_examples // 3)

@@ -115,7 +115,8 @@ def test_a_dynamically_quantised_lstm_runs(targets, per_channel):
     b.LSTM(b.input(5, 1, 20), *weights, hidden_size=24, direction="bidirectional")
     proto = quantized_dynamically(b.proto(), per_channel=per_channel, reduce_range=True)
     assert "DynamicQuantizeLSTM" in {node.op_type for node in proto.graph.node}
-    assert_is_near_onnxruntime(proto, targets("native"), 0.02)
+    model = assert_is_near_onnxruntime(proto, targets("native"), 0.02)
+    assert len(model.compile("cortex-m4").file.blob) < 2 * 2 * 96 * (20 + 24)
 
 
 @pytest.mark.parametrize(

@@ -85,6 +85,13 @@ def _split_and_joined(seed):
     return b
 
 
+def _gated_in_int16(seed):
+    b = OnnxBuilder(seed, opset=21)
+    x = b.input(b.rng.integers(1, 40).item())
+    b.Mul(x, b.Sigmoid(x))
+    return OnnxCase(quantized(b.proto(), activations="QInt16", extra_options={"ActivationSymmetric": True}))
+
+
 def _reshape_before_relu(seed):
     """Converters add or drop an axis between a layer and its activation."""
     b = OnnxBuilder(seed)
@@ -138,6 +145,7 @@ _OTHERS = {
     "reshape-before-relu": st.builds(_reshape_before_relu, _seeds),
     "split-and-joined": st.builds(_split_and_joined, _seeds),
     "onnx-dynamic": st.builds(integer_products, _seeds).map(OnnxCase),
+    "onnx-16x8": st.builds(_gated_in_int16, _seeds),
     "onnx-float32": st.builds(_onnx_block, _seeds),
     "onnx-quantized": st.builds(_onnx_block, _seeds, st.sampled_from(["QInt8", "QUInt8"])),
 }

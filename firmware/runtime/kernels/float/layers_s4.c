@@ -62,14 +62,6 @@ static bool check_dense(const void *params, const uint32_t sizes[]) {
            nn_product(p->batches, p->weights.columns) <= sizes[OUTPUT] / 4;
 }
 
-NN_INLINE void add_row(float input, uint32_t nibbles, const int32_t zeros[GROUP], float sums[GROUP]) {
-    float x[GROUP];
-    centre(nibbles, zeros, x);
-    NN_UNROLL for (int c = 0; c < GROUP; c++) x[c] *= input;
-    hold(x);
-    NN_UNROLL for (int c = 0; c < GROUP; c++) sums[c] += x[c];
-}
-
 /* Sets a group's sums, and moves on to the next group. */
 NN_OUT_OF_LINE void sum_group(const NNMatrixS4 *m, NNMatrixS4Group *at, const float *input, float result[GROUP]) {
     const uint16_t *nibbles = at->nibbles;
@@ -79,10 +71,12 @@ NN_OUT_OF_LINE void sum_group(const NNMatrixS4 *m, NNMatrixS4Group *at, const fl
         int32_t zeros[GROUP];
         split(*nibbles++, zeros);
         rows = left < m->block ? left : m->block;
-        if (rows % 2) add_row(*input++, *nibbles++, zeros, sums);
-        for (const float *end = input + rows / 2 * 2; input != end; input += 2, nibbles += 2) {
-            const uint32_t both = nn_load_word(nibbles);
-            add_row(input[0], both, zeros, sums), add_row(input[1], both >> 16, zeros, sums);
+        for (const float *end = input + rows; input != end; input++) {
+            float x[GROUP];
+            centre(*nibbles++, zeros, x);
+            NN_UNROLL for (int c = 0; c < GROUP; c++) x[c] *= *input;
+            hold(x);
+            NN_UNROLL for (int c = 0; c < GROUP; c++) sums[c] += x[c];
         }
         NN_UNROLL for (int c = 0; c < GROUP; c++) totals[c] += sums[c] * at->scales[c];
     }

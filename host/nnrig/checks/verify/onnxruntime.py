@@ -14,7 +14,7 @@ from nnrig.samples.arrays import Samples
 
 _DOUBLE = 11
 """ONNX's number for the type."""
-_PRODUCTS: Mapping[str, tuple[int | None, ...]] = {
+_PRODUCTS: Mapping[str, tuple[int | None, int, int]] = {
     **dict.fromkeys(("QLinearConv", "QLinearMatMul", "QGemm"), (2, 3, 5)),
     **dict.fromkeys(("ConvInteger", "MatMulInteger"), (2, 1, 3)),
     "MatMulIntegerToFloat": (4, 1, 5),
@@ -90,10 +90,12 @@ def _make_weights_unsigned(model: Any) -> None:
         name for node in model.graph.node if node.op_type == "DynamicQuantizeLinear" for name in node.output
     )
     for index, node in enumerate(model.graph.node):
-        input_zero, *places = _PRODUCTS.get(node.op_type, (None,))
+        if node.op_type not in _PRODUCTS:
+            continue
+        input_zero, *places = _PRODUCTS[node.op_type]
         names = dict(enumerate(node.input))
         is_signed = [names.get(at) in stored and stored[names[at]].data_type == TensorProto.INT8 for at in places]
-        if places and all(is_signed) and (input_zero is None or names.get(input_zero) in unsigned):
+        if all(is_signed) and (input_zero is None or names.get(input_zero) in unsigned):
             for at in places:
                 shifted = np.asarray(numpy_helper.to_array(stored[node.input[at]]).view(np.uint8) ^ 0x80)
                 node.input[at] += f"/unsigned{index}"

@@ -114,5 +114,5 @@ KERNELS = (
         takes=lambda node: is_float(node) and _is_by_tap(node),
     ),
     Kernel("dense_f32", CONVOLUTIONS, _lower_dense, per_mac(6.3, 20), 2400, takes=partial(_takes_dense, False)),
-    Kernel("dense_f32_s4", CONVOLUTIONS, _lower_dense, per_mac(7.3, 40), 1800, takes=partial(_takes_dense, True)),
+    Kernel("dense_f32_s4", CONVOLUTIONS, _lower_dense, per_mac(8, 40), 1550, takes=partial(_takes_dense, True)),
 )

@@ -10,7 +10,7 @@ from nnrig.kernels.movement.indices import ROW_TYPE, row_steps, table_fields
 from nnrig.kernels.record import Kernel, per_output
 from nnrig.kernels.step import Lowered, Step, params
 from nnrig.nnm.format import datatype_number
-from nnrig.ops.movement.gather import gather_roles
+from nnrig.ops.movement.gather import gather_roles, picked_table
 from nnrig.ops.weights import BYTE_TYPES
 
 _OPERATORS = ("GATHER", "GATHER_ND", "EMBEDDING_LOOKUP")
@@ -20,7 +20,7 @@ _NIBBLES: WeakKeyDictionary[Node, BlockMatrix | None] = WeakKeyDictionary()
 
 
 def _lower(node: Node) -> Lowered:
-    table, addressing = gather_roles(node)
+    table, addressing = picked_table(node), gather_roles(node)[1]
     steps, rows = row_steps(node, addressing.indices)
     block = params("NNGather", **table_fields(addressing, table.dtype.itemsize), index_type=datatype_number(ROW_TYPE))
     return [*steps, Step("gather", block, (table, rows, node.output))]
@@ -28,7 +28,7 @@ def _lower(node: Node) -> Lowered:
 
 def _zero(node: Node) -> int:
     table, _ = gather_roles(node)
-    return table.zero_point if table.quantization and table.dtype in BYTE_TYPES else 0
+    return table.zero_point if table.quantization and node.output.dtype in BYTE_TYPES else 0
 
 
 def _nibbles(node: Node) -> BlockMatrix | None:
@@ -36,7 +36,8 @@ def _nibbles(node: Node) -> BlockMatrix | None:
     if table.data is None or table.dtype not in (np.float32, *BYTE_TYPES) or addressing.batches * addressing.outer > 1:
         return None
     if node not in _NIBBLES:
-        rows = table.data.reshape(-1, addressing.inner).astype(np.float32) - np.float32(_zero(node))
+        table = picked_table(node)
+        rows = table.values.reshape(-1, addressing.inner).astype(np.float32) - np.float32(_zero(node))
         found = in_blocks(rows, table.shape[-1], is_exact=True)
         _NIBBLES[node] = found if found and len(found.data) + _LEAST_SAVING < table.size else None
     return _NIBBLES[node]

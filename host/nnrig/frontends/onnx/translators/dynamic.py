@@ -11,7 +11,7 @@ from nnrig.frontends.onnx.translators import convolution, recurrent
 from nnrig.frontends.onnx.translators.matrices import matmul
 from nnrig.frontends.onnx.translators.movement import sliced
 from nnrig.frontends.onnx.translators.operands import Translators, known, real_values
-from nnrig.graph import Quantization, Tensor
+from nnrig.graph import Array, Quantization, Tensor
 from nnrig.ops.operator import require
 from nnrig.ops.weights import BYTE_TYPES
 
@@ -103,23 +103,34 @@ def _dynamic_matmul(
     return _matmul_to_float(b, layer, values, weights, x_scale, scale, x_zero, zero, bias)
 
 
-def _recurrent_weights(b: Builder, steps: Tensor, scale: Operand, zero: Operand) -> Tensor:
-    """From [direction, input, output] to LSTM's [direction, output, input]."""
+def _recurrent_weights(steps: Tensor, scale: Operand, zero: Operand) -> tuple[Array, Array]:
+    """Less their zero points, as LSTM's [direction, output, input]; and the scales, as [direction, output, 1]."""
     require(scale and zero and len(steps.shape) == 3, "its weights have no scale, no zero point or the wrong rank")
     assert scale and zero
     count, _, outputs = steps.shape
-    require({scale.volume, zero.volume} <= {count, count * outputs}, "its scales do not suit its weights")
+    require(
+        steps.volume and {scale.volume, zero.volume} <= {count, count * outputs}, "its scales do not suit its weights"
+    )
     scales, zeros = (real_values(each, "a scale or a zero point").reshape(count, -1, 1) for each in (scale, zero))
-    b.storage.reserve(steps.shape, _FLOAT.dtype)
-    return b.constant((real_values(steps, "weights").swapaxes(1, 2) - zeros) * scales, np.float32)
+    return real_values(steps, "weights").swapaxes(1, 2) - zeros, np.broadcast_to(scales, (count, outputs, 1))
 
 
 def _dynamic_lstm(
     b: Builder, layer: Layer, x: Tensor, weights: Tensor, again: Tensor, *rest: Operand
 ) -> Tensor | Sequence[Operand]:
-    """Its inputs and its state are not rounded."""
+    """Its inputs and its state are not rounded. Its weights stay bytes if int8 holds them without a zero point."""
     rest += (None,) * (9 - len(rest))
-    matrices = _recurrent_weights(b, weights, *rest[5:7]), _recurrent_weights(b, again, *rest[7:])
+    _require_bytes(weights, again)
+    both = _recurrent_weights(weights, *rest[5:7]), _recurrent_weights(again, *rest[7:])
+    is_narrow = all(np.array_equal(steps, steps.clip(-128, 127)) for steps, _ in both)
+
+    def stored(steps: Array, scales: Array) -> Tensor:
+        if not is_narrow:
+            return b.constant(steps * scales, np.float32)
+        by_row = Quantization(scales.ravel().astype(np.float32), np.zeros(scales.size, np.int64), axis=1)
+        return b.constant(steps, np.int8, by_row)
+
+    matrices = [stored(*each) for each in both]
     return recurrent.TRANSLATORS["LSTM"](b, layer, x, *matrices, *rest[:5])
 
 

@@ -37,7 +37,7 @@ class _Direction:
     activations: list[str]
     options: dict[str, Any]
     scales: list[Array]
-    """Of the rows of both matrices, in an integer layer."""
+    """Of the rows of both matrices, if they are int8."""
 
 
 def _in_integers(b: Builder, operator: str, x: Tensor, one: _Direction, gates: list[int], **more: bool) -> list[Tensor]:
@@ -74,9 +74,15 @@ def _lstm(b: Builder, layer: Layer, x: Tensor, one: _Direction) -> list[Tensor]:
     def gates(values: Array) -> list[Tensor]:
         return [b.constant(values[at]) for at in _LSTM_GATES]
 
+    def matrices(values: Array, which: int) -> list[Tensor]:
+        if not one.scales:
+            return gates(values)
+        scales, zeros = one.scales[which], np.zeros(values.shape[1], np.int64)
+        return [b.constant(values[at], quantization=Quantization(scales[at], zeros)) for at in _LSTM_GATES]
+
     peepholes = [None if one.peepholes is None else b.constant(one.peepholes[at]) for at in (0, 2, 1)]
     (hidden, cell), biases = one.states, gates(one.biases + one.recurrent_biases)
-    inputs = lstm_inputs(x, gates(one.weights), gates(one.recurrent), biases, hidden, cell, peepholes)
+    inputs = lstm_inputs(x, matrices(one.weights, 0), matrices(one.recurrent, 1), biases, hidden, cell, peepholes)
     gate, candidate, output = one.activations
     options = LstmOptions(candidate, gate_activation=gate, output_activation=output, **one.options)
     return b.emit("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, options, [x] * 3)
@@ -125,10 +131,11 @@ def _stored(tensor: Operand, shape: tuple[int, ...]) -> Array:
 
 
 def _row_scales(matrices: Tensor, shape: tuple[int, ...]) -> Array:
+    """Scales along the rows serve all directions, or are those of one direction after another's."""
     quantization = matrices.quantization
     if not quantization or quantization.zero_points.any() or len(matrices.shape) != 3 or quantization.axis == 2:
         raise ObstacleError("with weights that have a zero point, or no scale for each row")
-    scales = quantization.scales.reshape((1, -1) if quantization.axis else (-1, 1))
+    scales = quantization.scales.reshape(-1, matrices.shape[1] if quantization.axis and quantization.per_channel else 1)
     return np.broadcast_to(scales, matrices.shape[:2]).reshape(shape)
 
 
@@ -156,7 +163,9 @@ def _recurrent(
     names, each = _activations(layer, activations * count), len(activations)
     matrices = _stored(weights, (count, gates, units, x.shape[2])), _stored(recurrent, (count, gates, units, units))
     biases = _stored(bias, (count, 2, gates, units))
-    scales = [_row_scales(each, (count, gates, units)) for each in (weights, recurrent) if b.target]
+    scales = [
+        _row_scales(each, (count, gates, units)) for each in (weights, recurrent) if b.target or each.quantization
+    ]
 
     results = []
     for at, reverse in enumerate(directions):
