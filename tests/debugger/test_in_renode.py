@@ -14,8 +14,9 @@ from nnrig.sim.monitor import Monitor
 from nnrig.sim.platform import shipped_platforms
 from nnrig.toolchain.paths import source_root
 from support.campaign import CAMPAIGN
-from support.debugging import RAM, firmware
+from support.debugging import BOOTS, RAM, firmware
 from support.debugging.fragile import asking_for
+from support.serving import until
 
 pytestmark = pytest.mark.renode
 SHAPES = Path(__file__).parents[2] / "examples/shapes.tflite"
@@ -75,21 +76,26 @@ def test_a_users_platform_reports_faults_hangs_and_stray_accesses(tmp_path, frag
 
 
 def test_renodes_own_gdb_server_serves_too(tmp_path):
+    """First as `StartGdbServer` leaves a machine, which is not started and has no firmware."""
     (tmp_path / "chip.repl").write_text(OWN.partition("sysbus:")[0])
     shutil.copy(firmware(), tmp_path / "users.elf")
-    shutil.copy(source_root() / "sim/renode/gdb/LoopbackGdb.cs", tmp_path)
+    on_loopback = (source_root() / "sim/renode/gdb/LoopbackGdb.cs").read_text()
+    (tmp_path / "LoopbackGdb.cs").write_text(on_loopback.replace("StartHalted(machine);", ""))
     with closing(socket.create_server(("127.0.0.1", 0))) as spare:
         port = spare.getsockname()[1]
     monitor = Monitor(tmp_path)
     try:
         monitor.include(["LoopbackGdb.cs"])
-        for line in ("mach create", "machine LoadPlatformDescription @chip.repl", "sysbus LoadELF @users.elf"):
+        for line in ("mach create", "machine LoadPlatformDescription @chip.repl"):
             monitor.command(line)
         monitor.command(f"machine StartLoopbackGdbServer {port}")
-        for _ in range(2):
+        for commands in ([], ["pause", "sysbus LoadELF @users.elf", "start"]):
+            for line in commands:
+                monitor.command(line)
             with Rig(f"gdb:127.0.0.1:{port},{RAM}") as rig:
                 assert rig.load(SHAPES).verify(samples=1).passed
                 assert rig.target.time_unit == "instructions"
+        until(lambda: int(monitor.command(f"sysbus ReadDoubleWord {BOOTS}"), 16))
     finally:
         monitor.stop()
 

@@ -63,6 +63,12 @@ def test_each_core_is_recognised_and_counts_instructions_under_icount(tmp_path, 
     assert 48 * 24 / 2 < profile.time < 48 * 24 * 20
 
 
+def test_a_cortex_m4_without_an_fpu_gets_code_without_one():
+    with qemu("mps2-an386", "-global", "armv7m.vfp=false") as port, Rig(target(port)) as rig:
+        assert rig.load(SHAPES).verify().passed
+        assert rig.target.device._core.flags[-1] == "-mfloat-abi=soft"
+
+
 def test_the_commands_work_one_after_another_and_leave_the_board_running(nnrig, running_board, tmp_path):
     where = ("--target", target(running_board), "--json")
     ran = json.loads(nnrig("run", SHAPES, "--input", EXAMPLES / "shapes.npz", "--output", "a.npz", *where).stdout)

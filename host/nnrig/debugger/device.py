@@ -70,7 +70,16 @@ class DebuggedDevice:
             is_there = self._runner and earlier and earlier.blob == model
             if not (is_there and self._open(layout).reply.status == wire.constant("OK")):
                 self._send(file, image, layout, progress)
-                self._check(self._open(layout))
+                opened = self._open(layout)
+                if (
+                    opened.reply.status != wire.constant("OK")
+                    and self._server.read(layout.model.start, len(model)) != model
+                ):
+                    raise TargetError(
+                        f"{file.name} does not read back from {layout.model} on {self._name}. Check that all of that "
+                        "is RAM, and that nothing else writes there."
+                    )
+                self._check(opened)
         self._file, self._layout = file, layout
         self._name_layers()
 

@@ -14,6 +14,7 @@ from nnrig.link.fault import Fault, read_fault
 from nnrig.toolchain.headers import header
 
 MAILBOX = header("runner/mailbox.h")
+_NOP = b"\x00\xbf"
 _POLL_SECONDS = 1.0
 _LEAST_SECONDS = 6
 """For work outside any layer, such as checking a model, however short the timeout is."""
@@ -51,6 +52,7 @@ class Runner:
                 f"DMA or another core, or the board has restarted. {_WATCHDOG_ADVICE}"
             )
         if not core.is_silicon:
+            self._server.write(image.parked, _NOP)  # Renode reports stops twice, so it may be resumed once too often.
             chip.stop_at(image.parked)
         self._server.set_register("xpsr", THUMB)
         self._server.set_register("sp", image.vectors)

@@ -49,6 +49,8 @@ class GdbServer:
         self.is_running = False
         self.lock = threading.RLock()
         """Held for each request, so that another thread can make one while the core stands still."""
+        self._needs_waking = False
+        """Renode switches off a core that has no firmware, until its monitor gives it a PC."""
         self._features = self._ask("qSupported:swbreak+;hwbreak+").decode(errors="replace").split(";")
         size = re.search(r"PacketSize=([0-9a-fA-F]+)", ";".join(self._features))
         packet_size = min(int(size[1], 16), _LARGEST_PACKET_SIZE) if size else _USUAL_PACKET_SIZE
@@ -106,6 +108,10 @@ class GdbServer:
 
     def resume(self) -> None:
         with self.lock:
+            if self._needs_waking:
+                self._needs_waking = False
+                self._monitor(f"cpu PC {self.register('pc') | 1:#x}")
+                self._monitor("cpu IsHalted false")
             self.is_running = True
             self.connection.tell(b"c")
 
@@ -147,6 +153,8 @@ class GdbServer:
             self._monitor("system_reset")
         elif "t32extensions+" in self._features:  # Renode
             self._monitor("machine Reset")
+            self._monitor("start")
+            self._needs_waking = True
         elif not self._monitor("reset halt"):
             self._monitor("reset")
 
