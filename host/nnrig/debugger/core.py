@@ -46,11 +46,14 @@ def identify(server: GdbServer, named: str | None = None) -> Core:
     instructions = server.word_or_zero(_ISAR3) if cpuid >> 12 & 0xF == 0xD else 0  # Armv8-M has the choice
     if not named and "plain_c" not in cpu.features and instructions and instructions >> 4 & 0xF < 3:
         cpu = cpu_named(_WITHOUT_DSP)
-    flags = (*cpu.firmware_flags, *_float_flags(server, cpu))
+    flags = tuple(cpu.firmware_flags)
+    if floats := _float_flags(server, cpu):  # in place of the CPU's: given both, GCC links the wrong C library
+        flags = (*(flag for flag in flags if not flag.startswith(("-mfloat-abi", "-mfpu"))), *floats)
     return Core(cpu, flags, is_silicon, not is_baseline and (not is_silicon or _has_cycle_counter(server)))
 
 
 def _float_flags(server: GdbServer, cpu: Cpu) -> tuple[str, ...]:
+    """Empty if the CPU's own suit this chip."""
     if "-mfloat-abi=hard" not in cpu.flags:
         return ()
     if not (features := server.word_or_zero(_MVFR0)):
@@ -59,7 +62,7 @@ def _float_flags(server: GdbServer, cpu: Cpu) -> tuple[str, ...]:
             server.set_word(_CPACR, server.word(_CPACR) | _FULL_FPU_ACCESS)
         return () if server.word_or_zero(_CPACR) & _FULL_FPU_ACCESS else ("-mfloat-abi=soft",)
     wants_doubles = not any("-sp-" in flag for flag in cpu.flags)
-    return ("-mfpu=fpv5-sp-d16",) if wants_doubles and not features >> 8 & 0xF else ()
+    return ("-mfloat-abi=hard", "-mfpu=fpv5-sp-d16") if wants_doubles and not features >> 8 & 0xF else ()
 
 
 def _has_cycle_counter(server: GdbServer) -> bool:
