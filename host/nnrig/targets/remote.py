@@ -52,10 +52,10 @@ def open_renode(board: str, elf: Path | None = None, gdb_port: int | None = None
     check_renode_host()
     found = find_board(board)
     firmware = read_firmware(elf) if elf else build_firmware(found)
-    timeouts = (TIMEOUT_SECONDS, _BOOT_SECONDS) if gdb_port is None else (_DEBUGGING_SECONDS, _DEBUGGING_SECONDS)
+    timeout, boot = (TIMEOUT_SECONDS, _BOOT_SECONDS) if gdb_port is None else (_DEBUGGING_SECONDS, _DEBUGGING_SECONDS)
     with start_renode(found, firmware, gdb_port=gdb_port) as simulator, closing(Port(simulator.port)) as port:
         try:
-            agent = SimulatedAgent(port, *timeouts, elf=elf)
+            agent = SimulatedAgent(port, timeout, boot, elf)
         except TargetError as error:
             log = "\n".join(simulator.log().splitlines()[-5:])
             raise TargetError(
