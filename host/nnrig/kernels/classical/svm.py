@@ -25,6 +25,6 @@ def _coupling_cycles(node: Node) -> float:
 
 
 KERNELS = (
-    Kernel("squared_distances", ("SQUARED_DISTANCES",), _lower_distances, per_mac(6, 8), 450),
-    Kernel("pairwise_coupling", ("PAIRWISE_COUPLING",), _lower_coupling, _coupling_cycles, 700),
+    Kernel("squared_distances", ("SQUARED_DISTANCES",), _lower_distances, per_mac(6, 8), 500),
+    Kernel("pairwise_coupling", ("PAIRWISE_COUPLING",), _lower_coupling, _coupling_cycles, 800),
 )

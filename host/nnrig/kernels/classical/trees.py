@@ -136,4 +136,4 @@ def _cycles(node: Node) -> float:
     return node.input().shape[0] * trees * (90 + 30 * math.log2(1 + branches / trees))
 
 
-KERNELS = (Kernel("tree_ensemble", ("TREE_ENSEMBLE",), _lower, _cycles, 900),)
+KERNELS = (Kernel("tree_ensemble", ("TREE_ENSEMBLE",), _lower, _cycles, 1200),)
