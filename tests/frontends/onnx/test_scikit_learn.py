@@ -6,13 +6,25 @@ import warnings
 import numpy as np
 import pytest
 from skl2onnx import to_onnx
-from sklearn import datasets, decomposition, ensemble, impute, linear_model, neural_network, preprocessing, svm, tree
+from sklearn import (
+    datasets,
+    decomposition,
+    ensemble,
+    impute,
+    linear_model,
+    neighbors,
+    neural_network,
+    preprocessing,
+    svm,
+    tree,
+)
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 from nnrig.checks.verify import verify
 from nnrig.checks.verify.answers import find_answers
+from nnrig.errors import UnsupportedError
 from nnrig.frontends import parse_model
 from nnrig.ops.classical.trees import FEATURE, Trees
 from nnrig.samples.arrays import as_samples
@@ -30,6 +42,7 @@ CLASSIFIERS = {
     "forest": ensemble.RandomForestClassifier(7, random_state=0),
     "boosting": ensemble.GradientBoostingClassifier(n_estimators=5, random_state=0),
     "histograms": ensemble.HistGradientBoostingClassifier(max_iter=4),
+    "neighbours": neighbors.KNeighborsClassifier(3),
     "ridge": linear_model.RidgeClassifier(),
     "svc": svm.SVC(),
     "svc-linear": svm.SVC(kernel="linear"),
@@ -91,6 +104,11 @@ def test_a_float64_export_runs_in_float32_and_keeps_class_numbers_that_float32_c
     assert_classifies_alike(CLASSIFIERS[name], np.float64(FEATURES), CLASSES["two numbers"], targets("native"))
 
 
+def test_a_scan_that_measures_another_distance_is_refused():
+    with pytest.raises(UnsupportedError, match="use the Euclidean metric"):
+        parse_model(exported(neighbors.KNeighborsClassifier(p=1), FEATURES, NAMES)[1], "model.onnx")
+
+
 @pytest.mark.parametrize("imputes", [False, True])
 def test_missing_values(targets, imputes):
     imputing = make_pipeline(impute.SimpleImputer(), linear_model.LogisticRegression())
@@ -109,10 +127,9 @@ def test_regressors_and_detectors_of_outliers(targets, name):
     np.testing.assert_allclose(outputs[0].ravel(), fitted.predict(rows), atol=1e-4)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("name", ["forest", "svc-linear", "svc-probabilities"])
-def test_verify_agrees_with_onnxruntime_through_names_maps_and_float64(targets, tmp_path, name, dtype):
-    estimator = CLASSIFIERS[name] if dtype == np.float32 else OTHERS["linear"]
+@pytest.mark.parametrize("name", ["forest", "svc-linear", "svc-probabilities", "neighbours", "float64"])
+def test_verify_agrees_with_onnxruntime_through_names_maps_and_float64(targets, tmp_path, name):
+    estimator, dtype = (OTHERS["linear"], np.float64) if name == "float64" else (CLASSIFIERS[name], np.float32)
     (path := tmp_path / "m.onnx").write_bytes(
         exported(estimator, dtype(FEATURES), NAMES if dtype == np.float32 else SPECIES)[1]
     )

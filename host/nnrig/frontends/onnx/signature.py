@@ -10,6 +10,7 @@ from nnrig.ops.operator import require
 _NOT_IN_THE_STANDARD = {"Erfc": "Erf"}
 """What Keras exports all the same, with an operator of the same signature."""
 _OF_ONNXRUNTIME = {
+    "com.microsoft.CDist": (2, 2, 1),
     "com.microsoft.DynamicQuantizeLSTM": (3, 12, 3),
     "com.microsoft.DynamicQuantizeMatMul": (3, 5, 1),
     "com.microsoft.GatherBlockQuantized": (3, 4, 1),

@@ -15,7 +15,7 @@ _WITHOUT_TRANSLATOR = (*control_flow.OPERATORS, "Constant", "Shape", "Size", "Qu
 SUPPORTED = frozenset((*TRANSLATORS, *_WITHOUT_TRANSLATOR, *QLINEAR))
 """On any values, where those of `folding.FOLDED` may need constants."""
 _ADVICE = {
-    "Scan": f"{control_flow.NO_LOOPS} In place of scikit-learn's nearest neighbours, train trees or an SVM.",
+    "Scan": f"{control_flow.NO_LOOPS} For nearest neighbours, use the Euclidean metric.",
 }
 _EXTRACTOR = "ai.onnx.ml.ArrayFeatureExtractor"
 _ON_SEQUENCES = ("ConcatFromSequence", "SequenceAt", "SequenceErase", "SequenceInsert", "SequenceLength")

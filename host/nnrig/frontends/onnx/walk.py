@@ -11,6 +11,7 @@ from onnx import GraphProto, NodeProto
 from nnrig.frontends.damage import DamageError
 from nnrig.frontends.onnx import control_flow, custom, folding, integer_layers, quantization
 from nnrig.frontends.onnx.builder import Operand
+from nnrig.frontends.onnx.distances import scan_as_distances
 from nnrig.frontends.onnx.doubles import narrowed
 from nnrig.frontends.onnx.groups import Value, is_constant
 from nnrig.frontends.onnx.inputs import declared_tensor
@@ -67,7 +68,7 @@ class Walk(Scope):
     def _parts(self, node: NodeProto) -> list[Layer]:
         layer = Layer.of(node, self.reading.opset, self.arguments)
         with contextlib.suppress(ObstacleError, MalformedError):  # Raised again in its turn, if it is needed.
-            return spelt_out(layer)
+            return scan_as_distances(layer) or spelt_out(layer)
         return [layer]
 
     def _run_layer(self, layer: Layer, readers: Mapping[str, Sequence[Layer | None]]) -> Sequence[Layer]:

@@ -85,8 +85,8 @@ OPERATORS = (
         lambda node: node.input().shape[0] * node.input(1).volume,
         types=("float32",),
         constant_inputs=(1,),
-        notes="From each row to each support vector of an RBF kernel.",
-        onnx=("SVMClassifier", "SVMRegressor"),
+        notes="From each row to each support vector of an RBF kernel, or to each neighbour.",
+        onnx=("SVMClassifier", "SVMRegressor", "CDist"),
     ),
     Operator(
         "PAIRWISE_COUPLING",
