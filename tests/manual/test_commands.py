@@ -106,7 +106,8 @@ def test_the_commands_of_a_page_succeed_in_their_order(page, tmp_path, request):
 
 
 def test_every_nnrig_command_in_the_manual_parses():
-    lines = [line for page in PAGES for line in commands(page) if line.startswith("nnrig ")]
+    pages = PAGES.keys() - {"tutorial.md"}  # whose commands name files that earlier ones make
+    lines = [line for page in pages for line in commands(page) if line.startswith("nnrig ")]
     assert len(lines) > 40
 
     for line in lines:

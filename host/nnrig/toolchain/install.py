@@ -172,7 +172,7 @@ def install_from_conda_forge(package: str, prefix: Path, program: str, platform:
     import rattler  # slow to import, and needed once
 
     async def install() -> None:
-        own = rattler.Subdir(platform) if platform else rattler.Subdir.current()  # type: ignore[arg-type]
+        own = rattler.Subdir(platform) if platform else rattler.Subdir.current()
         platforms, virtual = [own, rattler.Subdir("noarch")], rattler.VirtualPackage.detect()
         records = await rattler.solve(["conda-forge"], [package], platforms=platforms, virtual_packages=virtual)
         await rattler.install(records, prefix, platform=own, show_progress=False)
