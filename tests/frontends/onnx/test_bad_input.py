@@ -211,8 +211,8 @@ def test_a_shape_may_be_written_as_other_tools_write_it(text):
 
 def test_an_input_of_a_type_that_no_kernel_takes_is_refused():
     b = OnnxBuilder()
-    b.Relu(b.input(3, dtype=np.float64))
-    with pytest.raises(UnsupportedError, match="float64"):
+    b.Relu(b.input(3, dtype=np.float16))
+    with pytest.raises(UnsupportedError, match="float16"):
         model_of(b.proto())
 
 
