@@ -110,7 +110,7 @@ def test_blocks_are_found_only_where_nothing_is_lost(seed, block, spoiler):
     rng = np.random.default_rng(seed)
     weights = nibble_layers.in_blocks(rng, (9, 100), block)
     matrix = found(weights)
-    assert matrix.fields == {"rows": 100, "columns": 9, "block": block}
+    assert matrix.steps.shape == (9, -(-100 // block), block)
     np.testing.assert_allclose((matrix.steps * matrix.scales[..., None]).reshape(9, -1)[:, :100], weights, 2**-21)
 
     column = weights[rng.integers(9)]

@@ -16,7 +16,7 @@ from nnrig.kernels.step import constant
 from nnrig.nnm.format import round_up
 from nnrig.ops.weights import real_values
 
-_LARGEST = 15
+_LARGEST, _MIDDLE = 15, 8
 _BLOCKS = (256, 128, 64, 32, 16, 8)
 _LEAST_WEIGHTS = 512
 """Fewer save less than a second kernel's code costs."""
@@ -34,16 +34,26 @@ class BlockMatrix:
     rows: int
 
     @property
+    def has_zeros(self) -> bool:
+        return bool(self.steps.min() < -_MIDDLE or self.steps.max() >= _MIDDLE)
+
+    @property
     def fields(self) -> dict[str, int]:
-        return {"rows": self.rows, "columns": len(self.steps), "block": self.steps.shape[2]}
+        return {
+            "rows": self.rows,
+            "columns": len(self.steps),
+            "block": self.steps.shape[2],
+            "has_zeros": self.has_zeros,
+        }
 
     @property
     def data(self) -> bytes:
         group, blocks = constant("NN_MATRIX_S4_GROUP"), self.steps.shape[1]
         steps, scales = (padded(each, 0, group) for each in (self.steps, self.scales))
         zeros = -steps.min(axis=2, keepdims=True, initial=0)
-        nibbles = np.concatenate([zeros, steps + zeros], axis=2).reshape(len(steps) // group, group, -1)
-        halfwords = nibbles[..., : blocks + self.rows].swapaxes(1, 2) @ 16 ** np.arange(group)
+        nibbles = np.concatenate([zeros, steps + zeros], axis=2) if self.has_zeros else steps + _MIDDLE
+        by_group = nibbles.reshape(len(steps) // group, group, -1)[..., : self.rows + blocks * self.has_zeros]
+        halfwords = by_group.swapaxes(1, 2) @ 16 ** np.arange(group)
         by_block = scales.reshape(-1, group, blocks).swapaxes(1, 2)
         data = b"".join([by_block.astype("<f4").tobytes(), halfwords.astype("<u2").tobytes()])
         return data.ljust(round_up(len(data)), b"\0")
@@ -79,7 +89,7 @@ def _split(values: Array, size: int, is_exact: bool) -> BlockMatrix | None:
     largest = np.abs(blocks).max(axis=1)
     steps, scales = np.zeros(blocks.shape, np.int8), np.zeros(len(blocks), np.float32)
     left = np.flatnonzero(largest)
-    for count, nudge in product(range(_LARGEST, 0, -1), (0, 1, -1) if is_exact else (0,)):
+    for count, nudge in product(range(1, _LARGEST + 1), (0, 1, -1) if is_exact else (0,)):
         wanted = blocks[left]
         tried = ((largest[left, None] / count).astype(np.float32).view(np.int32) + nudge).view(np.float32)
         found = np.rint(wanted / tried).astype(np.float32)
@@ -89,4 +99,6 @@ def _split(values: Array, size: int, is_exact: bool) -> BlockMatrix | None:
         left = left[~fits]
     if len(left):
         return None
+    turned = steps.max(axis=1) >= _MIDDLE  # With a negative scale, steps from -7 to 8 need no zero point.
+    steps[turned], scales[turned] = -steps[turned], -scales[turned]
     return BlockMatrix(steps.reshape(len(values), -1, size), scales.reshape(len(values), -1), values.shape[1])

@@ -23,7 +23,8 @@ def in_blocks(rng, shape, block):
     """Float weights as a 4-bit format stands for them, with blocks along all axes but the first."""
     columns, rows = shape[0], np.prod(shape[1:])
     sizes = columns, -(-rows // block), 1
-    steps = np.float32(rng.integers(0, 16, (*sizes[:2], block)) - rng.integers(0, 16, sizes))
+    zeros = rng.integers(0, 16, sizes) if rng.integers(2) else 8
+    steps = np.float32(rng.integers(0, 16, (*sizes[:2], block)) - zeros)
     return (steps * np.float32(rng.normal(size=sizes) / 50)).reshape(columns, -1)[:, :rows].reshape(shape)
 
 

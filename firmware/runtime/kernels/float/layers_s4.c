@@ -24,24 +24,21 @@ NN_INLINE void centre(uint32_t nibbles, const int32_t zeros[GROUP], float steps[
     hold(steps);
 }
 
-static NNMatrixS4 matrix_of(const NNConvF32S4 *p) {
-    return (NNMatrixS4){p->conv.weights.rows, p->conv.weights.columns, p->block};
-}
-
 static bool check_conv(const void *params, const uint32_t sizes[]) {
     const NNConvF32S4 *p = params;
-    const NNMatrixS4 m = matrix_of(p);
-    return p->conv.groups == 1 && nn_matrix_s4_size(&m) <= sizes[WEIGHTS] && nn_conv_f32_fits(&p->conv, sizes);
+    return p->conv.groups == 1 && p->conv.weights.rows == p->weights.rows &&
+           p->conv.weights.columns == p->weights.columns && nn_matrix_s4_size(&p->weights) <= sizes[WEIGHTS] &&
+           nn_conv_f32_fits(&p->conv, sizes);
 }
 
 static void widen(const void *params, const void *weights, uint32_t first, uint32_t count, float *to) {
     (void)count; /* The last group is filled up. */
-    const NNMatrixS4 m = matrix_of(params);
+    const NNMatrixS4 m = ((const NNConvF32S4 *)params)->weights;
     NNMatrixS4Group at = nn_matrix_s4_group(&m, weights, first / GROUP);
     for (uint32_t left = m.rows, rows; left; left -= rows, at.scales += GROUP) {
         const float scales[GROUP] = {at.scales[0], at.scales[1], at.scales[2], at.scales[3]};
         int32_t zeros[GROUP];
-        split(*at.nibbles++, zeros);
+        split(m.has_zeros ? *at.nibbles++ : NN_MATRIX_S4_MIDDLES, zeros);
         rows = left < m.block ? left : m.block;
         for (const uint16_t *end = at.nibbles + rows; at.nibbles != end; to += GROUP) {
             float x[GROUP];
@@ -69,7 +66,7 @@ NN_OUT_OF_LINE void sum_group(const NNMatrixS4 *m, NNMatrixS4Group *at, const fl
     for (uint32_t left = m->rows, rows; left; left -= rows, at->scales += GROUP) {
         float sums[GROUP] = {0};
         int32_t zeros[GROUP];
-        split(*nibbles++, zeros);
+        split(m->has_zeros ? *nibbles++ : NN_MATRIX_S4_MIDDLES, zeros);
         rows = left < m->block ? left : m->block;
         for (const float *end = input + rows; input != end; input++) {
             float x[GROUP];

@@ -5,8 +5,8 @@
 #include "matrix_s4.h"
 
 typedef struct {
-    NNConvF32 conv; /* of one group. Its matrix gives only the sizes */
-    uint32_t block;
+    NNConvF32 conv; /* of one group. Its matrix has the sizes of `weights` */
+    NNMatrixS4 weights;
 } NNConvF32S4;
 
 typedef struct {

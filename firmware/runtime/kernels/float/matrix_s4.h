@@ -9,10 +9,12 @@
 #include <stdint.h>
 
 #define NN_MATRIX_S4_GROUP 4
+#define NN_MATRIX_S4_MIDDLES 0x8888 /* the zero points, where they are left out */
 
 typedef struct {
     uint32_t rows, columns;
-    uint32_t block; /* rows that share a scale */
+    uint32_t block;     /* rows that share a scale */
+    uint32_t has_zeros; /* 0 if all zero points are 8, and are left out */
 } NNMatrixS4;
 
 /* In bytes. Larger than any buffer if the matrix is unsound. */

@@ -23,7 +23,7 @@ static void run(const void *params, void *const buffers[]) {
         NNMatrixS4Group at = nn_matrix_s4_group(&p.table, buffers[TABLE], column / GROUP);
         for (uint32_t left = p.table.rows, rows; left; left -= rows, at.scales += GROUP) {
             const float scale = at.scales[column % GROUP];
-            const int32_t zero = *at.nibbles++ >> shift & 15;
+            const int32_t zero = (p.table.has_zeros ? *at.nibbles++ : NN_MATRIX_S4_MIDDLES) >> shift & 15;
             rows = left < p.table.block ? left : p.table.block;
             for (const uint16_t *end = at.nibbles + rows; at.nibbles != end; to++) {
                 const float value = (float)((*at.nibbles++ >> shift & 15) - zero) * scale;

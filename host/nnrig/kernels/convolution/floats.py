@@ -47,7 +47,7 @@ def _lower_conv(longest_band: int, node: Node) -> Lowered:
     scratch = Scratch(4 * (rows * constant("NN_CONV_F32_CHANNELS") + rows // window.y.filter))
     others, overlaps = (_bias(node), node.output, scratch), (band_overlap(node, window, band),)
     if nibbles:
-        block = params("NNConvF32S4", conv=fields, block=nibbles.fields["block"])
+        block = params("NNConvF32S4", conv=fields, weights=nibbles.fields)
         return [Step("conv_f32_s4", block, (node.input(), nibbles.data, *others), overlaps)]
     buffers = (node.input(), packed.data if packed else weights, *others)
     return [Step("conv_f32", params("NNConvF32", **fields), buffers, overlaps)]
