@@ -7,7 +7,15 @@ import pytest
 from nnrig.compiler.options import compile_options
 from nnrig.targets import Model
 from support.generated.attention import TIES, decoder_step, kernels_of, rms_norm
-from support.generated.onnx_models import OnnxBuilder, assert_verifies, onnxruntime_outputs, working_operators
+from support.generated.onnx_models import (
+    OnnxBuilder,
+    assert_verifies,
+    model_of,
+    onnxruntime_outputs,
+    sample_for,
+    working_operators,
+)
+from support.generated.onnx_models import quantized as quantized_by_onnxruntime
 from support.quantizing.errors import one_by_one, relative_error
 
 SHAPE = (1, 6, 24)
@@ -137,3 +145,36 @@ def test_a_tied_cache_is_int8_and_is_updated_in_place(decoder):
     assert [cache.dtype for cache in caches] == [np.int8] * 2
     assert not {"quantize", "lookup", "matmul_wide"} & set(kernels)
     assert kernels.count("copy") == 3, "only those of the three Where layers"
+
+
+def test_a_cache_that_slides_is_int8_too(quantized, targets):
+    b = OnnxBuilder()
+    x = b.MatMul(b.input(1, 8), b.random(8, 8))
+    cache = b.Slice(b.Concat(b.input(6, 8), x, axis=0), [1], [7], [0])
+    proto, tie = b.proto(b.MatMul(b.Softmax(b.MatMul(x, b.Transpose(cache))), cache), cache), f"{cache}=x1"
+    samples = [b.rng.uniform(-1, 1, (24, 1, 8)).astype(np.float32)]
+
+    data, _ = quantized(proto.SerializeToString(), samples, tie_state=tie)
+
+    models = [
+        Model.parse(each, "model", None, compile_options(tie_state=tie)) for each in (data, proto.SerializeToString())
+    ]
+    sessions = (targets("native").load(each) for each in models)
+    found, expected = ([session.run(each).outputs for each in one_by_one(samples)] for session in sessions)
+    assert relative_error(found, expected) < 0.03
+    assert [state.before.dtype for state in models[0].graph.states] == [np.int8]
+    assert kernels_of(models[0]).count("quantize") == 1
+
+
+@pytest.mark.parametrize("activations", ["QInt8", "QUInt8"])
+def test_a_layer_norm_that_onnxruntime_quantised_runs_in_integers(targets, activations):
+    b, x = _projection(17)
+    b.LayerNormalization(x, 1 + b.random(24) / 4, b.random(24))
+    proto = quantized_by_onnxruntime(b.proto(), activations=activations)
+    model = model_of(proto)
+    inputs, [*_, last] = sample_for(model), model.graph.nodes
+
+    found = targets("native").load(model).run(inputs).outputs
+
+    assert "standardize_s8" in kernels_of(model)
+    np.testing.assert_allclose(found, onnxruntime_outputs(proto, inputs), rtol=0, atol=1.01 * last.input().scale)
