@@ -27,7 +27,6 @@ WITH_TESTS_OF_THEIR_OWN = {
     "quantizing.md",
     "server.md",
     "simulating.md",
-    "model-client.md",
     "shape-profiles.md",
 }
 CANNOT_RUN = {

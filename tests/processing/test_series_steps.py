@@ -91,7 +91,7 @@ def test_the_pages_recipes_compute_what_yamnet_and_librosa_describe(tmp_path):
 
 
 def test_normalize_has_a_value_for_each_channel_in_either_layout_and_its_page_runs(tmp_path):
-    [step], picture, layout = examples("normalize.md", "toml"), noise(3, 3), before("layout", order="chw")
+    [step], picture, layout = examples("app-files.md", "toml"), noise(3, 3), before("layout", order="chw")
     expected = (picture / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
 
     for steps in (step + layout, layout + step):
@@ -100,7 +100,7 @@ def test_normalize_has_a_value_for_each_channel_in_either_layout_and_its_page_ru
     by_row = before("normalize", base=[[[[0]], [[100]], [[200]]]], scale=2, keep_type=True)
     _, values = prepared(bound(tmp_path, by_row, tensor(1, 3, 3, 3, dtype="uint8")), picture)
     np.testing.assert_array_equal(values, np.clip((picture - np.array([[[0]], [[100]], [[200]]])) * 2, 0, 255))
-    exec(*examples("normalize.md", "python"), {"numpy": np, "rt": rt})
+    exec(*examples("app-files.md", "python"), {"numpy": np, "rt": rt})
 
 
 MEL = {"frame_length": 32, "frame_step": 16, "bands": 8}

@@ -10,13 +10,13 @@ from support.serving import ROOT, SHAPE_LABELS, SHAPES
 
 
 @pytest.mark.slow
-def test_the_examples_of_both_pages_run(serve, tmp_path):
+def test_the_examples_of_the_page_run(serve, tmp_path):
     address, recorded = serve().url.removeprefix("http://"), np.load(SHAPES.with_suffix(".npz"))
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     Image.fromarray(recorded["input_0"][0].squeeze().view(np.uint8) ^ 128).save(tmp_path / "shape.png")
     label = SHAPE_LABELS.read_text().split()[recorded["output_0"][0].argmax()]
-    pages = "".join((ROOT / "docs" / page).read_text() for page in ("server.md", "model-client.md"))
-    examples = [each for each in re.findall(r"```(\w+)\n(.*?)```", pages, re.DOTALL) if "localhost:10818" in each[1]]
+    page = (ROOT / "docs/server.md").read_text()
+    examples = [each for each in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL) if "localhost:10818" in each[1]]
 
     def run(language, text):
         text = text.replace("localhost:10818", address)
