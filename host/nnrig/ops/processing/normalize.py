@@ -83,6 +83,6 @@ OPERATORS = (
         _limits,
         normalize_layer,
         types=TYPES,
-        notes="The custom operator [NnrigNormalize](normalize.md), on integers without scales.",
+        notes="The custom operator [NnrigNormalize](app-files.md#in-a-model), on integers without scales.",
     ),
 )
