@@ -10,4 +10,4 @@ windows: setup ## Install the wheel in a Windows Python under Wine, and compare 
 	$(BIN)/pytest -q --timeout 0 tests/windows/campaign.py
 
 docs: $(INSTALLED) ## Build the manual as a site with search, in build/site, and check its links
-	$(BIN)/mkdocs build --quiet --strict
+	$(BIN)/mkdocs build --strict

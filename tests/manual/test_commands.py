@@ -30,7 +30,7 @@ WITH_TESTS_OF_THEIR_OWN = {
     "shape-profiles.md",
 }
 CANNOT_RUN = {
-    "needs a real board": r"/dev/tty|(probe|gdb):\w|^nnrig flash (?!.*--(images|sim))",
+    "needs a real board": r"/dev/tty|probe:|(probe|gdb):\w|^nnrig flash (?!.*--(images|sim))",
     "waits for a second terminal": r"--gdb|^(nnrig )?renode |serial:/tmp/board",
     "is part of `make test`, or a campaign": r"^make |^pabot |^\. \.venv|^cmake |pkg-config",
     "installs nnrig, as test_installs.py does": r"^pip install|^nnrig setup",

@@ -15,8 +15,10 @@ def on_files(files, config):
         text = path.read_text(encoding="utf-8")
         linked |= set(re.findall(r"\]\((?!docs/|https?:)([^)#]+)", text))
         files.append(File.generated(config, path.name, content=re.sub(r"\]\((docs/|(?=[^)#]))", _moved, text)))
-    for name in sorted(name for name in linked if not name.endswith(".md") and (ROOT / name).is_file()):
-        files.append(File.generated(config, _as_text(name), abs_src_path=str(ROOT / name)))
+    for name in sorted(name for name in linked if not name.endswith(".md") and (ROOT / name).exists()):
+        path = ROOT / name
+        content = "\n".join(sorted(each.name for each in path.iterdir())) if path.is_dir() else path.read_bytes()
+        files.append(File.generated(config, _as_text(name), content=content))
 
 
 def _moved(link):
