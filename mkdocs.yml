@@ -3,6 +3,7 @@ site_dir: build/site
 use_directory_urls: false
 hooks: [tests/support/site_pages.py]
 theme: {name: readthedocs, highlightjs: false, navigation_depth: 3}
+extra_css: [site.css]
 markdown_extensions: [fenced_code, {codehilite: {noclasses: true, guess_lang: false}}, {toc: {permalink: true}}]
 validation:
   omitted_files: warn

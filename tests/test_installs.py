@@ -62,7 +62,7 @@ def test_an_install_in_a_clean_venv_does_a_users_work_and_leaves_its_folder_alon
     run(*pip, "--constraint", ROOT / "constraints.txt", *wanted, "pytest", env=environment)
     [package] = programs.parent.glob("lib/*/site-packages/nnrig")
     as_installed = contents(package)
-    project.mkdir()
+    shutil.copytree(ROOT / "examples/keywords", project, ignore=shutil.ignore_patterns("test_*"))
     shutil.copy(ROOT / "examples/shapes.tflite", project)
     (project / "test_model.py").write_text(USERS_TEST)
     (project / "model.robot").write_text(USERS_SUITE)
@@ -75,8 +75,11 @@ def test_an_install_in_a_clean_venv_does_a_users_work_and_leaves_its_folder_alon
     assert "All 6 layers of shapes.tflite equal the reference" in user_runs(
         f"nnrig verify shapes.tflite --target renode:{BOARD}"
     )
-    user_runs(f"nnrig flash --board {BOARD} --images images")
-    assert (project / f"images/{BOARD}.elf").read_bytes().startswith(b"\x7fELF")
+    user_runs("nnrig export keywords.toml -o model")
+    sources = " ".join(f"--application {name}.c" for name in ("main", "listener", f"boards/{BOARD}"))
+    user_runs(f"nnrig flash --board {BOARD} --export model --images images {sources}")
+    feed = "--model keywords.toml --feed microphone=yes.wav --for 1.2"
+    assert "heard yes" in user_runs(f"nnrig simulate images/{BOARD}.elf --platform {BOARD} {feed}")
     user_runs("nnrig export shapes.tflite --cpu cortex-m4 --self-test -o exported")
     (project / "main.c").write_text('#include "model.h"\nint main(void) { return model_self_test(model_init()); }\n')
     run("cc", "main.c", *project.glob("exported/**/*.[cS]"), "-Iexported/include", "-lm", "-o", "main", cwd=project)
