@@ -232,7 +232,7 @@ def test_tiny_weights_beside_a_large_bias_neither_overflow_nor_slow_the_layer(qu
 
     [[found]] = tflite_micro_runs(model, one_by_one(b.samples(1)))
     np.testing.assert_allclose(found[..., :3], np.broadcast_to([5, -5, 3], (1, 4, 6, 3)), atol=0.03)
-    assert {"int8": "winograd_s8", "16x8": "conv_wide"}[scheme] in kernels_of(model)
+    assert {"int8": "winograd_s8", "16x8": "conv_s16"}[scheme] in kernels_of(model)
 
 
 @pytest.mark.parametrize(("gain", "is_slow"), [(150, False), (5000, True)])
