@@ -47,6 +47,16 @@ def test_a_query_that_a_constant_mask_leaves_no_key_gives_zeros(targets):
     assert y[0, 0].tolist() == [[0] * 4, [1] * 4]
 
 
+@pytest.mark.parametrize(("opset", "expected"), [(23, 2), (24, 1)])
+@pytest.mark.parametrize("mask", [np.ones((2, 1), bool), np.zeros((2, 1), np.float32)])
+def test_a_mask_of_one_column_is_broadcast_in_opset_23_and_padded_later(targets, mask, opset, expected):
+    b = OnnxBuilder(opset=opset)
+    x = b.input(1, 1, 2, 1)
+    b.Attention(x, np.zeros((1, 1, 2, 1)), x, mask)
+    [y] = targets("native").load(model_of(b.proto())).run([np.float32([[[[1], [3]]]])]).outputs
+    np.testing.assert_allclose(y, expected, rtol=1e-6)
+
+
 @pytest.mark.parametrize(("heads", "said"), [((3, 2), "16 features do not make 3"), ((2, 4), "cannot share 4")])
 def test_heads_that_do_not_divide_are_refused(heads, said):
     b = OnnxBuilder(opset=23)

@@ -82,7 +82,8 @@ def _biases(
         shape, is_condition = mask.tensor.shape, mask.tensor.dtype == np.bool
         keys = sum(each.tensor.shape[-2] for each in (key, past) if each)
         name = mask.name if is_condition or mask.tensor.dtype == np.float32 else _as_float(b, mask.name)
-        if shape and shape[-1] < keys:
+        # Opset 23 broadcasts a mask of one column. Later ones pad it, as they do any that is too short.
+        if shape and shape[-1] < keys and (shape[-1] > 1 or layer.opset > 23):
             name = b.add("Pad", name, [0, keys - shape[-1]], False if is_condition else -math.inf, [-1])
         if is_condition:
             conditions.append(name)
