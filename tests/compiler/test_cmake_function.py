@@ -91,6 +91,7 @@ def test_the_inputs_include_the_files_that_others_refer_to(tmp_path, nnrig):
     [
         ("m.tflite", "Write nnrig_add_models(MODEL"),
         ("MODEL m.tflite --package zephyr", "Leave out -o, --package"),
+        ("MODEL m.tflite --output=models", "Leave out -o, --package"),
         ('MODEL "a;b.tflite"', "a;b.tflite"),
     ],
 )

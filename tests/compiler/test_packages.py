@@ -77,6 +77,19 @@ def test_a_zephyr_module_lists_what_its_example_needs(tmp_path):
     assert "config NNRIG_GESTURE_ARENA_SECTION" in (folder / "zephyr/Kconfig").read_text()
 
 
+@pytest.mark.parametrize("name", ["range", "in", "items"])
+def test_a_zephyr_module_places_a_model_whose_name_is_a_keyword_of_cmake(tmp_path, name):
+    export(FILE, tmp_path, name=name, package_kind="zephyr")
+    functions = ("library_named", "include_directories", "library_sources", "library_compile_definitions")
+    zephyr = "".join(f'function(zephyr_{each})\nmessage("${{ARGV}}")\nendfunction()\n' for each in functions)
+    (script := tmp_path / "zephyr.cmake").write_text(f"{zephyr}include(zephyr/CMakeLists.txt)\n")
+    options = ["-DCONFIG_NNRIG=y", f"-DCONFIG_NNRIG_{name.upper()}_ARENA_SECTION=.dtcm"]
+
+    said = subprocess.run(["cmake", *options, "-P", script], cwd=tmp_path, capture_output=True, text=True, check=True)
+
+    assert f'{name.upper()}_ARENA_SECTION=".dtcm"' in said.stderr
+
+
 @pytest.mark.slow
 def test_a_pack_holds_and_lists_what_its_example_needs(tmp_path):
     with zipfile.ZipFile(two_models(tmp_path / "my <models>", "cmsis-pack") / "nnrig.my_models.1.0.0.pack") as pack:
