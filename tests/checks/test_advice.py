@@ -1,11 +1,14 @@
-"""A profile's advice is held against the model that follows it."""
+"""A profile's advice is compared with the model that follows it."""
 
 import numpy as np
 import pytest
 
 from nnrig import Rig, quantize
+from nnrig.boards.board import find_board
+from nnrig.checks.profile import estimate as estimating
+from nnrig.errors import UnsupportedError
 from support.generated.builder import Builder
-from support.generated.onnx_models import OnnxBuilder
+from support.generated.onnx_models import OnnxBuilder, model_of
 
 BOARD = "nucleo-f429zi"
 
@@ -45,6 +48,34 @@ def test_optimize_ram_saves_and_costs_what_was_promised():
     assert (promise.ram, promise.flash) == (before.ram - after.ram, before.flash - after.flash)
     assert promise.ram > before.ram / 2 and promise.time == pytest.approx(saved(before, after), abs=0.01)
     assert f"- {promise}" in before.summary() and "--optimize ram" not in after.summary()
+
+
+@pytest.mark.slow
+def test_a_model_with_a_table_of_one_row_gets_an_estimate_and_advice():
+    b = OnnxBuilder()
+    features = b.conv(b.Relu(b.conv(b.input(1, 2, 12, 12), 2, 16, 3, 3)), 16, 2, 1, 1)
+    model = model_of(b.proto(features, b.Gather(b.random(1, 4), b.input(9, dtype=np.int64))))
+
+    assert change(Rig().load(model).profile(board=BOARD), "--optimize ram").ram > 0
+    assert estimating.estimate_within_limits(model, find_board(BOARD)).total.cycles > 0
+
+
+@pytest.mark.slow
+def test_a_change_that_takes_too_long_to_estimate_gets_the_rough_figure(monkeypatch):
+    b = Builder()
+    b.pool(b.conv(b.conv(b.input(1, 24, 24, 4), 32), 4, (1, 1)))
+    model, estimate = b.model(), estimating.estimate
+    fastest = model.compile("cortex-m4").file.blob
+
+    def within_a_limit(compiled, *others):
+        if compiled.file.blob != fastest:
+            raise UnsupportedError("The model takes too many instructions.")
+        return estimate(compiled, *others)
+
+    monkeypatch.setattr(estimating, "estimate", within_a_limit)
+    profile = Rig().load(model).profile(board=BOARD)
+
+    assert profile.estimate and profile.changes == Rig().load(model).profile().changes != ()
 
 
 @pytest.mark.slow

@@ -24,6 +24,9 @@ _ALSO_IN_INT8 = ("ADD", "SUB", "MUL", "AVERAGE_POOL_2D", "MAX_POOL_2D", "BATCH_M
 """The others that the quantiser makes integer in both formats."""
 _CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
 
+TimeRatio = Callable[[Compiled], float | None]
+"""Another compilation's time over the model's, where that is known better than the kernels' records give it."""
+
 
 @dataclass(frozen=True)
 class Change:
@@ -65,11 +68,8 @@ class _Trial:
         return len(self.compiled.file.blob)
 
 
-def best_changes(model: Model, cpu: str, time_ratio: Callable[[Compiled], float] | None) -> tuple[Change, ...]:
-    """The largest gain first. `time_ratio` gives another compilation's time over the model's, better than records do.
-
-    A compiled file gets none, since it cannot be compiled another way.
-    """
+def best_changes(model: Model, cpu: str, time_ratio: TimeRatio | None) -> tuple[Change, ...]:
+    """The largest gain first. A compiled file gets none, since it cannot be compiled another way."""
     if not isinstance(model.source, Graph) or len(model.source.nodes) > _MOST_LAYERS:
         return ()
 
@@ -85,8 +85,8 @@ def best_changes(model: Model, cpu: str, time_ratio: Callable[[Compiled], float]
 
     def change_to(other: _Trial, action: str) -> Change:
         change = Change(action, 1 - other.cycles / now.cycles, now.ram - other.ram, now.flash - other.flash)
-        if time_ratio and gain(change) >= _LEAST_GAIN:
-            return replace(change, time=1 - time_ratio(other.compiled))
+        if time_ratio and gain(change) >= _LEAST_GAIN and (ratio := time_ratio(other.compiled)):
+            return replace(change, time=1 - ratio)
         return change
 
     graphs, options = model.graphs or (model.source,), model.options

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, ClassVar
 
 from nnrig.checks.layers import fused_group
 from nnrig.checks.memory_plan import Plan, plan_of
-from nnrig.checks.profile.advice import Change, best_changes
+from nnrig.checks.profile.advice import Change, TimeRatio, best_changes
 from nnrig.checks.result import Cell, Table
 from nnrig.compiler import Compiled
 from nnrig.compiler.passes.recurrence.writing import last_step_name
 from nnrig.compiler.sliding import shifted_name
 from nnrig.cpus import DEFAULT_CPU, HOST
 from nnrig.device import Progress, TimeUnit, no_progress
+from nnrig.errors import UnsupportedError
 from nnrig.graph import Array, Graph, Node
 from nnrig.graph.layer_names import LayerName, layer_names
 from nnrig.nnm.reader import Span, kernel_name
@@ -182,7 +183,7 @@ def profile(
 
 def _estimate(
     model: Model, target: Target, asked: "Board | None", inputs: Sequence[Array], progress: Progress
-) -> "tuple[Estimate, Callable[[Compiled], float]] | None":
+) -> "tuple[Estimate, TimeRatio] | None":
     """The model's, and a function that compares another compilation's cycles with it."""
     if not asked and target.time_unit == "nanoseconds":
         return None
@@ -191,7 +192,16 @@ def _estimate(
     board = asked or board_behind(target)
     if not (board and (found := estimate_within_limits(model, board, inputs, progress))):
         return None
-    return found, lambda other: estimate(other, board, None, progress).total.cycles / (found.total.cycles or 1)
+
+    def time_ratio(other: Compiled) -> float | None:
+        takes_same = [x.dtype for x in inputs] == [layer.tensor.dtype for layer in other.file.inputs]
+        try:
+            cycles = estimate(other, board, inputs if takes_same else None, progress).total.cycles
+        except UnsupportedError:  # A slower compilation may pass the estimate's limit.
+            return None
+        return cycles / (found.total.cycles or 1)
+
+    return found, time_ratio
 
 
 def _layer_times(session: Session, inputs: Sequence[Array]) -> dict[str, int]:

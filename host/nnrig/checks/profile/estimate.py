@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
 
+import numpy as np
+
 from nnrig.boards.board import Board, builtin_boards, find_board
 from nnrig.checks.result import Cell, Table
 from nnrig.compiler import Compiled
@@ -16,7 +18,7 @@ from nnrig.emulator.device import EmulatedDevice
 from nnrig.errors import InputError, UnsupportedError
 from nnrig.graph import Array
 from nnrig.kernels.custom import USER_KERNEL
-from nnrig.nnm.reader import kernel_name
+from nnrig.nnm.reader import ModelFile, kernel_name
 from nnrig.samples.made_up import made_up_samples
 from nnrig.targets import Model, Target
 from nnrig.targets.compiled import DeviceSession, DeviceTarget
@@ -117,6 +119,14 @@ def board_to_estimate(name_or_path: str) -> Board:
     return board
 
 
+def _made_up_inputs(file: ModelFile) -> Sequence[Array]:
+    """A file does not say how many rows its tables have, so what may be an index is 0."""
+    inputs = made_up_samples([layer.tensor for layer in file.inputs], 1)[0]
+    if "find_rows" not in map(kernel_name, file.kernels):
+        return inputs
+    return [np.zeros_like(x) if x.dtype.kind in "iu" else x for x in inputs]
+
+
 def estimate(
     compiled: Compiled, board: Board, inputs: Sequence[Array] | None = None, progress: Progress = no_progress
 ) -> Estimate:
@@ -128,7 +138,7 @@ def estimate(
             f"The layer '{custom[0]}' is a custom operator, whose callback the estimate does not run. "
             "Profile the model on a board."
         )
-    inputs = inputs or made_up_samples([layer.tensor for layer in file.inputs], 1)[0]
+    inputs = inputs or _made_up_inputs(file)
     callers = [index for index, layer in enumerate(file.layers) for _ in layer.kernels]
     with closing(EmulatedDevice(board.settings.cpu, timing)) as device:
         device.load(file.blob)
