@@ -226,6 +226,15 @@ def test_external_buffers_are_read_only_from_beside_the_model(tmp_path):
         read_model(path)
 
 
+def test_a_file_may_list_only_so_many_external_files(tmp_path):
+    edited = external()
+    edited.model.externalBufferGroups *= 4097
+    (path := tmp_path / "m.tflite").write_bytes(edited.tflite())
+    assert external_files(path) == []
+    with pytest.raises(InputError, match="it lists 4,097 external files"):
+        read_model(path)
+
+
 def with_type(edited, name, kind, **fields):
     vars(edited.tensor(name)).update(type=getattr(schema.TensorType, kind), **fields)
     return edited

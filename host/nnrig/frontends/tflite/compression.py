@@ -26,7 +26,7 @@ def lookup_tables(model: str, metadata: bytes, subgraph: int) -> dict[int, Looku
     root = Fields.root(metadata)
     if (version := root.number(0, default=1)) > 1:
         raise UnsupportedError(f"{model} has compressed weights of version {version}. Give the uncompressed model.")
-    own = next((each for at, each in enumerate(root.tables(1)) if at == subgraph), None)
+    own = next(root.tables(1, subgraph), None)
     return {x.number(0, "Int32"): LookupTable(x.number(1), x.number(2, "Uint8")) for x in own.tables(0)} if own else {}
 
 

@@ -7,6 +7,8 @@ from typing import Any
 from flatbuffers import number_types
 from flatbuffers.table import Table
 
+from nnrig.frontends.tflite.vectors import MAX_NAME_LENGTH, text
+
 _WORD = 4
 
 
@@ -36,11 +38,17 @@ class Fields:
             int(self.table.Get(getattr(number_types, f"{kind}Flags"), self.table.Pos + offset)) if offset else default
         )
 
-    def text(self, field: int) -> bytes:
-        return bytes(self.table.String(self.table.Pos + self._offset(field))) if self.has(field) else b""
+    def length(self, field: int) -> int:
+        """Of a vector or a string."""
+        return int(self.table.VectorLen(offset)) if (offset := self._offset(field)) else 0
 
-    def tables(self, field: int) -> Iterator["Fields"]:
+    def text(self, field: int) -> str:
+        """Only the start of a long one is read, since any number of tables may share it."""
+        start = self.table.Vector(self._offset(field)) if self.has(field) else 0
+        return text(bytes(self.table.Bytes[start : start + min(self.length(field), MAX_NAME_LENGTH)]))
+
+    def tables(self, field: int, first: int = 0) -> Iterator["Fields"]:
         if offset := self._offset(field):
             start = self.table.Vector(offset)
-            for at in range(self.table.VectorLen(offset)):
+            for at in range(first, self.length(field)):
                 yield Fields(Table(self.table.Bytes, self.table.Indirect(start + _WORD * at)))

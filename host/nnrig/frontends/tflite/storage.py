@@ -13,12 +13,15 @@ from nnrig.frontends.damage import DamageError
 from nnrig.frontends.external import read_beside
 from nnrig.frontends.tflite import compression
 from nnrig.frontends.tflite.fields import Fields
-from nnrig.frontends.tflite.vectors import checked, text, vector
+from nnrig.frontends.tflite.vectors import checked, vector
 from nnrig.graph import Array
 
 _FREE_BYTES = 1 << 26
 _BYTES_PER_STORED_BYTE = 32
 _MAX_EXTERNAL_BYTES = 1 << 30
+_MAX_EXTERNAL_FILES = 4096
+_LOOKUP_TABLE_SIZE = 256
+"""What Python takes to list one. Subgraphs may share a long list."""
 _GROUPS, _EXTERNAL_BUFFERS = 8, 9
 """Fields of a Model."""
 _EXTERNAL_BUFFER = 10
@@ -29,7 +32,7 @@ def external_names(data: bytes) -> set[str]:
     """Of the files that a model keeps weights in."""
     try:
         return set(Storage(data, "").files)
-    except (struct.error, TypeError):
+    except (struct.error, TypeError, DamageError):
         return set()
 
 
@@ -42,7 +45,9 @@ class Storage:
 
     @cached_property
     def files(self) -> list[str]:
-        return [text(group.text(0)) for group in Fields.of(self.model).tables(_GROUPS)]
+        if (count := Fields.of(self.model).length(_GROUPS)) > _MAX_EXTERNAL_FILES:
+            raise DamageError(f"it lists {count:,} external files, and the limit is {_MAX_EXTERNAL_FILES:,}")
+        return [group.text(0) for group in Fields.of(self.model).tables(_GROUPS)]
 
     def buffer(self, index: int) -> Array:
         if index == 0 and not self.model.BuffersLength():
@@ -59,7 +64,7 @@ class Storage:
             return self.buffer(entry.Buffer())
         if not (found := self._external_buffers.get(key)):
             raise DamageError(f"the tensor '{name}' lies in the external buffer {key}, which it does not list")
-        if (packing := text(found.text(4))) not in ("", "unpacked"):
+        if (packing := found.text(4)) not in ("", "unpacked"):
             raise UnsupportedError(
                 f"{self.name} keeps '{name}' in an external buffer with the packing '{packing}'. "
                 "Export it with unpacked weights."
@@ -76,6 +81,7 @@ class Storage:
     def lookup_table(self, subgraph: int, tensor: int) -> compression.LookupTable | None:
         if self._compression and subgraph not in self._lookup_tables:
             self._lookup_tables[subgraph] = compression.lookup_tables(self.name, self._compression, subgraph)
+            self.reserve(_LOOKUP_TABLE_SIZE * len(self._lookup_tables[subgraph]))
         return self._lookup_tables.get(subgraph, {}).get(tensor)
 
     def reserve(self, size: int) -> None:
@@ -94,5 +100,5 @@ class Storage:
     @cached_property
     def _compression(self) -> bytes:
         entries = map(self.model.Metadata, range(self.model.MetadataLength()))
-        found = next((each for each in entries if text(each.Name()) == compression.METADATA), None)
+        found = next((each for each in entries if Fields.of(each).text(0) == compression.METADATA), None)
         return self.buffer(found.Buffer()).tobytes() if found else b""
