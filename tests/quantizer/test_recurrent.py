@@ -104,6 +104,17 @@ def test_an_unusual_layer_stays_float_and_the_report_says_why(quantized, targets
     assert "gru_f32" in kernels and "GRU stays float32, since it has peepholes, a clip or unusual" in report.summary()
 
 
+def test_the_report_warns_of_a_layer_whose_input_is_too_coarse_for_the_integer_kernel(quantized):
+    b = OnnxBuilder()
+    recurrent(b, "GRU", b.input(3, 1, 4), 4, 3)
+    [samples] = samples_for(model_of(b.proto()))
+    for factor, kernel in ((1, "gru_s16"), (1e4, "gru_f32")):
+        data, report = quantized(b.proto().SerializeToString(), factor * samples, max_error=1e3)
+
+        assert kernel in kernels_of(model_of(onnx.load_from_string(data)))
+        assert ("will run in float after all" in report.summary()) == (kernel == "gru_f32")
+
+
 def test_weights_that_are_computed_from_constants_become_integers(quantized, targets):
     """As weight_norm and a low-rank update leave them."""
     b = OnnxBuilder()

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from nnrig.checks.rounding.bounds import RECURRENT
 from nnrig.graph import Graph, Tensor
 from nnrig.kernels.convolution.rescales import rescales_of
 from nnrig.ops.convolution.channels import Channels
@@ -17,6 +18,8 @@ from nnrig.quantizer.ranges import is_empty
 from nnrig.quantizer.report import EndReport, LayerReport, OutputReport, PartReport
 from nnrig.quantizer.statistics import WEIGHTED
 from nnrig.wording import layer_label, listed
+
+_RECURRENT = ("GRU", "LSTM")
 
 
 def end_report(tensor: Tensor) -> EndReport:
@@ -74,6 +77,16 @@ def cautions(result: Graph, plan: Plan, deviations: Deviations, masks: Collectio
     empty = (name for name in used if name in plan.seen and is_empty(plan.seen[name]))
     if silent := [name for name in empty if name not in deviations.only_rounding and name not in masks]:
         yield f"Every sample left {named(silent)} at 0, so the range is a guess. Calibrate with real inputs."
+    in_float = {
+        node.origin
+        for node in result.nodes
+        if node.origin and node.origin.operator in _RECURRENT and node.operator in RECURRENT
+    }
+    if len(in_float) > sum(x.operator in _RECURRENT and to == "float32" for x, to in plan.precisions.items()):
+        yield (
+            "A recurrent layer will run in float after all: its weights are too large for the range of its input, "
+            "or its rows too long for sums of 32 bits. Normalise the input, and train the model again."
+        )
     weighted = (node for node in result.nodes if WEIGHTED.get(node.operator) == 0 and node.input().dtype == np.int8)
     if slow := [node.name for node in weighted if node.input(1).data is not None and not _is_fast(Channels.of(node))]:
         yield (

@@ -154,4 +154,7 @@ class Network(Protocol):
     integer_ends: bool
     """Whether quantised models of this format usually take and give integers."""
 
+    def with_weights(self, weights: Mapping[Layer, Weights]) -> "Network":
+        """Its layers have the same names."""
+
     def write(self, plan: Plan) -> Written: ...

@@ -16,12 +16,13 @@ from nnrig.graph import Array, Graph
 from nnrig.quantizer import findings
 from nnrig.quantizer.accuracy import Scoring, find_labelled
 from nnrig.quantizer.calibration import Calibration, open_calibration
+from nnrig.quantizer.equalizing import equalized_weights
 from nnrig.quantizer.four_bits import round_to_four_bits
 from nnrig.quantizer.judging import Judge
 from nnrig.quantizer.masks import find_masks, may_carry_masks
 from nnrig.quantizer.measuring import Deviations, measure
 from nnrig.quantizer.narrowing import Narrowing
-from nnrig.quantizer.network import Layer, Precision
+from nnrig.quantizer.network import Layer, Network, Precision
 from nnrig.quantizer.options import DEFAULT_MAX_ERROR, Ends, QuantizeOptions, Scheme, WeightType
 from nnrig.quantizer.planning import Candidate, Planner
 from nnrig.quantizer.precisions import Choice, matching
@@ -30,7 +31,7 @@ from nnrig.quantizer.repair import Repair
 from nnrig.quantizer.report import QuantizeReport, RuinedError
 from nnrig.quantizer.scales import bounds_of
 from nnrig.quantizer.source import open_float_model
-from nnrig.quantizer.statistics import observe
+from nnrig.quantizer.statistics import Statistics, observe
 from nnrig.targets import Model
 from nnrig.wording import listed
 
@@ -88,9 +89,20 @@ def quantize(
     check_outputs([(destination, SOURCE_MODEL)], read)
 
     maskable = may_carry_masks(network)
-    counted = _counted(samples.checked(source.inputs, maskable), "Calibrating", samples.count, progress)
-    floats = Model(network.graph, reading).graph
-    statistics = observe(floats, counted, maskable)
+
+    def calibrated(network: Network) -> tuple[Graph, Statistics]:
+        counted = _counted(samples.checked(source.inputs, maskable), "Calibrating", samples.count, progress)
+        floats = Model(network.graph, reading).graph
+        return floats, observe(floats, counted, maskable)
+
+    (floats, statistics), measured = calibrated(network), source.graph
+    levels = (2**8 if scheme == "int8" else 2**15, 2**8 if weights == "int8" else 2**4)
+    if evened := equalized_weights(network, floats, statistics.channels, kept, levels):
+        network = network.with_weights(evened)
+        floats, statistics = calibrated(network)
+        renewed, measured = {layer.name: layer for layer in network.layers}, floats
+        kept = {renewed[layer.name]: precision for layer, precision in kept.items()}
+        with_8_bits = [renewed[layer.name] for layer in with_8_bits]
     masks = find_masks(network, statistics.spreads)
     planner = Planner(destination.name, network, statistics, masks, kept, options, reading, samples.raw_forms)
     start = planner.write({})
@@ -101,7 +113,7 @@ def quantize(
     def deviations(candidate: Candidate) -> Deviations:
         names = {name: candidate.written.names.get(name, name) for name in candidate.plan.forms}
         counted = _counted(_spread(samples, source.graph, count), "Measuring", count, progress)
-        return measure(source.graph, candidate.model.graph, names, bounds_of(network) | masks, counted)
+        return measure(measured, candidate.model.graph, names, bounds_of(network) | masks, counted)
 
     scoring = Scoring(source, labelled, stream, progress) if labelled else None
     judged = _spread(samples, source.graph, _judged_count(samples, source.graph))

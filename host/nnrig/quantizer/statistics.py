@@ -54,6 +54,13 @@ class Spread:
                 return -float(2 ** (above / _PER_OCTAVE))
         return self.low
 
+    @property
+    def typical_steps(self) -> float:
+        """The median size of its values, in int8 steps over its whole range."""
+        sizes = np.cumsum(self.counts[BINS // 2 :] + self.counts[BINS // 2 - 1 :: -1])
+        median = (np.searchsorted(sizes, sizes[-1] / 2) + 0.5) * 2.0**self.power / (BINS // 2)
+        return float(255 * median / (self.high - self.low)) if sizes[-1] else math.inf
+
     def lies_within(self, bounds: tuple[float, float]) -> bool:
         return self.is_finite and bounds[0] <= self.low and self.high <= bounds[1]
 
@@ -81,11 +88,29 @@ class Spread:
         self.power, self.counts = power, merged
 
 
+@dataclass
+class Channels:
+    """By index along a tensor's last axis."""
+
+    low: Array
+    high: Array
+    squares: Array
+    """Their mean."""
+    count: int = 0
+
+    def add(self, values: Array) -> None:
+        rows, self.count = values.reshape(-1, len(self.low)), self.count + 1
+        self.low, self.high = np.minimum(self.low, rows.min(axis=0)), np.maximum(self.high, rows.max(axis=0))
+        self.squares += (np.einsum("ij,ij->j", rows, rows) / len(rows) - self.squares) / self.count
+
+
 @dataclass(frozen=True)
 class Statistics:
     spreads: dict[str, Spread]
     means: dict[Tensor, Array]
     """Over the samples, of each element that weights multiply."""
+    channels: dict[Tensor, Channels]
+    """Of the same tensors."""
 
 
 def multiplied(node: Node) -> Tensor:
@@ -96,6 +121,7 @@ def observe(graph: Graph, samples: Iterable[Sequence[Array]], maskable: Collecti
     """State carries from one sample to the next."""
     spreads, memory, count = defaultdict[str, Spread](Spread), reference.Memory(), 0
     totals = {multiplied(node): np.zeros(multiplied(node).shape) for node in graph.nodes if node.operator in WEIGHTED}
+    channels = {tensor: Channels(*np.zeros((3, *(tensor.shape[-1:] or (1,))))) for tensor in totals}
     for sample in samples:
         count += 1
         with np.errstate(all="ignore"):
@@ -104,4 +130,5 @@ def observe(graph: Graph, samples: Iterable[Sequence[Array]], maskable: Collecti
                     spreads[tensor.name].add(np.asarray(values), tensor.name in maskable)
                 if tensor in totals:
                     totals[tensor] += values
-    return Statistics(dict(spreads), {tensor: total / count for tensor, total in totals.items()})
+                    channels[tensor].add(values.astype(np.float32, copy=False))
+    return Statistics(dict(spreads), {tensor: total / count for tensor, total in totals.items()}, channels)

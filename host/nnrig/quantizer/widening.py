@@ -18,6 +18,7 @@ Widths = Mapping[Layer, Precision]
 _FLOAT: Precision = "float32"
 _MOST_TRIALS = 64
 """After these, the layers that are still under suspicion stay wide."""
+_FEWEST_STEPS = 3
 _INT16_SLACK = 0.02
 """Layers without weights become float and not int16 if that takes more than this off an error."""
 
@@ -55,6 +56,16 @@ class Widening:
             if helped := {part: self.errors[part] / 2 for part in harmed if wide[part] < self.errors[part] / 2}:
                 self._take(floats, helped)
 
+    def feed_starved(self, least: float) -> None:
+        """Tensors whose values mostly get next to no steps become int16, if that halves an error of over `least`.
+
+        A recording that is loud and then quiet gives such tensors, and so does a spectrum.
+        """
+        harmed = [part for part, error in self.errors.items() if error > least]
+        widths: Widths = dict.fromkeys(self._starved() if harmed else (), "int16")
+        if widths and any(self._errors(widths)[part] < self.errors[part] / 2 for part in harmed):
+            self._keep(widths, f"most values there would otherwise get under {_FEWEST_STEPS} steps")
+
     def reach(self, goals: Goals, suspicion: Mapping[Layer, float], reason: str = "") -> bool:
         """Whether any widening meets the goals. Of several ways, it takes the one with the likeliest suspects."""
         suspects = self._ordered(suspicion)
@@ -72,6 +83,20 @@ class Widening:
             return len(self._tried) < last and meets(self._errors({each: widths[each] for each in layers}), goals)
 
         return {layer: widths[layer] for layer in _needed([], list(widths), suffices)}
+
+    def _starved(self) -> list[Layer]:
+        """The layers with weights that read or write such a tensor, and those that such tensors lead to from them."""
+        spreads, masks = self._planner.statistics.spreads, self._planner.masks
+        names = {name for name, spread in spreads.items() if name not in masks and spread.typical_steps < _FEWEST_STEPS}
+        touched = {
+            layer: names.intersection((*layer.inputs, *layer.outputs))
+            for layer, choice in self.best.choices.items()
+            if choice.precision == "int8" and "int16" not in layer.obstacles and not layer.fixed
+        }
+        reached = set[str]().union(*(own for layer, own in touched.items() if layer.weights))
+        for layer in (*touched, *reversed(touched)):
+            reached |= touched[layer] if reached & touched[layer] else set()
+        return [layer for layer, own in touched.items() if own & reached]
 
     def _narrow(self) -> list[Layer]:
         return [layer for layer, choice in self.best.choices.items() if choice.precision != "float32"]
@@ -95,6 +120,9 @@ class Widening:
         narrower: list[Widths] = [dict.fromkeys(widths, "int16"), _with_integer_weights(widths)]
         if self._planner.has_integer_ends or any(layer.rule is Rule.WEIGHS for layer in widths):
             widths = next((each for each in narrower if meets(self._errors(each), near)), widths)
+        self._keep(widths, reason)
+
+    def _keep(self, widths: Widths, reason: str) -> None:
         self.best, self.errors = self._write(widths, reason), self._errors(widths)
         self._tried.clear()
 

@@ -36,3 +36,15 @@ def yamnet_inputs(samples, count, seed):
         frames = np.lib.stride_tricks.sliding_window_view(sound, 400)[::160][:96] * signal.get_window("hann", 400)
         found.append(np.log(bands @ np.abs(np.fft.rfft(frames, 512)).T + 1e-3)[None])
     return np.array(found, np.float32)
+
+
+def speech_frames(samples, seconds, seed):
+    """As Silero VAD takes them: 512 new samples after 64 old ones. Each second has its own loudness and noise."""
+    rng = np.random.default_rng(seed)
+    recordings = [wavfile.read(path)[1] / 32768 for path in sorted(samples.glob("*.wav"))]
+    parts = [
+        np.roll(recordings[at % len(recordings)], rng.integers(-2000, 2000)) * 10 ** rng.uniform(-1, 0)
+        + rng.normal(0, 10 ** rng.uniform(-3.5, -2), 16000)
+        for at in range(seconds)
+    ]
+    return np.lib.stride_tricks.sliding_window_view(np.concatenate(parts), 576)[::512].astype(np.float32)

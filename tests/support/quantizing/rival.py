@@ -13,18 +13,26 @@ INPUTS = {"onnx-yamnet": yamnet_inputs, "onnx-ultraface": ultraface_inputs}
 
 
 def quantize_with_onnxruntime(source, samples, result, weights="QInt8"):
-    """QDQ, int8, per channel, min-max ranges, after its own optimiser has folded BatchNorm."""
+    """QDQ, int8, per channel, min-max ranges, after its own optimiser has folded BatchNorm.
+
+    `samples` is an array, or a list of one for each input.
+    """
     model = onnx.load(source)
     stored = {each.name for each in model.graph.initializer}
-    [given] = [each for each in model.graph.input if each.name not in stored]
+    given = [each for each in model.graph.input if each.name not in stored]
     del model.graph.input[:]
-    model.graph.input.append(given)
+    model.graph.input.extend(given)
     opset = next(each.version for each in model.opset_import if not each.domain)
     model.ir_version = max(model.ir_version, 7 if weights == "QInt8" else 10)
     raised, prepared = result.with_suffix(".raised"), result.with_suffix(".prepared")
     onnx.save(onnx.version_converter.convert_version(model, max(opset, 13 if weights == "QInt8" else 21)), raised)
     quantization.quant_pre_process(raised, prepared, skip_symbolic_shape=True)
-    feeds = ({given.name: sample[None]} for sample in samples)
+    arrays = samples if isinstance(samples, list) else [samples]
+    ranks = [len(each.type.tensor_type.shape.dim) for each in given]
+    batches = zip(
+        *(each[:, None] if each.ndim == rank else each for each, rank in zip(arrays, ranks, strict=True)), strict=True
+    )
+    feeds = ({each.name: values for each, values in zip(given, batch, strict=True)} for batch in batches)
 
     class Reader(quantization.CalibrationDataReader):
         def get_next(self):
@@ -34,12 +42,16 @@ def quantize_with_onnxruntime(source, samples, result, weights="QInt8"):
     quantization.quantize_static(prepared, result, Reader(), quantization.QuantFormat.QDQ, **how)
 
 
-def outputs_of(path, samples):
+def session_of(path):
     """With the optimiser off, so that the result does not depend on this CPU's integer instructions."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    session = onnxruntime.InferenceSession(path, options)
+    return onnxruntime.InferenceSession(path, options)
+
+
+def outputs_of(path, samples):
+    session = session_of(path)
     runs = [session.run(None, {session.get_inputs()[0].name: sample[None]}) for sample in samples]
     return [np.concatenate(each) for each in zip(*runs, strict=True)]
 

@@ -27,7 +27,7 @@ from nnrig.quantizer.network import (
 from nnrig.quantizer.onnx.draft import Draft, attribute, operand, operator_of, reads
 from nnrig.quantizer.onnx.norms import NORMS, with_fused_norms
 from nnrig.quantizer.onnx.opening import in_needed_opset
-from nnrig.quantizer.onnx.preparing import bias_of, channel_axis, prepare
+from nnrig.quantizer.onnx.preparing import bias_of, channel_axis, prepare, with_other_weights
 from nnrig.quantizer.onnx.recurrent import USUAL_ACTIVATIONS, recurrent_layer
 from nnrig.quantizer.onnx.rewriting import Rewriting
 from nnrig.quantizer.onnx.spelling import spell_out
@@ -68,7 +68,7 @@ class OnnxNetwork:
     variables: Sequence[str] = ()
 
     def __init__(self, model: ModelProto, source: Graph, input_shapes: InputShapes) -> None:
-        draft = Draft.of(model)
+        draft, self._input_shapes = Draft.of(model), input_shapes
         if spell_out(draft, {tensor.name: tensor for tensor in source.flowing}):
             source = parse_model(draft.finished().SerializeToString(), source.name, None, input_shapes)
         tensors = {tensor.name: tensor for tensor in source.flowing}
@@ -156,6 +156,13 @@ class OnnxNetwork:
             )
         # The groups of a ConvTranspose lie along another axis than its outputs, so they must share a scale.
         return Weights(node.output[0], values, axis if len(bias) == values.shape[axis] else None, bias)
+
+    def with_weights(self, weights: Mapping[Layer, Weights]) -> "OnnxNetwork":
+        draft = replace(self._draft, nodes=[], constants=dict(self._draft.constants), taken=set(self._draft.taken))
+        for chain, layer in self._parts:
+            new = weights.get(layer) if layer else None
+            draft.nodes += with_other_weights(draft, chain, new.values, new.bias) if new else chain
+        return OnnxNetwork(draft.finished(), self.graph, self._input_shapes)
 
     def write(self, plan: Plan) -> Written:
         rewriting = Rewriting(self._draft, plan)

@@ -114,6 +114,17 @@ def _with_weights(draft: Draft, node: NodeProto, weights: Array, bias: Array) ->
     return changed(node, [node.input[0], *names])
 
 
+def with_other_weights(draft: Draft, chain: Sequence[NodeProto], weights: Array, bias: Array | None) -> list[NodeProto]:
+    """A MatMul's bias, if it has one, is added by the second node of its chain."""
+    first, *others = chain
+    new = _with_weights(draft, first, weights, np.zeros(0) if bias is None else bias)
+    if first.op_type != "MatMul":
+        return [new, *others]
+    if bias is not None:
+        others[0] = changed(others[0], [first.output[0], new.input[2]])
+    return [changed(new, new.input[:2]), *others]
+
+
 def _fold_lines(draft: Draft) -> None:
     """BatchNorm, and arithmetic with a constant per channel, become part of the weights before them."""
     readers, folded, nodes = draft.sole_readers(), set(), []

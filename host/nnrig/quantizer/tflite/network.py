@@ -22,7 +22,7 @@ from nnrig.quantizer.tflite.preparing import BIASES, with_float_weights, with_fu
 from nnrig.quantizer.tflite.reader import read_document
 from nnrig.quantizer.tflite.rewriting import Rewriting
 from nnrig.quantizer.tflite.variables import variable_names, with_integer_starts
-from nnrig.quantizer.tflite.writer import Operator, Subgraph, Tensor, serialize
+from nnrig.quantizer.tflite.writer import Operator, Subgraph, Tensor, constant, serialize
 
 _STALE_METADATA = (
     "OfflineMemoryAllocation",
@@ -47,7 +47,7 @@ class TfliteNetwork:
         main, self._former = with_fused_clamps(with_float_weights(document.subgraphs[0]))
         metadata = {key: value for key, value in document.metadata.items() if key not in _STALE_METADATA}
         self._document = replace(document, subgraphs=[main, *document.subgraphs[1:]], metadata=metadata)
-        self._attachments = _attachments(data, name)
+        self._attachments, self._input_shapes = _attachments(data, name), input_shapes
         self.graph = parse_model(serialize(self._document), name, None, input_shapes)
         self._uses = Counter([*(t for each in main.operators for t in each.inputs), *main.inputs, *main.outputs])
         whiles = (each for each in main.operators if each.name == "WHILE")
@@ -112,6 +112,15 @@ class TfliteNetwork:
                 return "its weights vary, or its input is constant"
         return ""
 
+    def with_weights(self, weights: Mapping[Layer, Weights]) -> "TfliteNetwork":
+        main, *others = self._document.subgraphs
+        operators = [
+            _with_weights(each, weights[layer]) if layer and layer in weights else each for each, layer in self._parts
+        ]
+        return TfliteNetwork(
+            self._file([replace(main, operators=operators), *others]), self.graph.name, self._input_shapes
+        )
+
     def write(self, plan: Plan) -> Written:
         main, *others = self._document.subgraphs
         rewriting = Rewriting(main, others, self.graph, plan)
@@ -123,12 +132,15 @@ class TfliteNetwork:
         starts = with_integer_starts(
             main, rewriting.others, {key: plan.forms[name] for key, name in self._variables.items()}
         )
-        file = io.BytesIO(serialize(replace(self._document, subgraphs=[rewriting.finish(), *starts])))
+        return Written(self._file([rewriting.finish(), *starts]), rewriting.names)
+
+    def _file(self, subgraphs: Sequence[Subgraph]) -> bytes:
+        file = io.BytesIO(serialize(replace(self._document, subgraphs=subgraphs)))
         if self._attachments:
             with zipfile.ZipFile(file, "a") as archive:
                 for entry, content in self._attachments:
                     archive.writestr(entry, content)
-        return Written(file.getvalue(), rewriting.names)
+        return file.getvalue()
 
 
 def _weights(operator: Operator) -> Weights:
@@ -137,6 +149,13 @@ def _weights(operator: Operator) -> Weights:
     axis = 3 if operator.name == "DEPTHWISE_CONV_2D" else 0
     biases = bias.data.ravel() if bias and bias.data is not None else np.zeros(filters.shape[axis])
     return Weights(operator.outputs[0].name, filters.data, axis, biases)
+
+
+def _with_weights(operator: Operator, weights: Weights) -> Operator:
+    assert weights.bias is not None
+    roles = {"filters": weights.values, "offsets": weights.bias}
+    tensors = (constant(f"{weights.node}/{role}", each.astype(np.float32)) for role, each in roles.items())
+    return replace(operator, inputs=[operator.inputs[0], *tensors])
 
 
 def _attachments(data: bytes, name: str) -> list[tuple[zipfile.ZipInfo, bytes]]:
