@@ -84,6 +84,17 @@ def test_a_last_state_can_come_from_an_integer_layer_and_go_to_one(quantized, ta
     assert f"{name.lower()}_s16" in kernels and all(layer.added_error for layer in report.layers[2:])
 
 
+def test_tied_states_stay_float_on_their_way_from_one_run_to_the_next(quantized):
+    b = OnnxBuilder()
+    x, both = b.input(1, 1, 5), b.input(2, 1, 6)
+    y, *last = recurrent(b, "LSTM", x, 5, 6, b.Split(both, outputs=2))
+    proto = b.proto(y, following := b.Concat(*last, axis=0))
+    frames = samples_for(model_of(proto), 8)[0]
+    _, report = quantized(proto.SerializeToString(), frames, tie_state=f"{following}={both}")
+
+    assert types_of(report) == [("Split", "float32"), ("LSTM", "int8"), ("Concat", "float32")]
+
+
 @layers
 def test_a_slow_state_keeps_its_accuracy_over_a_thousand_steps(quantized, targets, name):
     """The gates let in a five-hundredth at each step, which an int8 state would round away."""

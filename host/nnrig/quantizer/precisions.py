@@ -75,8 +75,17 @@ def choose(
     for layer in _among_floats(network, choices):
         choices[layer] = Choice("float32", "" if layer.rule is Rule.MOVES else "it lies between float layers")
     choices |= {each: Choice(usual) for each in network.layers if each not in choices and each.rule is not Rule.MOVES}
-    choices |= _following(network, choices, dict.fromkeys(tied, usual))
+    choices |= _following(network, choices, dict.fromkeys(set(tied) - _recurrent_states(network), usual))
     return {layer: choices[layer] for layer in network.layers}
+
+
+def _recurrent_states(network: Network) -> set[str]:
+    """With what is only moved from them. Eight bits are too few for these."""
+    names = {name for layer in network.layers for name in layer.new_states}
+    for layer in network.layers:
+        if layer.rule is Rule.MOVES and not names.isdisjoint(layer.inputs):
+            names.update(layer.outputs)
+    return names
 
 
 def _unmeasurable(layer: Layer, network: Network, spreads: Mapping[str, Spread], masks: Mapping[str, Range]) -> str:

@@ -96,7 +96,7 @@ class Widening:
         reached = set[str]().union(*(own for layer, own in touched.items() if layer.weights))
         for layer in (*touched, *reversed(touched)):
             reached |= touched[layer] if reached & touched[layer] else set()
-        return [layer for layer, own in touched.items() if own & reached]
+        return [layer for layer, own in touched.items() if own & reached and layer.rule is not Rule.MOVES]
 
     def _narrow(self) -> list[Layer]:
         return [layer for layer, choice in self.best.choices.items() if choice.precision != "float32"]
