@@ -11,6 +11,7 @@ from nnrig.targets import Model
 from support.generated.litert_answer import litert_runs
 from support.generated.onnx_models import onnxruntime_outputs
 from support.generated.tflite_micro_answer import tflite_micro_runs
+from support.quantizing.detectors import voice_contest
 from support.quantizing.errors import one_by_one, relative_error
 from support.quantizing.inputs import crops
 from support.quantizing.resnet import modelled_cycles, quantized_resnet
@@ -27,6 +28,13 @@ def test_the_defaults_err_no_more_than_onnxruntimes_quantiser(corpus, tmp_path):
     assert {layer.type for layer in report.layers[1:]} == {"int8"} and not report.notes
     np.testing.assert_array_less(errors["nnrig"], errors["onnxruntime"])
     np.testing.assert_array_less(errors["nnrig on native"], errors["onnxruntime"])
+
+
+@pytest.mark.slow
+def test_silero_vad_decides_as_in_float_with_a_tenth_of_onnxruntimes_error(corpus, tmp_path):
+    found = voice_contest(corpus, tmp_path)
+
+    assert found["nnrig"][0] > 0.99 and found["nnrig"][1] < found["onnxruntime"][1] / 10
 
 
 @pytest.mark.renode

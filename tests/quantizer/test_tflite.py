@@ -136,9 +136,9 @@ def test_a_relu_after_an_lstm_does_not_clip_its_hidden_state(quantized):
     assert types_of(report)[0][1] == "int8" and error_in(tflite_micro_runs, model, b.tflite(), b.samples(4)) < 0.03
 
 
-def test_a_keras_loop_stays_float_before_an_integer_head(quantized):
+def test_a_simple_keras_loop_stays_float_before_an_integer_head(quantized):
     k = Keras()
-    _, last = k.loop(k.gru, k.input, k.states(1, 3))
+    _, last = k.loop(k.simple, k.input, k.states(1, 3))
     source, samples = k.tflite(k.dense(last, 2)), [np.random.default_rng(0).random((4, *k.input.shape), np.float32)]
     model, report = quantized(source, samples, io="float")
 

@@ -96,4 +96,4 @@ def test_layers_that_meet_both_loud_and_quiet_samples_become_int16(quantized, qu
 
     products = [kind for operator, kind in types_of(report) if operator == "Gemm"]
     assert products == [first, "int8", "int8"]
-    assert ("under 3 steps" in report.summary()) == (first == "int16")
+    assert ("under 6 steps" in report.summary()) == (first == "int16")

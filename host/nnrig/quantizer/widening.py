@@ -18,7 +18,7 @@ Widths = Mapping[Layer, Precision]
 _FLOAT: Precision = "float32"
 _MOST_TRIALS = 64
 """After these, the layers that are still under suspicion stay wide."""
-_FEWEST_STEPS = 3
+_FEWEST_STEPS = 6
 _INT16_SLACK = 0.02
 """Layers without weights become float and not int16 if that takes more than this off an error."""
 

@@ -15,7 +15,7 @@ from nnrig.ops.recurrent.sequence import Steps
 from nnrig.ops.rescaling import split_for
 
 _NAMES = {GRU: "gru_s16", LSTM: "lstm_s16"}
-_CELL_CYCLES = {GRU: 270, LSTM: 380}
+_CELL_CYCLES = {GRU: 245, LSTM: 340}
 
 
 def _steps_together(node: Node) -> int:
