@@ -7,7 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from nnrig.compiler import export_notes
+from nnrig.checks.verify.case import Case
+from nnrig.checks.verify.reproducer import read_reproducer, save_reproducer
+from nnrig.cli.shipped import kept_to
+from nnrig.cli.verify import verify
+from nnrig.compiler import CompileOptions, export_notes
 from nnrig.compiler.export import Reserve, export
 from nnrig.compiler.export_notes import Room, read_shipped
 from nnrig.compiler.shipped import compile_for, reserved_kernels
@@ -15,6 +19,8 @@ from nnrig.cpus import DEFAULT_CPU
 from nnrig.errors import InputError, UnsupportedError
 from nnrig.nnm.reader import kernel_name
 from nnrig.rt import Context
+from nnrig.samples.made_up import made_up_runs
+from nnrig.targets.compiled import DeviceTarget
 from nnrig.toolchain.build import ARM_COMPILER, host_compiler
 from support.generated.builder import Builder, small_cnn
 from support.generated.tflite_micro_answer import tflite_micro_outputs
@@ -52,7 +58,7 @@ def shipped(folder, builder, reserve=None, **options):
 
 def compiled_for(firmware, builder, **options):
     model = builder.model(**options)
-    return compile_for(firmware, lambda each: replace(model, options=each).compile(CPU), model.options).file
+    return compile_for(firmware, lambda each: replace(model, options=each).compile(CPU), model.options).compiled.file
 
 
 def kernels_of(file):
@@ -94,6 +100,36 @@ def test_a_later_model_runs_by_rows_to_fit_the_arena(tmp_path):
 
     assert file.arena_size <= size
     assert_exact(file, later)
+
+
+@pytest.mark.slow
+def test_verify_runs_the_very_file_that_compile_writes_for_the_firmware(tmp_path, nnrig, monkeypatch):
+    def load(*arguments):
+        loaded.append((session := real_load(*arguments)).compiled.file.blob)
+        return session
+
+    loaded, real_load = [], DeviceTarget.load
+    monkeypatch.setattr(DeviceTarget, "load", load)
+    (later := tmp_path / "later.tflite").write_bytes(convolutions(16, 24).tflite())
+    everything = frozenset(reserved_kernels(["all"], (), "cortex-m7", CompileOptions()))
+    first = convolutions(2, 4).model().compile("cortex-m7").file
+    export(first, tmp_path / "out", reserve=Reserve(everything, Room(8000)))
+    assert convolutions(16, 24).model().compile("cortex-m7").file.arena_size > 8000
+
+    assert nnrig("compile", later, "--firmware", "out").returncode == 0
+    verify.__wrapped__(later, samples=1, firmware=tmp_path / "out", reproducers=tmp_path, options=CompileOptions())
+
+    assert loaded == [(tmp_path / "later.nnm").read_bytes()]
+
+
+def test_a_reproducer_keeps_to_the_firmware_too(tmp_path):
+    model = convolutions(32).model()
+    firmware = shipped(tmp_path / "out", convolutions(8), Reserve(room=Room(1 << 16)), optimize="flash")
+    options, compiled = kept_to(firmware, model)
+
+    path = save_reproducer(Case(replace(model, options=options), made_up_runs(model.graph)), tmp_path)
+
+    assert read_reproducer(path).model.compile("host").file.blob == compiled.file.blob
 
 
 def test_all_that_is_lacking_is_named_with_its_layer(tmp_path):

@@ -1,6 +1,5 @@
 """`nnrig compile`"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -9,9 +8,8 @@ from typer import Option
 from nnrig.cli import arguments as args
 from nnrig.cli.console import out, print_json, printable
 from nnrig.cli.extras import Embedding
-from nnrig.compiler import Compiled, CompileOptions
-from nnrig.compiler.export_notes import Shipped, read_shipped
-from nnrig.compiler.shipped import checked_for, compile_for
+from nnrig.cli.shipped import Firmware, Replaces, kept_to, shipped_in
+from nnrig.compiler import CompileOptions
 from nnrig.cpus import DEFAULT_CPU
 from nnrig.errors import InputError
 from nnrig.files.access import write_file
@@ -21,8 +19,6 @@ from nnrig.graph.shape_profiles import describe_inputs
 from nnrig.nnm.extras import Extras
 from nnrig.targets import Model
 from nnrig.targets.model import paths_of
-
-_FIELD = "Updates in the field"
 
 
 @args.embeds
@@ -34,32 +30,14 @@ def compile(
         Option("--output", "-o", help="The file to write; by default MODEL's name with .nnm, here."),
     ] = None,
     cpu: args.ForCpu = DEFAULT_CPU.name,
-    firmware: Annotated[
-        Path | None,
-        Option(
-            "--firmware",
-            metavar="ELF|DIR",
-            help="Keep to the CPU, kernels and arena of shipped firmware: its ELF file, or its export's folder.",
-            rich_help_panel=_FIELD,
-        ),
-    ] = None,
-    replaces: Annotated[
-        str | None,
-        Option(
-            "--replaces",
-            metavar="NAME",
-            help="If that firmware has several models, the --name of the one to replace.",
-            rich_help_panel=_FIELD,
-        ),
-    ] = None,
+    firmware: Firmware = None,
+    replaces: Replaces = None,
     as_json: args.AsJson = False,
     *,
     options: CompileOptions,
     embedding: Embedding,
 ) -> None:
-    if replaces and not firmware:
-        raise InputError("--replaces names a model of shipped firmware. Give that with --firmware.")
-    shipped = read_shipped(firmware, replaces) if firmware else None
+    shipped = shipped_in(firmware, replaces)
     if shipped and cpu not in (DEFAULT_CPU.name, shipped.cpu):
         raise InputError(f"{firmware} was exported for {shipped.cpu}, not {cpu}. Drop --cpu.")
     source = Model.read(model, options)
@@ -70,7 +48,7 @@ def compile(
         )
     output = output or Path(model.name).with_suffix(".nnm")
     check_outputs([(output, COMPILED)], [*paths_of(model), *embedding.paths, firmware])
-    file = embedding.into((_compiled_for(shipped, source) if shipped else source.compile(cpu)).file)
+    file = embedding.into((kept_to(shipped, source).compiled if shipped else source.compile(cpu)).file)
     write_file(output, file.blob)
     if as_json:
         sizes = {"file_bytes": len(file.blob), "memory_bytes": file.memory_size}
@@ -84,9 +62,3 @@ def compile(
         out.print(str(file.slide))
     for index, inputs in enumerate(file.profile_inputs):
         out.print(printable(f"shape profile {index}: {describe_inputs(inputs)}"))
-
-
-def _compiled_for(firmware: Shipped, model: Model) -> Compiled:
-    if not isinstance(model.source, Graph):
-        return checked_for(firmware, model.compile(firmware.cpu))
-    return compile_for(firmware, lambda options: replace(model, options=options).compile(firmware.cpu), model.options)

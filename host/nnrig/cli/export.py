@@ -13,6 +13,7 @@ from nnrig.cli import arguments as args
 from nnrig.cli.console import err, out, print_json, printable
 from nnrig.cli.extras import Embedding
 from nnrig.cli.read_files import ListInputs
+from nnrig.cli.shipped import PANEL as _FIELD
 from nnrig.compiler import CompileOptions
 from nnrig.compiler import export as exporter
 from nnrig.compiler.export_folder import PackageKind, read_manifest
@@ -35,7 +36,6 @@ _NEXT_STEPS = {
     "arduino": "Put the folder in Arduino's `libraries` or PlatformIO's `lib`",
     "cmsis-pack": "Install its .pack file, select the component Machine Learning:nnrig:Models",
 }
-_FIELD = "Updates in the field"
 _RUNNERS_BAUD = 115200
 
 

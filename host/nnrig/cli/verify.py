@@ -9,11 +9,12 @@ from nnrig.checks.verify.against import Tolerance
 from nnrig.checks.verify.answers import INTERPRETERS
 from nnrig.cli import arguments as args
 from nnrig.cli import results
+from nnrig.cli.shipped import Firmware, Replaces, kept_to, shipped_in
 from nnrig.compiler import CompileOptions
 from nnrig.harness.rig import REPRODUCERS
 from nnrig.reports import check_reports
 from nnrig.samples.made_up import DEFAULT_COUNT
-from nnrig.targets.model import paths_of
+from nnrig.targets.model import Model, paths_of
 
 _OTHERS = "Other answers"
 
@@ -47,6 +48,8 @@ def verify(
         float, Option(min=0, help="Let floats also differ by this share of the largest.", rich_help_panel=_OTHERS)
     ] = Tolerance.share,
     shape_profile: args.ShapeProfile = None,
+    firmware: Firmware = None,
+    replaces: Replaces = None,
     elf: results.Elf = None,
     gdb: results.GdbPort = None,
     reproducers: results.Reproducers = REPRODUCERS,
@@ -56,7 +59,9 @@ def verify(
     *,
     options: CompileOptions,
 ) -> None:
-    check_reports(html, junit, [*paths_of(model), input, elf, Path(against) if against else None])
+    check_reports(html, junit, [*paths_of(model), input, elf, firmware, Path(against) if against else None])
+    if shipped := shipped_in(firmware, replaces):
+        options = kept_to(shipped, Model.read(model, options)).options
     with results.open_rig(target, elf, gdb) as rig:
         rig.reproducers = reproducers
         loaded = rig.load_with(model, options).select_shape_profile(shape_profile)

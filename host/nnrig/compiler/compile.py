@@ -60,7 +60,7 @@ class Compilation:
     def __init__(self, graphs: Sequence[Graph], cpu: str, options: CompileOptions) -> None:
         self._sources = [framed(tie_states(graph, options.tie_states), options.slide) for graph in graphs]
         options = replace(options, keep_tensors=_full_names(self._sources, options.keep_tensors))
-        self._cpu, self._options = cpu_named(cpu), options
+        self._cpu, self._options = cpu_named(options.cpu or cpu), options
         ends, kept = list(map(states_as_ends, self._sources)), frozenset(options.keep_tensors)
         if self._sources[0].slide:
             passed = [slid(self._sources[0], kept)]

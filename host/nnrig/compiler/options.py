@@ -39,6 +39,8 @@ class CompileOptions:
     """Bytes for the model and the runtime's code."""
     fast_ram: int = 0
     """Bytes of a faster RAM, such as DTCM, for scratch and the busiest tensors. `ram_budget` does not count them."""
+    cpu: str | None = None
+    """That of shipped firmware. The file is packed for it, whichever target runs it."""
     kernels: frozenset[str] | None = None
     """Those that shipped firmware links. Another is used only for a layer that none of these can run."""
     show_bands: bool = False

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from nnrig.compiler.candidates import group_of
 from nnrig.compiler.compile import Compilation
@@ -26,40 +26,60 @@ ALL, ALTERNATIVES = "all", "alternatives"
 Compile = Callable[[CompileOptions], Compiled]
 
 
-def compile_for(firmware: Shipped, compile: Compile, options: CompileOptions) -> Compiled:
+class Attempt(NamedTuple):
+    options: CompileOptions
+    """With these, any target compiles the same file."""
+    compiled: Compiled
+
+
+def compile_for(firmware: Shipped, compile: Compile, options: CompileOptions) -> Attempt:
     """The first file that the firmware can run. Raises UnsupportedError, with what is lacking, if there is none."""
-    tried = []
-    for compiled in _attempts(firmware, compile, replace(options, fast_ram=options.fast_ram or firmware.fast_size)):
-        if not _lacks(firmware, compiled, len(options.keep_tensors)):
-            return checked_for(firmware, compiled)
-        tried.append(compiled)
+    options = replace(options, cpu=firmware.cpu, fast_ram=options.fast_ram or firmware.fast_size)
+    inner_tensors, tried = len(options.keep_tensors), []
+    for attempt in _attempts(firmware, lambda each: Attempt(each, compile(each)), options):
+        if not _lacks(firmware, attempt.compiled, inner_tensors):
+            _warn_of_other_ends(firmware, attempt.compiled.file)
+            return attempt
+        tried.append(attempt.compiled)
     nearest = min(tried, key=lambda each: (len(_missing(firmware, each.file)), _excess(firmware, each.file)))
-    return checked_for(firmware, nearest, len(options.keep_tensors))
+    raise _refusal(firmware, nearest, inner_tensors)
 
 
-def _attempts(firmware: Shipped, compile: Compile, options: CompileOptions) -> Iterator[Compiled]:
+def _attempts(
+    firmware: Shipped, attempt: Callable[[CompileOptions], Attempt], options: CompileOptions
+) -> Iterator[Attempt]:
     limited = replace(options, kernels=firmware.kernels)
-    yield (first := compile(limited))
-    if _excess(firmware, first.file):
+    yield (first := attempt(limited))
+    if _excess(firmware, file := first.compiled.file):
         with suppress(UnsupportedError):
-            room = ram_size(first.file) - first.file.arena_size + firmware.room.arena
-            yield compile(replace(limited, ram_budget=min(room, options.ram_budget or room)))
+            room = ram_size(file) - file.arena_size + firmware.room.arena
+            yield attempt(replace(limited, ram_budget=min(room, options.ram_budget or room)))
     # The choice is greedy, so another goal may fit. The export's own model came from one of these.
     for each in (limited, options):
         for goal in get_args(Optimize):
             if (other := replace(each, optimize=goal)) != limited:
                 with suppress(UnsupportedError):
-                    yield compile(other)
+                    yield attempt(other)
 
 
-def checked_for(firmware: Shipped, compiled: Compiled, inner_tensors: int = 0) -> Compiled:
+def checked_for(firmware: Shipped, compiled: Compiled) -> Compiled:
     """Raises UnsupportedError unless the firmware can run it, and warns if its inputs or outputs differ."""
-    if lacks := _lacks(firmware, compiled, inner_tensors):
-        raise UnsupportedError(
-            f"{compiled.file.name} cannot run on {firmware.path}. It needs {'; and '.join(lacks)}. Change the model, "
-            "or ship new firmware from an export with --reserve-for this model."
-        )
-    ours, theirs = ends_of(compiled.file), firmware.ends
+    if _lacks(firmware, compiled, 0):
+        raise _refusal(firmware, compiled, 0)
+    _warn_of_other_ends(firmware, compiled.file)
+    return compiled
+
+
+def _refusal(firmware: Shipped, compiled: Compiled, inner_tensors: int) -> UnsupportedError:
+    lacks = "; and ".join(_lacks(firmware, compiled, inner_tensors))
+    return UnsupportedError(
+        f"{compiled.file.name} cannot run on {firmware.path}. It needs {lacks}. Change the model, or ship new firmware "
+        "from an export with --reserve-for this model."
+    )
+
+
+def _warn_of_other_ends(firmware: Shipped, file: ModelFile) -> None:
+    ours, theirs = ends_of(file), firmware.ends
     changes = [
         f"{end} has {new}, not {old}"
         for end in ours.keys() & theirs
@@ -69,11 +89,10 @@ def checked_for(firmware: Shipped, compiled: Compiled, inner_tensors: int = 0) -
     changes += [f"{end} is {'new' if end in ours else 'gone'}" for end in ours.keys() ^ theirs]
     if changes:
         warnings.warn(
-            f"{compiled.file.name} differs from the model that {firmware.path} was built with: "
+            f"{file.name} differs from the model that {firmware.path} was built with: "
             f"{'; '.join(sorted(changes))}. Check that the firmware takes these from the loaded model's tensors.",
             stacklevel=1,
         )
-    return compiled
 
 
 def _missing(firmware: Shipped, file: ModelFile) -> list[int]:

@@ -26,7 +26,7 @@ class Advice:
         export = "export with --reserve-for this model, or with --reserve-kernels all"
         if self.elf:
             return (
-                f"To link them, {export}, and build {self.elf} again. To try the kernels that it has, run "
-                f"`nnrig compile --firmware {shlex.quote(str(self.elf))}`."
+                f"To link them, {export}, and build {self.elf} again. To keep to the kernels that it has, give "
+                f"`nnrig verify` or `nnrig compile` the option --firmware {shlex.quote(str(self.elf))}."
             )
         return f"Run `nnrig flash` to update it. If the firmware is your own, {export}, and rebuild it instead."

@@ -86,6 +86,8 @@ class _Compiler(_Entry):
     ram_budget: int | None
     flash_budget: int | None
     fast_ram: int = 0
+    cpu: str | None = None
+    kernels: list[str] | None = None
 
 
 class Manifest(_Entry):
@@ -134,6 +136,8 @@ def describe(model: Model) -> tuple[Manifest, dict[str, Array]]:
             ram_budget=options.ram_budget,
             flash_budget=options.flash_budget,
             fast_ram=options.fast_ram,
+            cpu=options.cpu,
+            kernels=None if options.kernels is None else sorted(options.kernels),
         ),
     )
     arrays = {f"values_{at}": tensor.data for tensor, at in index.items() if tensor.data is not None}
@@ -179,6 +183,8 @@ def _model(manifest: Manifest, arrays: Mapping[str, Array]) -> Model:
         ram_budget=manifest.compiler.ram_budget,
         flash_budget=manifest.compiler.flash_budget,
         fast_ram=manifest.compiler.fast_ram,
+        cpu=manifest.compiler.cpu,
+        kernels=None if manifest.compiler.kernels is None else frozenset(manifest.compiler.kernels),
     )
     return Model(Graph(manifest.name, inputs, outputs, nodes, states), options)
 
