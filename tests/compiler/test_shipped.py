@@ -219,6 +219,15 @@ def test_another_release_says_which_one_to_use(tmp_path, monkeypatch, release, a
         read_shipped(tmp_path)
 
 
+def test_an_export_from_before_the_notes_says_how_to_compile_for_it(tmp_path):
+    shipped(tmp_path, convolutions(2, 4))
+    for source in tmp_path.rglob("*.c"):
+        source.write_bytes(re.sub(rb".*nnrig-export\?.*", b"", source.read_bytes()))
+
+    with pytest.raises(InputError, match="with the nnrig that made the export"):
+        read_shipped(tmp_path)
+
+
 def test_models_of_one_folder_share_their_kernels_and_keep_their_own_arenas(tmp_path):
     export(convolutions(2, 4).model().compile(CPU).file, tmp_path, name="wake", reserve=Reserve(room=Room(800)))
     export(file := small_cnn().model().compile(CPU).file, tmp_path, name="words")

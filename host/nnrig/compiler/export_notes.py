@@ -142,11 +142,12 @@ def _contents(path: Path) -> Iterator[bytes]:
 
 def _check_release(path: Path, releases: set[str]) -> None:
     if not releases:
-        lost = "" if path.is_dir() else " If its link dropped the section .comment, give the export's folder instead."
-        raise InputError(
-            f"{path} does not say which kernels and arena it has: it holds no export, or one that is older than "
-            f"--firmware.{lost}"
+        step = (
+            "Its export is older than --firmware. Compile without that option, with the nnrig that made the export"
+            if path.is_dir()
+            else "It has lost its .comment section, or holds no export or an older one. Give the export's folder"
         )
+        raise InputError(f"{path} does not say which kernels and arena it has. {step}.")
     if other := min(releases - {this_release()}, default=None):
         number = printable(other.partition(" ")[0])
         step = (
