@@ -91,10 +91,12 @@ typedef struct {
 } NNStore;
 
 /* Checks both slots, and loads the newest sound model into `context`. Blank or foreign flash is an empty store, and
- * needs no formatting. Nothing is written. `config` and `context` must outlive the store.
+ * needs no formatting. Nothing is written. `config` and `context` must outlive the store. Before mounting again, give
+ * the context its built-in model again, or the store has none to go back to.
  *
  * After BAD_CONFIG the store cannot be used. Any other error says why the newest model did not load, as when new
- * firmware has a smaller arena: the context then has its built-in model, and the store takes updates. */
+ * firmware has another key or a smaller arena: the context then has the spare or its built-in model, and the store
+ * takes updates. */
 NNStoreError nn_store_mount(NNStore *store, const NNStoreConfig *config, NNContext *context);
 
 /* The size of the largest update that fits beside the current model. */

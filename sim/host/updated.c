@@ -21,6 +21,7 @@ static NNStoreConfig config;
 static NNStore store;
 static NNContext *context;
 static uint8_t file[MOST_BYTES];
+static int reads_fail, erases_fail;
 
 void fake_board_lose_power(void) {
     memset(&store, 0x3C, sizeof store);
@@ -29,7 +30,7 @@ void fake_board_lose_power(void) {
 }
 
 static int read_flash(void *user, uint32_t offset, void *data, uint32_t size) {
-    if (user != &config || !board_can_read(flash + offset, size)) return -1;
+    if (user != &config || reads_fail || !board_can_read(flash + offset, size)) return -1;
     memcpy(data, flash + offset, size);
     return 0;
 }
@@ -38,7 +39,9 @@ static int program_flash(void *user, uint32_t offset, const void *data, uint32_t
     return user != &config || !board_program(flash + offset, data, size);
 }
 
-static int erase_flash(void *user, uint32_t offset) { return user != &config || !board_erase(flash + offset); }
+static int erase_flash(void *user, uint32_t offset) {
+    return user != &config || erases_fail || !board_erase(flash + offset);
+}
 
 static int verify(void *user, const void *model, size_t size, const void *signature, size_t signature_size) {
     uint32_t wanted = ~nn_crc32(0, model, size);
@@ -90,6 +93,7 @@ static int obey(const char *order, int first, int second, const char *path) {
     if (!strcmp(order, "take")) take_image(path);
     if (!strcmp(order, "cut")) fake_flash_cut_after(first, (uint32_t)second);
     if (!strcmp(order, "wear")) fake_flash_wear_out(first);
+    if (!strcmp(order, "fail")) reads_fail = first, erases_fail = second;
     if (!strcmp(order, "age")) fake_flash_age();
     if (!strcmp(order, "save")) fake_flash_save();
     if (!strcmp(order, "restore")) fake_flash_restore();

@@ -127,6 +127,31 @@ def test_a_worn_cell_fails_the_update_and_the_current_model_stays(device, place)
     assert answer.explanation.endswith(f"at offset {start}")
 
 
+def test_an_update_after_a_mount_that_could_not_read_outranks_what_the_flash_held(device):
+    for model in (FIRST, SECOND):
+        device.update(signed(model))
+    device.order("fail", 1)
+    booted = device.order("boot")
+    device.order("fail", 0)
+
+    assert device.update(signed(THIRD)).model == after_boot(device) == identity(THIRD)
+    assert (booted.result, booted.model) == ("UNREADABLE", identity(BUILT_IN))
+
+
+@pytest.mark.parametrize("order", ["update", "revert", "clear"])
+@pytest.mark.parametrize("failing", [(1, 0), (0, 1)], ids=["reads", "erases"])
+def test_a_driver_that_fails_leaves_a_model_that_runs_and_the_next_update_works(device, failing, order):
+    for model in (FIRST, SECOND):
+        device.update(signed(model))
+    device.order("fail", *failing)
+
+    answer = device.order(order, 1000, content=signed(THIRD))
+    device.order("fail", 0, 0)
+
+    assert answer.result == "FLASH_FAILED" and answer.model in map(identity, (BUILT_IN, FIRST, SECOND))
+    assert device.update(signed(THIRD)).model == after_boot(device) == identity(THIRD)
+
+
 def test_mounting_again_never_takes_a_stored_model_for_the_built_in_one(device):
     device.update(signed(FIRST))
 
@@ -140,7 +165,18 @@ def test_a_model_that_was_put_into_the_flash_without_a_signature_does_not_boot(d
         trusting.update(SECOND)
         device.order("put", content=trusting.image())
 
-    assert after_boot(device) == identity(FIRST)
+    booted = device.order("boot")
+    assert (booted.result, booted.model) == ("BAD_SIGNATURE", identity(FIRST))
+
+
+def test_a_spare_that_is_not_signed_is_no_error(device):
+    with field_device(SMALL, checks_signatures=False) as trusting:
+        trusting.update(FIRST)
+        trusting.update(signed(SECOND))
+        device.order("put", content=trusting.image())
+
+    booted = device.order("boot")
+    assert (booted.result, booted.model, booted.explanation) == ("OK", identity(SECOND), "success")
 
 
 def test_a_model_whose_kernel_new_firmware_lacks_does_not_block_updates(device):
@@ -150,7 +186,8 @@ def test_a_model_whose_kernel_new_firmware_lacks_does_not_block_updates(device):
     with field_device(SMALL, kernels=frozenset({"dense_s8"})) as earlier:
         assert [earlier.update(signed(dense)).model for _ in range(2)] == [identity(dense)] * 2
         device.order("put", content=earlier.image())
-        assert after_boot(device) == identity(BUILT_IN)
+        booted = device.order("boot")
+        assert booted.model == identity(BUILT_IN) and "the kernel dense_s8" in booted.explanation
 
         assert device.update(signed(FIRST)).result == "OK"
 

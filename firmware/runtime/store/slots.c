@@ -89,9 +89,13 @@ static void scan_slot(NNStore *store, uint32_t index) {
     const NNStoreConfig *config = store->config;
     NNStoreSlot *slot = memset(&store->slots[index], 0, sizeof *slot);
     Record record;
-    if (!config->size || config->read(config->user, nn_slot_record(store, index).offset, &record, sizeof record) ||
-        record.magic != RECORD_MAGIC || record.crc != record_crc(&record))
+    if (!config->size) return;
+    uint32_t offset = nn_slot_record(store, index).offset;
+    if (config->read(config->user, offset, &record, sizeof record)) {
+        nn_slots_fail(store, NN_STORE_UNREADABLE, offset);
         return;
+    }
+    if (record.magic != RECORD_MAGIC || record.crc != record_crc(&record)) return;
     if (record.version > RECORD_VERSION || record.model_version > NNM_VERSION) {
         slot->state = NN_SLOT_LATER;
         return;
@@ -113,6 +117,10 @@ uint32_t nn_slots_current(const NNStore *store) {
         generation = store->slots[i].generation;
     }
     return best;
+}
+
+bool nn_slot_is_blank(const NNStore *store, uint32_t slot) {
+    return reads_as(store->config, nn_slot_record(store, slot), BLANK, NULL);
 }
 
 bool nn_slot_uses(const NNStore *store, uint32_t slot, NNExtent extent) {

@@ -41,12 +41,15 @@ static inline NNStoreError nn_slots_fail(NNStore *store, NNStoreError error, uin
     return error;
 }
 
-/* Checks both slots afresh. */
+/* Checks both slots afresh, and notes the last error that it met. */
 void nn_slots_scan(NNStore *store);
 
 /* The whole or outdated slot with the highest generation, or NN_NO_SLOT. An outdated one cannot be loaded, and the
  * other does not take its place: an upgrade must not quietly bring back the model before. */
 uint32_t nn_slots_current(const NNStore *store);
+
+/* Its record reads as erased now. An empty slot may instead have one that could not be read or erased. */
+bool nn_slot_is_blank(const NNStore *store, uint32_t slot);
 
 bool nn_slot_uses(const NNStore *store, uint32_t slot, NNExtent extent);
 

@@ -70,8 +70,11 @@ NNStoreError nn_store_mount(NNStore *store, const NNStoreConfig *config, NNConte
     if (is_stored) nn_context_model_unload(context);
     store->built_in = is_stored ? NULL : model;
     nn_slots_scan(store);
-    nn_slots_fail(store, NN_STORE_OK, 0);
-    return nn_slots_current(store) == NN_NO_SLOT ? NN_STORE_OK : follow(store);
+    uint32_t current = nn_slots_current(store);
+    if (current == NN_NO_SLOT) return (NNStoreError)store->error;
+    /* What is wrong with an older model is no error. */
+    if (store->slots[!current].generation <= store->slots[current].generation) nn_slots_fail(store, NN_STORE_OK, 0);
+    return follow_after(store, (NNStoreError)store->error);
 }
 
 static uint32_t round_down(uint32_t size, uint32_t unit) { return size - size % unit; }
@@ -101,8 +104,8 @@ NNStoreError nn_store_begin(NNStore *store, size_t size) {
 
     uint32_t current = nn_slots_current(store);
     store->slot = current == 0;
-    /* A record that this firmware cannot use must not outrank the update under a later firmware. */
-    if (current == NN_NO_SLOT && store->slots[1].state != NN_SLOT_EMPTY) error = erase_record(store, 1);
+    /* A record that could not be used or read must not outrank the update at a later mount. */
+    if (current == NN_NO_SLOT && !nn_slot_is_blank(store, 1)) error = erase_record(store, 1);
     if (!error) error = erase_record(store, store->slot);
     if (error) return error;
     store->size = (uint32_t)size;
