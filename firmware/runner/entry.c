@@ -1,14 +1,7 @@
 /* The ways into and out of the runner: from the debugger, back to it, and through a fault. The assembly is Armv6-M's.
  */
+#include "exception_frame.h"
 #include "processor.h"
-
-#define CFSR_STACKING (BIT(4) | BIT(12)) /* MSTKERR, STKERR */
-#define CFSR_MMARVALID BIT(7)
-#define CFSR_BFARVALID BIT(15)
-
-typedef struct {
-    uint32_t r0, r1, r2, r3, r12, lr, pc, xpsr;
-} Frame;
 
 /* A chip stops at the BKPT. A simulator would fault there, so the host gives it a breakpoint, at an address that is
  * the same for every model. */
@@ -43,7 +36,7 @@ __attribute__((naked)) void runner_enter(void) {
 }
 
 /* Then makes `resume` a frame whose return leads to leave(), so that the runner can go on without a reset. */
-__attribute__((used)) static void record_fault(const Frame *frame, Frame *resume) {
+__attribute__((used)) static void record_fault(const ExceptionFrame *frame, ExceptionFrame *resume) {
     WireFault fault = {WIRE_FAULT_EXCEPTION, mailbox.reply.layer, 0, 0, WIRE_NONE, WIRE_NONE, WIRE_NONE, {0}};
     __asm__ volatile("mrs %0, ipsr" : "=r"(fault.exception));
 #if __ARM_ARCH_ISA_THUMB == 2
@@ -55,13 +48,14 @@ __attribute__((used)) static void record_fault(const Frame *frame, Frame *resume
     uint32_t depth = (uint32_t)stack_top - (uint32_t)frame;
     if (depth > (uint32_t)stack_top - (uint32_t)stack_bottom || processor_stack_has_overflown()) {
         fault.kind = WIRE_FAULT_STACK_OVERFLOW;
-    } else if (!(fault.status & CFSR_STACKING)) {
+    } else if (!(fault.status & (CFSR_MSTKERR | CFSR_STKERR))) {
         fault.pc = frame->pc;
         fault.caller = frame->lr;
     }
     mailbox.reply.fault = fault;
+    mailbox.request.feed_address = 0; /* it may be what faulted, and a second fault would lock the core up */
     processor_stop_tick();
-    *resume = (Frame){.pc = (uint32_t)leave & ~1u, .xpsr = BIT(24)};
+    *resume = (ExceptionFrame){.pc = (uint32_t)leave & ~1u, .xpsr = BIT(24)};
 }
 
 /* On a stack of its own, since the fault may be that the other is full. */

@@ -17,7 +17,6 @@
 #define ICSR_PENDSTCLR BIT(25)
 #define ICSR_PENDSTSET BIT(26)
 #define ICSR_PENDSVCLR BIT(27)
-#define STACK_PAINT 0xC0DEC0DEu
 
 enum { HAS_MAIN_EXTENSION = __ARM_ARCH_ISA_THUMB == 2, MOST_IRQS = HAS_MAIN_EXTENSION ? 480 : 32, CACHE_LINE = 32 };
 
@@ -167,12 +166,7 @@ uint32_t processor_take_carry(void) {
     return carry;
 }
 
-void core_paint_stack(void) {
-    uint32_t *in_use;
-    __asm__ volatile("mov %0, sp" : "=r"(in_use));
-    in_use -= 8; /* the compiler may push registers for the loop after that */
-    for (volatile uint32_t *word = stack_bottom; word < in_use;) *word++ = STACK_PAINT;
-}
+void core_paint_stack(void) { stack_paint_from(stack_bottom); }
 
 bool processor_stack_has_overflown(void) {
     for (const volatile uint32_t *word = stack_bottom; word < stack_bottom + 4; word++)
@@ -181,8 +175,6 @@ bool processor_stack_has_overflown(void) {
 }
 
 void core_measure_stack(WireMemory *memory) {
-    const volatile uint32_t *word = stack_bottom;
-    while (word < stack_top && *word == STACK_PAINT) word++;
     memory->stack_size = (uint32_t)stack_top - (uint32_t)stack_bottom;
-    memory->stack_used = (uint32_t)stack_top - (uint32_t)word;
+    memory->stack_used = (uint32_t)stack_top - (uint32_t)stack_deepest();
 }

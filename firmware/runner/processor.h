@@ -5,11 +5,9 @@
 #include "core.h"
 #include "cortex_m.h"
 #include "mailbox.h"
+#include "stack_paint.h"
 
 extern volatile Mailbox mailbox;
-
-/* From sections.ld. */
-extern uint32_t stack_bottom[], stack_top[];
 
 /* Undoes what firmware may have set up: interrupts, the MPU and traps. Turns on the FPU, the counter and the caches. */
 void processor_take_over(void);

@@ -6,7 +6,6 @@
 
 /* The ring holds a repeat and the request behind it, or each repeat would cause another. */
 enum { HANG_SECONDS = 6, RING_SIZE = 2 * (WIRE_WINDOW + 32) };
-#define STACK_PAINT 0xC0DEC0DEu
 
 bool core_is_simulated, core_lacks_watchdog;
 static uint32_t clock_hz, hang_ticks, layer_began, stack_used;
@@ -112,13 +111,10 @@ void core_feed_watchdog(void) {
 
 /* Paints all below the caller's frame, and notes how deep the stack has been. */
 static void repaint_stack(void) {
-    uint32_t *in_use;
-    __asm__ volatile("mov %0, sp" : "=r"(in_use));
-    volatile uint32_t *word = stack_bottom;
-    while (word < in_use && *word == STACK_PAINT) word++;
+    uint32_t *word = stack_deepest();
     uint32_t used = (uint32_t)stack_top - (uint32_t)word;
     if (used > stack_used) stack_used = used;
-    while (word < in_use) *word++ = STACK_PAINT;
+    stack_paint_from(word);
 }
 
 void core_paint_stack(void) {

@@ -5,12 +5,6 @@
 #include "board.h"
 #include "startup.h"
 
-#define CFSR_MSTKERR BIT(4)
-#define CFSR_MMARVALID BIT(7)
-#define CFSR_STKERR BIT(12)
-#define CFSR_BFARVALID BIT(15)
-#define CFSR_STKOF BIT(20)
-
 enum { GUARD_LOG2 = 12, GUARD_SIZE = 1 << GUARD_LOG2, LAYER_KEY = 0x5EA1ED01 };
 
 /* After power-on this is noise, hence the two checks. Only whole words are written, for RAM with ECC. */

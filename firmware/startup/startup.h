@@ -4,16 +4,13 @@
 
 #include "core.h"
 #include "cortex_m.h"
+#include "exception_frame.h"
+#include "stack_paint.h"
 
 /* From sections.ld. */
-extern uint32_t stack_bottom[], stack_top[], data_start[], data_end[], bss_start[], bss_end[];
+extern uint32_t data_start[], data_end[], bss_start[], bss_end[];
 extern const uint32_t data_image[];
 extern const uint8_t code_start[], code_end[], build_id[];
-
-/* What the processor pushes when it takes an exception. */
-typedef struct {
-    uint32_t r0, r1, r2, r3, r12, lr, pc, xpsr;
-} ExceptionFrame;
 
 /* Starts the UART's interrupt, and the tick unless an RTOS has that. */
 void core_start(uint32_t clock_hz, bool owns_tick);
