@@ -105,6 +105,7 @@ def test_boards_lists_the_platforms_with_a_core_that_nnrig_compiles_for(nnrig):
 
     assert (cpus["stm32f746"], cpus["efr32mg24"], cpus["stm32g0"]) == ("cortex-m7", "cortex-m33", "cortex-m0plus")
     assert "leon3" not in cpus
+    assert not {"stm32f042", "stk3200"} & set(cpus), "their 6 and 4 KB of RAM cannot hold the runner"
 
 
 @pytest.mark.parametrize(

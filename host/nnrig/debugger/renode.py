@@ -17,12 +17,9 @@ from nnrig.debugger.settings import REGISTERS, Region, Settings
 from nnrig.errors import TargetError, UnsupportedError
 from nnrig.files.access import write_file
 from nnrig.sim.monitor import Monitor
-from nnrig.sim.platform import FILES, Platform, read_platform, renode_folder
+from nnrig.sim.platform import FILES, Platform, is_named_like_ram, read_platform, renode_folder
 from nnrig.toolchain.paths import source_root
 
-_NOT_RAM = re.compile(
-    r"flash|rom|mram|spi|qpi|nvm|option|otp|fib|boot|system|utest|uicr|ficr|info|data$", re.IGNORECASE
-)
 _FLASH = re.compile(r"flash|mram", re.IGNORECASE)
 _STRAY = re.compile(r".*\[\w+: 0x\w+\] .*non existing peripheral.*|.*CPU abort.*")
 _VECTORS_SIZE = 4096
@@ -105,11 +102,11 @@ def _load(monitor: Monitor, platform: Platform) -> tuple[str, Cpu, list[tuple[st
 
 
 def _completed(settings: Settings, platform: Platform, cpu: Cpu, memories: list[tuple[str, Region]]) -> Settings:
-    """A platform tells RAM from flash only by its names. The chip's own RAM goes before any external one."""
+    """The chip's own RAM goes before any external one."""
     usable = [(name, each) for name, each in memories if each.end < 1 << 32 and not any(map(each.overlaps, REGISTERS))]
     ranked = sorted(usable, key=lambda entry: (entry[1].start >> 30 > 0, -entry[1].size, entry[1].start >> 29 != 1))
     once = {name: next(region for other, region in ranked if other == name) for name, _ in ranked}
-    rams = settings.rams or tuple(region for name, region in once.items() if not _NOT_RAM.search(name))
+    rams = settings.rams or tuple(region for name, region in once.items() if is_named_like_ram(name))
     if not rams:
         raise UnsupportedError(
             f"{platform.name} has no Memory.MappedMemory that is named like a RAM. Say which to use, as in "

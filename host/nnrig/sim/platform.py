@@ -26,6 +26,13 @@ _COMMENT = re.compile(
     r"""('''.*?'''|"(?:\\.|[^"\\\n])*"|@[^\s;]*)|/\*.*?\*/|(?://|^[ \t]*#)[^\n]*""", re.DOTALL | re.MULTILINE
 )
 _CPU_TYPE = re.compile(rb'cpuType:\s*"([^"]+)"')
+_ENTRY = re.compile(r"^(\w+)\s*:(.*(?:\n(?!\w).*)*)", re.MULTILINE)
+_SIZE = re.compile(r"\bsize:\s*(0x[0-9A-Fa-f]+|[1-9]\d*)")
+_NOT_RAM = re.compile(
+    r"flash|rom|mram|spi|qpi|nvm|option|otp|fib|boot|system|utest|uicr|ficr|info|data$", re.IGNORECASE
+)
+_LEAST_RAM = 16 << 10
+"""With less, the runner of `nnrig.debugger` leaves no room for a model."""
 _USING = re.compile(r'^(using\s+)"([^"\n]+)"', re.MULTILINE)
 _SVD_FROM_WEB = re.compile(r'ApplySVD\s+[@"]\w+://[^\s;]+')
 _URL = re.compile(r'[@"](\w+://[^\s";]+)')
@@ -85,16 +92,28 @@ def read_platform(name: str, noun: str = "platform") -> Platform:
 
 
 def shipped_platforms() -> list[Shipped]:
-    """Those with memory, and with a core that nnrig compiles for. Empty if Renode is not installed."""
+    """Those with RAM for a model, and with a core that nnrig compiles for. Empty if Renode is not installed."""
     found, paths = [], sorted((renode_folder() / "platforms").rglob("*.repl"))
     for path in paths if renode_folder().is_absolute() else ():
         with suppress(InputError):
             platform = read_platform(str(path))
             cpus = list(filter(None, map(cpu_of_model, platform.cores)))
-            if cpus and any(b"MappedMemory" in content for content in platform.files.values()):
+            if cpus and _largest_ram(platform) >= _LEAST_RAM:
                 is_first = next(each for each in paths if each.stem == path.stem) == path
                 found.append(Shipped(path.stem if is_first else f"{path.parent.name}/{path.stem}", cpus[0].name))
     return sorted(found, key=lambda each: each.name)
+
+
+def is_named_like_ram(memory: str) -> bool:
+    """A platform tells RAM from flash only by its names."""
+    return not _NOT_RAM.search(memory)
+
+
+def _largest_ram(platform: Platform) -> int:
+    """Without starting Renode. Where one file overrules another's size, the larger counts."""
+    entries = [entry for text in platform.files.values() for entry in _ENTRY.findall(text.decode(errors="replace"))]
+    rams = {name for name, body in entries if "MappedMemory" in body and is_named_like_ram(name)}
+    return max((int(size, 0) for name, body in entries if name in rams for size in _SIZE.findall(body)), default=0)
 
 
 def is_board(name: str) -> bool:
