@@ -173,6 +173,8 @@ def test_it_takes_over_after_a_time_too(running_board):
         ("ram=0x203f0000:8M", TargetError, "Try ram=0x203f0000:4096K"),
         ("ram=0:128K", InputError, "holds the firmware's reset handler"),
         (f"{RAM},flash=0x100:64K", InputError, "holds the firmware's reset handler"),
+        (f"{RAM},flash=0x400000:64K", InputError, "starts with the firmware's vector table"),  # a mirror of 0
+        (f"{RAM},watchdog=0x30000000:1", TargetError, "bus error at 0x30000000"),
         (f"{RAM},flash=0x30000000:64K", TargetError, "0x30000000"),
         (f"{RAM},after=absent", InputError, "has no function named absent"),
         (f"{RAM},after=never_called,timeout=0.2s", TargetError, r"did not call never_called\(\) within 0.2 s"),

@@ -37,6 +37,7 @@ class Scripted:
     def __init__(self, words=None, replies=None, packet_size=0x60, is_noisy=False):
         self.memory, self.requests, self.replies = {}, [], replies or {}
         self.packet_size, self.is_noisy = packet_size, is_noisy
+        self.pc = "00000000"
         for address, word in (words or {}).items():
             self.memory |= dict(enumerate(word.to_bytes(4, "little"), address))
 
@@ -70,7 +71,11 @@ class Scripted:
             return bytes(self.memory.get(start + index, 0) for index in range(size)).hex()
         if found := re.fullmatch(r"M(\w+),\w+:(\w*)", request):
             self.memory |= dict(enumerate(bytes.fromhex(found[2]), int(found[1], 16)))
-        return {"?": "S05", "c": None, "qqemu.sstepbits": ""}.get(request, "OK")
+        if request.startswith("Pf="):
+            self.pc = request[3:]
+        if request.startswith("qRcmd,") and request not in self.replies:
+            self.pc = "00010000"
+        return {"?": "S05", "c": None, "pf": self.pc, "qqemu.sstepbits": ""}.get(request, "OK")
 
 
 @contextmanager
@@ -133,6 +138,20 @@ def test_a_register_is_taken_from_all_if_the_server_reads_none_alone():
     registers = "".join(f"{number:02x}000000" for number in range(17)) + "xx"
     with talking_to(Scripted(replies={"pf": "", "p10": "", "g": registers})) as server:
         assert (server.register("pc"), server.register("xpsr")) == (15, 16)
+
+
+def test_a_reset_is_believed_only_if_the_core_has_moved():
+    with_halt, plain = (f"qRcmd,{command.hex()}" for command in (b"reset halt", b"reset"))
+    prose = b"Error: no such command".hex()
+    for replies, sent in (({}, [with_halt]), ({with_halt: prose}, [with_halt, plain])):
+        with talking_to(scripted := Scripted(replies=replies)) as server:
+            server.reset()
+        assert [each.decode() for each in scripted.requests if each.startswith(b"qRcmd")] == sent
+    with (
+        talking_to(Scripted(replies={with_halt: prose, plain: prose})) as server,
+        pytest.raises(TargetError, match="could not reset the core"),
+    ):
+        server.reset()
 
 
 def test_a_server_with_no_target_is_attached_to_its_first_and_reset_by_running_it_again():

@@ -52,6 +52,8 @@ def test_openocd_puts_the_model_in_just_the_flash_that_it_needs_and_only_once(ru
         }.items():
             with pytest.raises(InputError, match=message), Rig(f"{target},{wrong}") as rig:
                 rig.load(model).verify()
+        with pytest.raises(TargetError, match="no watchdog's register at 0x2f000000"):
+            _ = Rig(f"{target},watchdog=0x2f000000:1").target
         assert not chip.erased_pages
 
         with Rig(f"{target},flash=0x80000:64K") as rig:
@@ -74,6 +76,8 @@ def test_pyocd_is_started_on_loopback_and_gives_the_chips_ram(running_board, sim
         [pyocd] = [child for child in psutil.Process().children() if "gdbserver" in child.cmdline()]
         assert {each.laddr.ip for each in pyocd.net_connections()} == {"127.0.0.1"}
         assert "as its firmware set it up. The code ran from RAM at 0x20000000" in rig.target.device.conditions()
+        rig.target.device._server.set_word(0x80000, 0x1234)
+        assert rig.target.device._server.word(0x80000) != 0x1234, "flash must not read back from pyOCD's cache"
         with pytest.raises(TargetError, match=r"hard fault \(an undefined instruction\) in layer .*negated"):
             loaded.run(asking_for("trap"))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nnrig.boards.program import Program
 from nnrig.debugger.core import VTOR
-from nnrig.debugger.server import GdbServer
+from nnrig.debugger.server import GdbServer, RefusedError
 from nnrig.debugger.settings import Settings
 from nnrig.errors import InputError, TargetError
 
@@ -30,7 +30,7 @@ class Chip:
         self._function: int | None = None
         self._breakpoints: set[tuple[int, bool]] = set()
         self._closing = threading.Event()
-        self._feeder = threading.Thread(target=self._feed, daemon=True)
+        self._feeder = threading.Thread()
 
     def read_symbols(self, elf: Path | None) -> None:
         """Finds the function that `after` names, if it names one."""
@@ -51,8 +51,8 @@ class Chip:
             self.reset()
         else:
             self.halt_in_thread()
-        if self.settings.watchdog and not self._feeder.is_alive():
-            self._feeder.start()
+        if self.settings.watchdog:
+            self._start_feeding(*self.settings.watchdog)
         if (after := self.settings.after) is None:
             return
         if self.reset_handler is None:
@@ -128,11 +128,22 @@ class Chip:
             self.server.halt()
         self._clear_breakpoints()
 
-    def _feed(self) -> None:
+    def _start_feeding(self, address: int, value: int) -> None:
+        try:
+            self.server.set_word(address, value)
+        except RefusedError as error:
+            raise TargetError(
+                f"The board has no watchdog's register at 0x{address:08x}: it cannot be written. Take the address for "
+                "watchdog= from the chip's reference manual."
+            ) from error
+        if not self._feeder.is_alive():
+            self._feeder = threading.Thread(target=self._feed, args=(address, value), daemon=True)
+            self._feeder.start()
+
+    def _feed(self, address: int, value: int) -> None:
         """While the core stands still. The runner does it while it runs."""
-        assert self.settings.watchdog
         with suppress(TargetError):  # the next request meets the same failure, and reports it
             while not self._closing.wait(_FEED_SECONDS):
                 with self.server.lock:
                     if not self.server.is_running:
-                        self.server.set_word(*self.settings.watchdog)
+                        self.server.set_word(address, value)

@@ -9,7 +9,7 @@ from nnrig.debugger.chip import Chip
 from nnrig.debugger.core import identify
 from nnrig.debugger.image import Image, link_runner
 from nnrig.debugger.layout import GUARD_SIZE, Layout, lay_out, room_for_arena, rounded_up
-from nnrig.debugger.memory import blocks_of, check_ram, put_in_flash
+from nnrig.debugger.memory import check_flash, check_ram, put_in_flash
 from nnrig.debugger.runner import MAILBOX, Runner, RunnerLostError
 from nnrig.debugger.settings import Region
 from nnrig.debugger.timing import choose_counter, count_in, first_counter, measure_clock
@@ -42,7 +42,8 @@ class DebuggedDevice:
         self._core = identify(self._server, self._settings.cpu)
         chip.take_over()
         self._is_taken_over = True
-        self._check_flash()
+        if flash := self._settings.flash:
+            check_flash(self._server, flash, chip.reset_handler)
         for ram in self._settings.rams:
             check_ram(self._server, ram, chip.reset_handler)
         bare = self._link(frozenset())
@@ -143,15 +144,6 @@ class DebuggedDevice:
 
     def _link(self, kernels: frozenset[int]) -> Image:
         return link_runner(kernels, self._core.flags, self._settings.rams[0].start)
-
-    def _check_flash(self) -> None:
-        if flash := self._settings.flash:
-            blocks_of(self._server, flash)
-            if (handler := self._chip.reset_handler) is not None and handler in flash:
-                raise InputError(
-                    f"flash={flash} holds the firmware's reset handler at 0x{handler:08x}. Give flash that the "
-                    "firmware does not use."
-                )
 
     def _send(self, file: ModelFile, image: Image, layout: Layout, progress: Progress) -> None:
         flash, self._runner = self._settings.flash, None

@@ -46,7 +46,19 @@ def _holds(server: GdbServer, ram: Region) -> bool:
     return False
 
 
-def blocks_of(server: GdbServer, flash: Region) -> list[Region]:
+def check_flash(server: GdbServer, flash: Region, reset_handler: int | None) -> None:
+    """The vector table is known by its content, since most chips show their flash at two addresses."""
+    _blocks_of(server, flash)
+    if reset_handler is None:
+        return
+    advice = "Give flash that the firmware does not use."
+    if reset_handler in flash:
+        raise InputError(f"flash={flash} holds the firmware's reset handler at 0x{reset_handler:08x}. {advice}")
+    if server.word_or_zero(flash.start + 4) == reset_handler | 1:
+        raise InputError(f"flash={flash} starts with the firmware's vector table. {advice}")
+
+
+def _blocks_of(server: GdbServer, flash: Region) -> list[Region]:
     """The erase blocks that make it up exactly. Empty if the server has no memory map, and so takes plain writes."""
     if not server.memory_map:
         return []
@@ -74,7 +86,7 @@ def put_in_flash(server: GdbServer, flash: Region, model: bytes) -> None:
     with suppress(RefusedError):
         if server.read(place.start, len(head)) == head and server.read(place.start, place.size) == model:
             return
-    if blocks := blocks_of(server, flash):
+    if blocks := _blocks_of(server, flash):
         server.program(list(filter(place.overlaps, blocks)), place.start, model)
     else:
         server.write(place.start, model)

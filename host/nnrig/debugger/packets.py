@@ -178,8 +178,8 @@ def connect(host: str, port: int, timeout: float = TIMEOUT_SECONDS) -> Connectio
     except (OSError, UnicodeError) as error:
         reason = getattr(error, "strerror", None) or error
         raise LinkError(
-            f"No GDB server answers at {place} ({reason}). Start one, such as OpenOCD or `pyocd gdbserver --persist`, "
-            "and check its port."
+            f"No GDB server answers at {place} ({reason}). Start one, such as OpenOCD, and check its port. Or let "
+            "nnrig start pyOCD, with --target probe:CHIP."
         ) from error
     stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return Connection(stream, f"The GDB server at {place}", timeout)

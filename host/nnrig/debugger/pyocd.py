@@ -18,6 +18,11 @@ from nnrig.wording import last_words
 
 _START_SECONDS, _EXIT_SECONDS = 60, 5
 _LOOPBACK = "127.0.0.1"
+_OPTIONS = (
+    # Left to itself or to a pyocd.yaml, pyOCD erases a locked chip, and may listen on every interface.
+    *("auto_unlock=false", "serve_local_only=true", "persist=false", "chip_erase=sector", "rtos.enable=false"),
+    "cache.enable_memory=false",  # or what was written reads back, even where there is no RAM
+)
 _UNKNOWN_CHIP = re.compile(r"Target type .* not recognized", re.IGNORECASE)
 _WITH_KNOWN_WATCHDOG = re.compile(r"stm32h7|stm32(?=[fgl]\d)|nrf52", re.IGNORECASE)
 _SEVERAL_PROBES = re.compile(r"More than one debug probe|Enter the number of the debug probe", re.IGNORECASE)
@@ -32,12 +37,10 @@ def start_pyocd(chip: str, probe: str | None) -> Iterator[Connection]:
         raise TargetError("probe: needs pyOCD, which is not installed. Run `pip install 'nnrig[pyocd]'`.")
     with socket.create_server((_LOOPBACK, 0)) as spare:
         port = spare.getsockname()[1]
-    # Left to itself or to a pyocd.yaml, pyOCD erases a locked chip, and may listen on every interface.
-    options = ("auto_unlock=false", "serve_local_only=true", "persist=false", "chip_erase=sector", "rtos.enable=false")
     command = [
         *(program, "gdbserver", "--no-wait", "--target", chip, "--core", "0"),
         *("--port", str(port), "--telnet-port", "0", *(("--uid", probe) if probe else ())),
-        *(part for option in options for part in ("-O", option)),
+        *(part for option in _OPTIONS for part in ("-O", option)),
     ]
     with (
         tempfile.TemporaryFile() as log,

@@ -133,8 +133,8 @@ class Runner:
             exception = self._server.register("xpsr") & EXCEPTION
             raise RunnerLostError(
                 f"The runner did not start at 0x{self.image.entry:08x} on {self._name}: the core is at 0x{pc:08x}"
-                f"{f', in exception {exception}' * bool(exception)}. Some RAM cannot hold code, such as CCM and DTCM "
-                "on an STM32: give the main RAM as the first ram=. If there is an after=, take over earlier."
+                f"{f', in exception {exception}' * bool(exception)}. Some RAM cannot hold code, such as the CCM of "
+                "an STM32F4: give the main RAM as the first ram=. If there is an after=, take over earlier."
             )
 
     def _hang(self, pc: int, layer: int) -> RunnerLostError:

@@ -22,6 +22,7 @@ _USUAL_NUMBERS = {
 _USUAL_PACKET_SIZE, _LARGEST_PACKET_SIZE = 400, 1 << 20
 _LARGEST_DOCUMENT, _MOST_DOCUMENTS = 1 << 20, 32
 _RESET_SECONDS, _FLASH_SECONDS = 15, 300
+_NO_CODE = 0xE0000000
 _HEX = re.compile(rb"(?:[0-9a-fA-F]{2})+")
 _ELEMENT = re.compile(r"<(reg|xi:include|memory)\s([^>]*?)(?:/>|>(.*?)</\1>)", re.DOTALL)
 _ATTRIBUTE = re.compile(r"""([\w-]+)\s*=\s*["']([^"']*)["']""")
@@ -155,8 +156,8 @@ class GdbServer:
             self._monitor("machine Reset")
             self._monitor("start")
             self._needs_waking = True
-        elif not self._monitor("reset halt"):
-            self._monitor("reset")
+        else:
+            self._reset_by_monitor()
 
     def keeps_host_time(self) -> bool:
         """Whether it is a simulator whose timers follow this computer's clock, as QEMU's do without -icount."""
@@ -202,6 +203,18 @@ class GdbServer:
                 f"{self.name} has no core to attach to{self._its_words()}. Check the board's power and its cable, and "
                 "whether its debug port is locked."
             )
+
+    def _reset_by_monitor(self) -> None:
+        """J-Link's server knows only the second command. A failure may look like success, so the PC is checked."""
+        for command in ("reset halt", "reset"):
+            with suppress(RefusedError):  # by a core that cannot be stopped
+                self.set_register("pc", _NO_CODE)
+            if self._monitor(command) and self.register("pc") & ~1 != _NO_CODE:
+                return
+        raise TargetError(
+            f"{self.name} could not reset the core{self._its_words()}. Make `monitor reset halt` work in GDB: the "
+            "server may need the reset line, or to connect under reset."
+        )
 
     def _monitor(self, command: str) -> bool:
         reply = self._ask(f"qRcmd,{command.encode().hex()}", _RESET_SECONDS)
