@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from onnx import helper, numpy_helper
 
 from nnrig.errors import InputError, NnrigError
+from nnrig.frontends import parse_model
 from nnrig.kernels.classical import trees
 from nnrig.ops import reference
 from support.generated import classical
@@ -170,6 +171,24 @@ def test_a_broken_tree_is_refused_with_its_fault(name, change, said):
     case = classical.tree_regressor(np.random.default_rng(1), most_branches=9, features=3)
     with pytest.raises(InputError, match=said):
         _changed(case, name, change).model()
+
+
+def test_a_small_file_whose_many_branches_share_a_leaf_of_many_targets_is_refused():
+    b, count = OnnxBuilder(), 200
+    nodes = {
+        "nodes_featureids": [0] * count,
+        "nodes_modes": numpy_helper.from_array(np.zeros(count, np.uint8)),
+        "nodes_splits": numpy_helper.from_array(np.zeros(count, np.float32)),
+        "nodes_trueleafs": [1] * count,
+        "nodes_truenodeids": [0] * count,
+        "nodes_falseleafs": [0] * (count - 1) + [1],
+        "nodes_falsenodeids": [*range(1, count), 0],
+    }
+    leaves = {"leaf_targetids": [0], "leaf_weights": numpy_helper.from_array(np.ones(1, np.float32))}
+    b.TreeEnsemble(b.input(1, 1), **ML, n_targets=65_535, tree_roots=[0] * count, **nodes, **leaves)
+
+    with pytest.raises(NnrigError, match="too large to compute"):
+        parse_model(b.proto(infer=False).SerializeToString(), "m.onnx")
 
 
 @settings(max_examples=150)

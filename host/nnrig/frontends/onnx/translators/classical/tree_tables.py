@@ -156,6 +156,9 @@ def as_trees(b: Builder, listing: Listing, features: int, targets: int, aggregat
             thresholds.append(threshold)
         if len(rows) > MAX_BRANCHES:
             raise ObstacleError(f"with over {MAX_BRANCHES:,} branches", "Train fewer or smaller trees.")
+    # The compiler looks at a leaf once for each link to it, and any number of branches may share one.
+    repeats = sum(link < 0 for row in rows for link in row[-2:]) - len(leaves)
+    b.storage.reserve((repeats, min(targets, MAX_TARGETS)), FLOAT)
     with np.errstate(over="ignore"):
         tables = (np.array(roots, np.int32), np.array(rows, np.int32), np.array(thresholds).astype(FLOAT))
     return Trees(*tables, _leaf_table(b, listing, targets, aggregate))
