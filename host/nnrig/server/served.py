@@ -61,10 +61,12 @@ class Served:
 
     @cached_property
     def tensors(self) -> dict[str, Tensor]:
-        """In the source model's form."""
+        """In the source model's form, and with the removed layers that the file does not list."""
         tensors = {layer.tensor.name: layer.tensor for layer in self.file.layers}
         if isinstance(self.model.source, Graph):
             tensors |= {tensor.name: tensor for tensor in self.model.graph.flowing if tensor.name in tensors}
+            own = (tensor for node in self.model.graph.nodes for tensor in node.source_outputs)
+            tensors |= {tensor.name: tensor for tensor in own if tensor.dtype.kind != "O"}
         return tensors
 
     def at(self, profile: int | None) -> "Served":
