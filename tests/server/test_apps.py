@@ -77,3 +77,32 @@ def test_a_classifier_that_gives_its_class_first_is_answered_from_its_scores(ser
     row, kind = np.float32([0, 1, 2]).tobytes(), {"Content-Type": "application/octet-stream"}
 
     assert http.post("/v1", content=row, headers=kind | {"Accept": "application/json"}).json()["label_name"] == "run"
+
+
+def test_the_class_that_a_classifier_picks_counts_though_another_has_the_highest_score(serve):
+    """As in onnxruntime, the first of an SVM's two classes wins with the lower score."""
+    b, http = OnnxBuilder(), serve().http
+    vectors = {"support_vectors": [1.0, -1.0], "vectors_per_class": [1, 1], "coefficients": [1.0, -1.0], "rho": [0.0]}
+    b.SVMClassifier(b.input(1, 1), outputs=2, domain="ai.onnx.ml", classlabels_ints=[1, 2], **vectors)
+    assert http.put("/v1", content=b.proto(infer=False).SerializeToString()).is_success
+
+    kinds = {"Content-Type": "application/octet-stream", "Accept": "application/json"}
+    replies = [http.post("/v1", content=np.float32(x).tobytes(), headers=kinds).json() for x in (3, -3)]
+
+    assert [each["label_name"] for each in replies] == ["1", "2"]
+
+
+def test_a_layer_is_shown_though_too_many_were_removed_for_the_file_to_list_it(serve):
+    b, http = OnnxBuilder(), serve().http
+    x = first = b.Transpose(b.Neg(b.input(2, 3)))
+    for _ in range(103):
+        x = b.Transpose(x)
+    b.Neg(x)
+    assert http.put("/v1", content=b.proto().SerializeToString()).is_success
+    assert first not in [layer["name"] for layer in http.get("/v1/model").json()["layers"]]
+
+    rows = np.arange(6, dtype=np.float32).reshape(2, 3)
+    kinds = dict.fromkeys(("Content-Type", "Accept"), "application/octet-stream")
+    reply = http.post("/v1", params={"output": first}, content=rows.tobytes(), headers=kinds)
+
+    assert reply.content == (-rows.T).tobytes()

@@ -1,7 +1,6 @@
 """`nnrig run`"""
 
 import statistics
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -21,8 +20,10 @@ from nnrig.harness.loaded_model import LoadedModel
 from nnrig.inputs.arrays import npz_bytes
 from nnrig.inputs.end_names import with_ends
 from nnrig.processing import Answer
+from nnrig.processing.predicted_class import predicted_class
 from nnrig.reports import finite
 from nnrig.samples import media
+from nnrig.targets import Model
 from nnrig.targets.compiled import conditions_of
 from nnrig.targets.model import paths_of
 from nnrig.wording import count_of, listed
@@ -89,18 +90,20 @@ def run(
         values = {"output": str(output)} if output else {"outputs": {k: v.tolist() for k, v in outputs.items()}}
         print_json(finite({**_head(source.name, target, unit, conditions), "times": results.times, **values}))
         return
-    for name, array in () if output else outputs.items():
-        shown = np.array2string(np.squeeze(_with_names(array, source.labels)), max_line_width=110)
+    for index, (name, array) in enumerate(() if output else outputs.items()):
+        shown = np.array2string(np.squeeze(_with_names(array, source, index)), max_line_width=110)
         out.print(printable(f"{name}:\n{shown}"))
     _sum_up(target, results.times, unit, conditions, [path for path in (output, dump_layers) if path])
 
 
-def _with_names(values: Array, labels: Sequence[str]) -> Array:
-    """One int64 for each sample is a predicted class. Where labels are numbers, a model may give those themselves."""
-    is_class = values.dtype == np.int64 and values.size == len(np.atleast_1d(values))
-    has_names = not all(label.lstrip("-").isdigit() for label in labels)
-    are_indices = is_class and has_names and values.min() >= 0 and values.max() < len(labels)
-    return np.array(labels)[values] if are_indices else values
+def _with_names(values: Array, model: Model, output: int) -> Array:
+    """Predicted classes become their labels, unless those are the same numbers."""
+    may_be_class = model.labels and values.dtype == np.int64
+    predicted = predicted_class(model.compile("host").file, output) if may_be_class else None
+    if not predicted or len(predicted.values) != len(model.labels) or tuple(map(str, predicted.values)) == model.labels:
+        return values
+    names = dict(zip(predicted.values, model.labels, strict=True))
+    return np.array([names.get(value, value) for value in values.ravel().tolist()]).reshape(values.shape)
 
 
 def _report(

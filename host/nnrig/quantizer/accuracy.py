@@ -11,7 +11,7 @@ from nnrig.checks.evaluate.source import Source
 from nnrig.device import Progress
 from nnrig.errors import InputError
 from nnrig.graph import Array
-from nnrig.processing.steps.classify import is_scores
+from nnrig.processing.steps.classify import is_scores, scores_index
 from nnrig.quantizer.calibration import Calibration
 from nnrig.quantizer.measuring import stored_as
 from nnrig.quantizer.report import Accuracy
@@ -26,7 +26,8 @@ def find_labelled(
 
     Unlike `eval`, this refuses a label that the model lacks, which would bend both figures.
     """
-    if not path and calibration.has_labels and (output is not None or is_scores(model.outputs[0])):
+    is_classifier = output is not None or is_scores(model.outputs[scores_index(model.outputs)])
+    if not path and calibration.has_labels and is_classifier:
         path = calibration.paths[0]
     if not path and model.app_file and (own := model.app_file.settings.eval):
         path = model.app_file.path(own.data)

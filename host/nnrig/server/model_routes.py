@@ -11,6 +11,7 @@ from starlette.responses import Response
 from nnrig.client.protocol import MODEL, UPLOAD, VERSION
 from nnrig.compiler import Compiled, CompileOptions
 from nnrig.errors import NnrigError
+from nnrig.processing.predicted_class import class_beside_scores
 from nnrig.processing.steps.classify import scores_index
 from nnrig.server.exchange import Exchange, Service
 from nnrig.server.inference import Order, infer
@@ -124,7 +125,8 @@ def _run(exchange: Exchange, served: Served, wish: Wish) -> Response:
     has_label = wants_meaning and is_scores and not has_answers
     if not (asked or has_answers or has_label) and wish.kind != JSON:
         asked = served.outputs
-    read = served.outputs if has_answers else first if has_label else asked
+    predicted = class_beside_scores(served.file, scores_index(served.outputs)) if has_label else None
+    read = served.outputs if has_answers or predicted else first if has_label else asked
 
     order = Order(samples, read, wish.repeats, wish.by_layer, exchange.lease, exchange.gone.done)
     outcome = infer(station, served, order, most_bytes)
@@ -135,6 +137,7 @@ def _run(exchange: Exchange, served: Served, wish: Wish) -> Response:
         Timings(inputs.decode_ns, outcome.input_ns // outcome.runs, outcome.output_ns // len(samples)),
         [(tensor, samples.in_same_form(outcome.values[tensor.name])) for tensor in asked],
         outcome.values[first[0].name][0] if has_label else None,
+        predicted.index_of(outcome.values[read[0].name][0]) if predicted else None,
         media.answers([outcome.values[each.name] for each in read], time) if media and has_answers else [],
         layer_times if wish.by_layer else None,
         inputs.warnings,

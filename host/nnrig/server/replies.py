@@ -32,6 +32,8 @@ class Result:
     """Those that were asked for."""
     scores: Array | None
     """Of one sample, if no output was asked for and the one with the scores has a value for each class."""
+    predicted: int | None
+    """The index of the class that the model picked itself, beside those scores."""
     answers: Sequence[Answer]
     """The app's, for a posted file."""
     layer_times: Mapping[str, int] | None
@@ -90,7 +92,7 @@ def _end(index: int, tensor: Tensor) -> dict[str, object]:
 def run_reply(served: Served, result: Result, kind: str) -> Response:
     times = {f"Nnrig-{name.title()}-Ns": str(time) for name, time in vars(result.timings).items()}
     headers = {MODEL: served.id, "Nnrig-Timing": str(result.time), "Nnrig-Time-Unit": result.time_unit, **times}
-    label = _finding(result.answers) if result.scores is None else _label(served, result.scores)
+    label = _finding(result.answers) if result.scores is None else _label(served, result.scores, result.predicted)
     if kind == BYTES:
         return Response(b"".join(values.tobytes() for _, values in result.outputs), 200, headers, BYTES)
     if kind == TEXT:
@@ -120,9 +122,9 @@ def _output(served: Served, tensor: Tensor, values: Array) -> dict[str, object]:
     }
 
 
-def _label(served: Served, scores: Array) -> dict[str, Any]:
+def _label(served: Served, scores: Array, predicted: int | None) -> dict[str, Any]:
     real, labels = dequantized(scores, served.outputs[scores_index(served.outputs)]), served.file.extras.labels
-    score = float(real.flat[best := int(np.argmax(real))])
+    score = float(real.flat[best := int(np.argmax(real)) if predicted is None else predicted])
     return {"label": best, "softmax": score} | ({"label_name": labels[best]} if best < len(labels) else {})
 
 

@@ -22,6 +22,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
+import nnrig as api
 from nnrig.checks.verify import verify
 from nnrig.checks.verify.answers import find_answers
 from nnrig.errors import UnsupportedError
@@ -157,9 +158,17 @@ def test_verify_raises_no_alarm_where_rounding_decides_a_branch(targets, tmp_pat
     assert result.passed, result.summary()
 
 
-@pytest.mark.parametrize("classes", [NAMES, 2 * SPECIES + 1])
-def test_run_and_eval_know_the_classes_with_no_more_options(nnrig, tmp_path, classes):
-    fitted, data = exported(CLASSIFIERS["tree"], FEATURES, classes)
+@pytest.mark.parametrize(
+    ("name", "classes"),
+    [
+        ("tree", NAMES),
+        ("tree", 2 * SPECIES + 1),
+        ("svc", np.where(SPECIES == 1, 1, 2)),  # Its lower score wins.
+        ("svc", np.where(SPECIES == 1, "1", "2")),
+    ],
+)
+def test_run_and_eval_know_the_classes_with_no_more_options(nnrig, tmp_path, name, classes):
+    fitted, data = exported(CLASSIFIERS[name], FEATURES, classes)
     (tmp_path / "m.onnx").write_bytes(data)
     np.savez(tmp_path / "set.npz", input_0=np.float64(FEATURES), labels=classes)
     np.save(tmp_path / "last.npy", FEATURES[-1:])
@@ -168,4 +177,15 @@ def test_run_and_eval_know_the_classes_with_no_more_options(nnrig, tmp_path, cla
     report = json.loads(nnrig("eval", "m.nnm", "set.npz", "--json").stdout)
 
     assert report["accuracy"] == pytest.approx(fitted.score(FEATURES, classes))
-    assert f"output_0:\n{classes[-1]}\n" in nnrig("run", "m.nnm", "--input", "last.npy").stdout.replace("'", "")
+    printed = nnrig("run", "m.nnm", "--input", "last.npy").stdout.replace("'", "")
+    assert f"output_0:\n{fitted.predict(FEATURES)[-1]}\n" in printed
+
+
+def test_quantize_measures_accuracy_on_labelled_calibration_samples(tmp_path):
+    fitted, data = exported(CLASSIFIERS["mlp"], FEATURES, NAMES)
+    (tmp_path / "m.onnx").write_bytes(data)
+    np.savez(tmp_path / "set.npz", input_0=FEATURES, labels=NAMES)
+
+    result = api.quantize(tmp_path / "m.onnx", tmp_path / "set.npz", tmp_path / "q.onnx")
+
+    assert f"{fitted.score(FEATURES, NAMES):.2%}" in result.summary()

@@ -18,6 +18,7 @@ from nnrig.checks.verify.difference import errors_of, tolerance_for
 from nnrig.device import Progress, no_progress
 from nnrig.errors import ClippingWarning, InputError, TargetError
 from nnrig.graph import Array, Graph, Tensor
+from nnrig.processing.predicted_class import PredictedClass, class_beside_scores
 from nnrig.processing.tensor_bytes import dequantized
 from nnrig.targets import DeviceTarget, Model, Session, Target
 from nnrig.targets.identity import code_id
@@ -174,7 +175,9 @@ def evaluate(
     has_state = any(layer.operator == "STATE" for layer in file.layers)
     scores = model.outputs[source.output]
     is_probability = source.classify.activation == "sigmoid" or single_score.ends_in_probability(file, source.output)
-    is_cut_open = scores.volume == 1 and source.threshold is None and not is_probability
+    predicted = class_beside_scores(file, source.output) if source.takes_own_class else None
+    is_cut = scores.volume == 1 and not predicted
+    is_cut_open = is_cut and source.threshold is None and not is_probability
     sessions = [each.load(model, progress) for each in (target, ReferenceTarget())[: 1 + reference]]
     code = _code_of(target)
 
@@ -195,7 +198,7 @@ def evaluate(
             try:
                 for session in sessions if has_state and not (stream and tally.position) else ():
                     session.reset()
-                _score(example, source, sessions, scores, top_k, tally)
+                _score(example, source, sessions, scores, predicted, top_k, tally)
             except TargetError as error:
                 journal.save(tally)
                 raise TargetError(f"{error}\nThat was at {example.name}. Run the same command to go on.") from error
@@ -222,7 +225,7 @@ def evaluate(
             f"None of the first {tally.position:,} samples of {source.path} can be judged. {name}: {reason}."
         )
     notes.append(f"Resumed after sample {resumed:,}." if resumed else None)
-    kept, cut = tuple(filter(None, notes)), _cut_of(source) if scores.volume == 1 else None
+    kept, cut = tuple(filter(None, notes)), _cut_of(source) if is_cut else None
     return Evaluation(model.name, target.name, source.classes.names, tally, top_k, reference, goals, kept, cut)
 
 
@@ -233,7 +236,15 @@ def _code_of(target: Target) -> str | None:
     return "reference" if isinstance(target, ReferenceTarget) else None
 
 
-def _score(example: Example, source: Source, sessions: list[Session], scores: Tensor, top_k: int, tally: Tally) -> None:
+def _score(
+    example: Example,
+    source: Source,
+    sessions: list[Session],
+    scores: Tensor,
+    predicted: PredictedClass | None,
+    top_k: int,
+    tally: Tally,
+) -> None:
     try:
         with warnings.catch_warnings(record=True, action="always", category=ClippingWarning) as caught:
             inputs = example.read()
@@ -242,8 +253,15 @@ def _score(example: Example, source: Source, sessions: list[Session], scores: Te
         tally.add_bad(example.name, str(error))
         return
     windows = list(zip(*inputs, strict=True)) if example.windowed else [tuple(inputs)]
-    ours, *theirs = (np.stack([session.run(each).outputs[source.output] for each in windows]) for session in sessions)
-    if not (ranking := _ranking(ours, scores, source)):
+
+    def judged(session: Session) -> tuple[Array, list[int]]:
+        outputs = [session.run(each).outputs for each in windows]
+        by_window = np.stack([each[source.output] for each in outputs])
+        best = predicted.index_of(outputs[0][0]) if predicted and len(outputs) == 1 else None
+        return by_window, sorted(_ranking(by_window, scores, source), key=lambda index: index != best)
+
+    (ours, ranking), *theirs = map(judged, sessions)
+    if not ranking:
         tally.add_bad(example.name, "the model's scores for it are NaN or infinite")
         return
     if scores.volume == 1:
@@ -253,8 +271,8 @@ def _score(example: Example, source: Source, sessions: list[Session], scores: Te
     tally.confusion[label, ranking[0]] += 1
     tally.in_top += int(label in ranking[:top_k])
     tally.clipped += any(each.category is ClippingWarning for each in caught or ())
-    for expected in theirs:
-        tally.same_answer += int(_ranking(expected, scores, source)[:1] == ranking[:1])
+    for expected, their_ranking in theirs:
+        tally.same_answer += int(their_ranking[:1] == ranking[:1])
         tally.same_outputs += int(np.abs(errors_of(expected, ours)).max() <= tolerance_for(expected))
 
 

@@ -33,12 +33,15 @@ class Source:
     fingerprint: str
     """Changes with the files, and with how they are read."""
     threshold: float | None = None
+    takes_own_class: bool = False
+    """Whether a class that the model predicts in output 0 counts, whatever its scores say."""
 
 
 def read_dataset(path: Path, model: Model, reading: Reading, output: int | None = None) -> Source:
     """Goes through the labels once. A model with a single score has two classes."""
     app = model.app
     classify = next((step for step in app.postprocess if isinstance(step, Classify)), Classify()) if app else Classify()
+    takes_own_class = output is None and not app and reading.threshold is None
     if output is None:
         output = app.model.output_index(classify.output) if app else scores_index(model.outputs)
     if app and reading.pixel_range:
@@ -62,10 +65,11 @@ def read_dataset(path: Path, model: Model, reading: Reading, output: int | None 
     kind = dataset.label_kind
     classes = classes_named(names, uses, kind, bool(file)) if names else classes_in(uses, kind, width)
     _check_no_class_is_unread(dataset, classes, uses)
-    digest = hashlib.sha256(repr((reading, classes, output)).encode(errors="replace"))
+    digest = hashlib.sha256(repr((reading, classes, output, takes_own_class)).encode(errors="replace"))
     for file in files_under(path) if path.is_dir() else [path]:
         digest.update(os.fsencode(f"{file.absolute()} {stamp_of(file)}"))
-    return Source(path, dataset, classes, output, classify, uses.total(), digest.hexdigest(), reading.threshold)
+    count, fingerprint = uses.total(), digest.hexdigest()
+    return Source(path, dataset, classes, output, classify, count, fingerprint, reading.threshold, takes_own_class)
 
 
 def _check_no_class_is_unread(dataset: Dataset, classes: Classes, labels: Iterable[str]) -> None:
