@@ -1,5 +1,6 @@
 /* Every kernel, by the number that model files hold. A number is never reused, nor its parameters changed:
- * a better kernel gets a new one, and the old one's moves to retired_kernels.h. No release had 11. */
+ * a better kernel gets a new one, and the old one's moves to retired_kernels.h. No release had 11.
+ * An export's table takes four bytes for each number up to its highest, so take the lowest that is free. */
 NN_KERNEL(4, dense_s8)
 NN_KERNEL(5, clamp_s8)
 NN_KERNEL(6, add_s8)
@@ -12,6 +13,11 @@ NN_KERNEL(13, conv_small_s8)
 NN_KERNEL(14, depthwise_plane_s8)
 NN_KERNEL(15, depthwise_small_s8)
 NN_KERNEL(16, winograd_s8)
+
+/* From 17: weights in 4 bits. */
+NN_KERNEL(17, conv_panel_s4)
+NN_KERNEL(18, conv_small_s4)
+NN_KERNEL(19, dense_s4)
 
 /* From 20: operators without weights. */
 NN_KERNEL(20, copy)
@@ -46,6 +52,13 @@ NN_KERNEL(48, softmax_f32)
 NN_KERNEL(49, softmax_s16)
 NN_KERNEL(50, log_softmax_s8)
 
+/* From 51: more with weights in 4 bits. */
+NN_KERNEL(51, winograd_s4)
+NN_KERNEL(52, dense_wide_s4)
+NN_KERNEL(53, conv_f32_s4)
+NN_KERNEL(54, dense_f32_s4)
+NN_KERNEL(55, gather_s4)
+
 /* From 60: operators with weights or windows, in the other types. */
 NN_KERNEL(60, repeat)
 NN_KERNEL(61, conv_f32)
@@ -75,8 +88,44 @@ NN_KERNEL(82, blend_s8)
 NN_KERNEL(83, bend_s8)
 NN_KERNEL(84, softmax_many_s8)
 
+/* From 85: 16-bit activations. */
+NN_KERNEL(85, conv_s16)
+NN_KERNEL(86, quantize_s16)
+NN_KERNEL(87, arithmetic_s16)
+
+/* From 88: attention and normalisation in int8. */
+NN_KERNEL(88, matmul_s8)
+NN_KERNEL(89, matvec_s8)
+NN_KERNEL(90, standardize_s8)
+NN_KERNEL(91, difference_s8)
+
+/* From 92: recurrent layers in integers, whole or unrolled. */
+NN_KERNEL(92, gru_s16)
+NN_KERNEL(93, lstm_s16)
+NN_KERNEL(94, dense_shared_s8)
+
+/* From 95: dynamic quantisation. */
+NN_KERNEL(95, dynamic_quantize)
+NN_KERNEL(96, subtract_zero_point)
+NN_KERNEL(97, sums_to_floats)
+
 /* From 100: for layers that run by rows. */
 NN_KERNEL(100, running_sums_s8)
+
+/* From 101: indices that are known only at run time, running sums, and rarer functions. */
+NN_KERNEL(101, find_rows)
+NN_KERNEL(102, scatter)
+NN_KERNEL(103, scatter_combine)
+NN_KERNEL(104, update_slice)
+NN_KERNEL(105, accumulate)
+NN_KERNEL(106, map_hyperbolic_f32)
+NN_KERNEL(107, map_angle_f32)
+
+/* From 108: classical machine learning, and spectra inside a model. */
+NN_KERNEL(108, tree_ensemble)
+NN_KERNEL(109, squared_distances)
+NN_KERNEL(110, pairwise_coupling)
+NN_KERNEL(111, stft)
 
 /* From 120: for the C API. */
 NN_KERNEL(120, user_operator)
@@ -90,45 +139,3 @@ NN_KERNEL(144, biquad)
 NN_KERNEL(145, top_k)
 NN_KERNEL(146, nms)
 NN_KERNEL(147, lookup_by_channel)
-
-/* From 160: indices that are known only at run time, running sums, and rarer functions. */
-NN_KERNEL(160, find_rows)
-NN_KERNEL(161, scatter)
-NN_KERNEL(162, scatter_combine)
-NN_KERNEL(163, update_slice)
-NN_KERNEL(164, accumulate)
-NN_KERNEL(165, map_hyperbolic_f32)
-NN_KERNEL(166, map_angle_f32)
-
-/* From 170: classical machine learning, and spectra inside a model. */
-NN_KERNEL(170, tree_ensemble)
-NN_KERNEL(171, squared_distances)
-NN_KERNEL(172, pairwise_coupling)
-NN_KERNEL(173, stft)
-
-/* From 180: attention and normalisation in int8. */
-NN_KERNEL(180, matmul_s8)
-NN_KERNEL(181, matvec_s8)
-NN_KERNEL(182, standardize_s8)
-NN_KERNEL(183, difference_s8)
-
-/* From 205: dynamic quantisation, 4-bit weights, and 16-bit activations. */
-NN_KERNEL(205, dynamic_quantize)
-NN_KERNEL(206, subtract_zero_point)
-NN_KERNEL(207, sums_to_floats)
-NN_KERNEL(208, conv_s16)
-NN_KERNEL(209, quantize_s16)
-NN_KERNEL(210, arithmetic_s16)
-NN_KERNEL(211, conv_panel_s4)
-NN_KERNEL(212, winograd_s4)
-NN_KERNEL(213, conv_small_s4)
-NN_KERNEL(214, dense_s4)
-NN_KERNEL(215, dense_wide_s4)
-NN_KERNEL(216, conv_f32_s4)
-NN_KERNEL(217, dense_f32_s4)
-NN_KERNEL(218, gather_s4)
-
-/* From 195: recurrent layers in integers, whole or unrolled. */
-NN_KERNEL(195, gru_s16)
-NN_KERNEL(196, lstm_s16)
-NN_KERNEL(197, dense_shared_s8)
