@@ -42,6 +42,8 @@ class ModelInfo:
     input: Tensor
     outputs: tuple[Tensor, ...]
     labels: tuple[str, ...] = ()
+    class_values: tuple[int, ...] = ()
+    """If the model picks a class in output 0, beside its scores in output 1: what stands for each class."""
 
     def label(self, index: int) -> str:
         return (self.labels[index] if 0 <= index < len(self.labels) else "") or str(index)

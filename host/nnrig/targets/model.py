@@ -124,13 +124,19 @@ class Model:
             return None
         from nnrig.processing.app import bind
         from nnrig.processing.app_file import embedded_app_file
+        from nnrig.processing.predicted_class import class_beside_scores
+        from nnrig.processing.steps.classify import scores_index
 
         file = self.app_file or embedded_app_file(extras.resources if extras else (), self.name)
         if extras and file.settings.device and not self.app_file:
             from nnrig.processing.device.app import compiled_app
 
-            return compiled_app(file, self.name, extras, self.inputs, self.outputs)
-        return bind(file, self.name, self.inputs, self.outputs, self._own_labels)
+            app = compiled_app(file, self.name, extras, self.inputs, self.outputs)
+        else:
+            app = bind(file, self.name, self.inputs, self.outputs, self._own_labels)
+        if scores_index(self.outputs) and (predicted := class_beside_scores(self._compile("host").file, 1)):
+            return replace(app, model=replace(app.model, class_values=predicted.values))
+        return app
 
     @property
     def labels(self) -> tuple[str, ...]:

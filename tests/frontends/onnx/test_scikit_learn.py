@@ -189,3 +189,19 @@ def test_quantize_measures_accuracy_on_labelled_calibration_samples(tmp_path):
     result = api.quantize(tmp_path / "m.onnx", tmp_path / "set.npz", tmp_path / "q.onnx")
 
     assert f"{fitted.score(FEATURES, NAMES):.2%}" in result.summary()
+
+
+def test_an_app_answers_with_the_predicted_class_and_does_not_rank_scores_on_the_device(tmp_path):
+    fitted = svm.SVC().fit(FEATURES, CLASSES["two numbers"])
+    (tmp_path / "svc.onnx").write_bytes(to_onnx(fitted, FEATURES[:1]).SerializeToString())
+    np.savetxt(tmp_path / "rows.csv", FEATURES[::15], delimiter=",")
+    steps = '[[preprocess]]\nstep = "window"\nlength = 1\n[[postprocess]]\nstep = "classify"\noutput = 1\n'
+    text = f'version = 1\nmodel = "svc.onnx"\n[input]\nkind = "signal"\nchannels = 4\n{steps}'
+    (tmp_path / "host.toml").write_text(text)
+    (tmp_path / "device.toml").write_text(f"{text}[device]\n")
+
+    answers = api.Rig("reference").load(tmp_path / "host.toml").answers(tmp_path / "rows.csv")
+
+    assert [int(answer.label) for answer in answers] == fitted.predict(FEATURES[::15]).tolist()
+    with pytest.raises(api.InputError, match="results = false"):
+        api.Rig().load(tmp_path / "device.toml")

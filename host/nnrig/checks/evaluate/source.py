@@ -41,7 +41,7 @@ def read_dataset(path: Path, model: Model, reading: Reading, output: int | None 
     """Goes through the labels once. A model with a single score has two classes."""
     app = model.app
     classify = next((step for step in app.postprocess if isinstance(step, Classify)), Classify()) if app else Classify()
-    takes_own_class = output is None and not app and reading.threshold is None
+    takes_own_class = output is None and reading.threshold is None
     if output is None:
         output = app.model.output_index(classify.output) if app else scores_index(model.outputs)
     if app and reading.pixel_range:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nnrig.errors import InputError
 from nnrig.graph import Array, Tensor
 from nnrig.inputs.pictures import picture_form
 from nnrig.ops.movement.joining import ConcatenationOptions
@@ -28,6 +29,8 @@ def _activated(chain: Chain, values: Tensor, activation: Activation) -> Tensor:
 
 
 def _classify(chain: Chain, step: Classify, model: ModelInfo) -> dict[str, Tensor]:
+    if step.picker(model):
+        raise InputError(f"{model.name} picks its class itself, in output 0. Set results = false in [device].")
     output, activation = model.outputs[model.output_index(step.output)], step.activation
     values = chain.reshape(output, output.volume)
     if output.volume == 1:

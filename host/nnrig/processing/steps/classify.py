@@ -11,6 +11,7 @@ from nnrig.errors import InputError
 from nnrig.graph import Array, Graph, Tensor
 from nnrig.ops.processing.top_k import top_k
 from nnrig.processing.answer import Answer, Finding
+from nnrig.processing.predicted_class import PredictedClass
 from nnrig.processing.step import ModelInfo, Postprocess
 
 Activation = Literal["none", "softmax", "sigmoid"]
@@ -88,10 +89,18 @@ class Classify(Postprocess):
         """What ranks the classes. An activation keeps their order, but its rounding can make them equal."""
         return values.ravel() if values.size > 1 else self.scores(values)
 
+    def picker(self, model: ModelInfo) -> PredictedClass | None:
+        """The model's own choice comes first, whatever these scores say."""
+        return (
+            PredictedClass(model.class_values) if model.class_values and model.output_index(self.output) == 1 else None
+        )
+
     def apply(self, answer: Answer, model: ModelInfo) -> Answer:
         scores = self.scores(values := answer.values[model.output_index(self.output)])
         check_finite(scores, answer, model)
         _, classes = top_k(self.merits(values), self.top_k)
+        if (picker := self.picker(model)) and (own := picker.index_of(answer.outputs[0])) is not None:
+            classes = np.array([own, *classes[classes != own]][: self.top_k])
         return replace(answer, findings=self.findings(scores[classes], classes, model))
 
     def findings(self, scores: Array, classes: Array, model: ModelInfo) -> tuple[Finding, ...]:
