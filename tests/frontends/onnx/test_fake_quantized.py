@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from nnrig import Rig
 from support.generated.onnx_models import OnnxBuilder, assert_verifies, model_of, onnxruntime_outputs, sample_for
 
 STEP = 0.03
@@ -76,3 +77,12 @@ def test_an_average_that_no_integer_layer_reads_is_not_rounded(targets):
     )
 
     np.testing.assert_allclose(ours, theirs, atol=1e-6)
+
+
+def test_a_model_that_ends_in_uint8_can_be_profiled(tmp_path):
+    """The advice compiles it without its float ends, so that a tensor which the frontend made up is an output."""
+    b = OnnxBuilder()
+    rounded(b, b.Gemm(rounded(b, b.input(1, 8)), weights_of(b, b.random(6, 8), False), transB=1))
+    (path := tmp_path / "qat.onnx").write_bytes(b.proto().SerializeToString())
+    with Rig("native") as rig:
+        assert sum(layer.macs for layer in rig.load(path).profile().layers) == 48

@@ -19,7 +19,7 @@ def keep_signed(graph: Graph, kept: frozenset[str]) -> Graph:
     nodes = []
     for node in graph.nodes:
         if node.operator == "QUANTIZE" and node.output.name not in named:
-            if node.input() in signed and _is_shifted(node.output, node.input()):
+            if node.input() in signed and _is_shifted(node.output, node.input()) and node.output not in graph.outputs:
                 substitutes[node.output] = signed[node.input()]
                 continue
         elif _makes_unsigned(node) and node.input().name not in named:
