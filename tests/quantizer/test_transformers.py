@@ -94,6 +94,59 @@ def test_with_int16_activations_a_norm_stays_float(quantized, targets):
     assert _written(quantized, targets, b.proto(), scheme="16x8")[1] == [("RMSNormalization", "float32")]
 
 
+@pytest.mark.parametrize("gain", [None, 1.5])
+def test_a_norm_along_an_open_axis_takes_other_lengths(quantized, targets, gain):
+    b = OnnxBuilder()
+    x = b.conv(b.input(1, 4, "time"), 4, 4, 1)
+    centred = b.Sub(x, b.ReduceMean(x, axes=[-1]))
+    y = b.Div(centred, b.Sqrt(b.Add(b.ReduceMean(b.Pow(centred, 2.0), axes=[-1]), 1e-5)))
+    proto = b.proto(b.Add(b.Mul(y, gain), 0.5) if gain else y)
+    samples, longer = (b.rng.uniform(-1, 1, shape).astype(np.float32) for shape in ((32, 1, 4, 20), (1, 4, 30)))
+
+    data, _ = quantized(proto.SerializeToString(), [samples], input_shape="x0=1x4x20")
+
+    model = Model.parse(data, "longer", None, compile_options(input_shape="x0=1x4x30"))
+    found = targets("native").load(model).run([longer]).outputs
+    assert "standardize_s8" in kernels_of(model)
+    for each in (found, onnxruntime_outputs(onnx.load_from_string(data), [longer])):
+        assert relative_error([each], [onnxruntime_outputs(proto, [longer])]) < 0.03
+
+
+def _error_and_types(quantized, proto, samples):
+    data, report = quantized(proto.SerializeToString(), samples)
+    found, expected = (
+        [onnxruntime_outputs(model, each) for each in one_by_one(samples)]
+        for model in (onnx.load_from_string(data), proto)
+    )
+    return relative_error(found, expected), {layer.operator: layer.type for layer in report.layers}
+
+
+def test_values_that_a_where_drops_do_not_set_a_scale(quantized):
+    b = OnnxBuilder()
+    x = b.input(1, 16)
+    b.MatMul(b.Where(b.Less(x, -9.0), 0.0, x), b.random(16, 16))
+    samples = b.rng.normal(size=(16, 1, 16)).astype(np.float32)
+    samples[..., ::5] = -50
+
+    error, types = _error_and_types(quantized, b.proto(), [samples])
+
+    assert error < 0.025
+    assert types["Gemm"] == "int8"
+
+
+@pytest.mark.parametrize(("keys", "softmax"), [(32, "int8"), (240, "float32")])
+def test_attention_over_many_keys_stays_accurate(quantized, keys, softmax):
+    b = OnnxBuilder()
+    b.MatMul(b.Softmax(b.MatMul(b.input(4, 8), b.input(8, keys))), b.input(keys, 8))
+    shapes = ((4, 8), (8, keys), (keys, 8))
+    samples = [b.rng.uniform(-0.5, 1, (8, *shape)).astype(np.float32) for shape in shapes]
+
+    error, types = _error_and_types(quantized, b.proto(), samples)
+
+    assert error < 0.035
+    assert (types["Softmax"], types["MatMul"]) == (softmax, "int8")
+
+
 def test_a_positive_factor_takes_no_time(quantized, targets):
     b, x = _projection(17)
     b.MatMul(b.Mul(x, 0.37), b.random(24, 8))

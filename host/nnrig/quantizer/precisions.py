@@ -75,7 +75,7 @@ def choose(
     for layer in _among_floats(network, choices):
         choices[layer] = Choice("float32", "" if layer.rule is Rule.MOVES else "it lies between float layers")
     choices |= {each: Choice(usual) for each in network.layers if each not in choices and each.rule is not Rule.MOVES}
-    choices |= _following(network, choices, dict.fromkeys(set(tied) - _recurrent_states(network), usual))
+    choices |= _following(network, spreads, choices, dict.fromkeys(set(tied) - _recurrent_states(network), usual))
     return {layer: choices[layer] for layer in network.layers}
 
 
@@ -116,8 +116,16 @@ def _among_floats(network: Network, choices: Mapping[Layer, Choice]) -> list[Lay
     return list((fed & read) - floats)
 
 
+def _replaces_outliers(layer: Layer, spreads: Mapping[str, Spread]) -> bool:
+    """As where -99 marks a missing reading. Quantising before such a layer would spend the range on what it drops."""
+    given, left = (
+        [spreads[name].reach for name in names if name in spreads] for names in (layer.inputs, layer.outputs)
+    )
+    return layer.operator == "Where" and max(given, default=0) > 2 * max(left, default=0)
+
+
 def _following(
-    network: Network, choices: Mapping[Layer, Choice], states: Mapping[str, Precision]
+    network: Network, spreads: Mapping[str, Spread], choices: Mapping[Layer, Choice], states: Mapping[str, Precision]
 ) -> dict[Layer, Choice]:
     """A layer that moves values is no wider than they come, and no wider than they are wanted."""
     readers, comes = readers_of(network.layers), dict[str, Precision]()
@@ -127,6 +135,7 @@ def _following(
     for layer in network.layers:
         operands = (comes.get(name, "float32") for name in layer.inputs if name not in network.constants)
         comes |= dict.fromkeys(layer.outputs, offered.setdefault(layer, widest(operands)))
+    wanted |= {layer: offered[layer] for layer in network.layers if _replaces_outliers(layer, spreads)}
     for layer in reversed(network.layers):
         by_readers = [wanted[reader] for name in layer.outputs for reader in readers[name]]
         wanted.setdefault(layer, widest([*by_readers, *(ends[name] for name in layer.outputs if name in ends)]))

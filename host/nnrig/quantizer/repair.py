@@ -47,6 +47,7 @@ class Repair:
         if app and (coarse := dict(self._coarse_logits(app, start))):
             start = self.planner.write(coarse)
         search = Widening(self.planner, self.judge, start, self.progress)
+        search.free_long_softmaxes(most / 4)
         search.feed_starved(most / 4)
         search.part_outputs(most / 2)
         if ruined := {part: error for part, error in search.errors.items() if error > most}:

@@ -19,6 +19,8 @@ _FLOAT: Precision = "float32"
 _MOST_TRIALS = 64
 """After these, the layers that are still under suspicion stay wide."""
 _FEWEST_STEPS = 6
+_LONGEST_SOFTMAX = 128
+"""In a longer row, the mean probability is under two steps of an int8 softmax."""
 _INT16_SLACK = 0.02
 """Layers without weights become float and not int16 if that takes more than this off an error."""
 
@@ -51,10 +53,17 @@ class Widening:
         ending = with_moves_before(self._network, [part.tensor for part in harmed])
         moves = [each for each in self._narrow() if each in ending and each.rule is Rule.MOVES]
         if any(len(each.inputs) > 1 for each in moves):
-            floats: Widths = dict.fromkeys(moves, "float32")
-            wide = self._errors(floats)
-            if helped := {part: self.errors[part] / 2 for part in harmed if wide[part] < self.errors[part] / 2}:
-                self._take(floats, helped)
+            self._halve(moves, harmed)
+
+    def free_long_softmaxes(self, least: float) -> None:
+        """Attention over many keys gets a wider softmax, if that halves an error of over `least`."""
+        harmed = [part for part, error in self.errors.items() if error > least]
+        rows = {each.name: each.shape[-1] for each in self._network.graph.flowing if each.shape}
+        softmaxes = (each for each in self._narrow() if each.operator.upper() == "SOFTMAX")
+        ending = with_moves_before(self._network, [each.name for each in self._network.graph.outputs])
+        long = [each for each in softmaxes if each not in ending and rows.get(each.outputs[0], 0) > _LONGEST_SOFTMAX]
+        if harmed and long:
+            self._halve(long, harmed, "its rows are too long for probabilities in steps of 1/256")
 
     def feed_starved(self, least: float) -> None:
         """Tensors whose values mostly get next to no steps become int16, if that halves an error of over `least`.
@@ -75,6 +84,13 @@ class Widening:
                 self._take(self._fewest(widths, goals), goals, reason)
                 return True
         return False
+
+    def _halve(self, layers: Iterable[Layer], harmed: Iterable[Part], reason: str = "") -> None:
+        """Widens these layers if that halves the error of one of those parts."""
+        floats: Widths = dict.fromkeys(layers, _FLOAT)
+        wide = self._errors(floats)
+        if helped := {part: self.errors[part] / 2 for part in harmed if wide[part] < self.errors[part] / 2}:
+            self._take(floats, helped, reason)
 
     def _fewest(self, widths: Widths, goals: Goals) -> Widths:
         last = len(self._tried) + _MOST_TRIALS

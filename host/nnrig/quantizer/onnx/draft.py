@@ -73,6 +73,10 @@ class Draft:
         self.constants[name] = values
         return name
 
+    def has_fixed_sizes(self) -> bool:
+        shapes = [each.type.tensor_type for each in self.model.graph.input]
+        return all(each.HasField("shape") and all(size.dim_value > 0 for size in each.shape.dim) for each in shapes)
+
     def sole_readers(self) -> dict[str, NodeProto]:
         """For each tensor that is no output, and that only one node reads, once."""
         readers = defaultdict[str, list[NodeProto | None]](

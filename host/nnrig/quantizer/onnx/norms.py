@@ -53,8 +53,10 @@ def _raised(draft: Draft, opset: int) -> Draft:
 
 def _fuse(draft: Draft, norm: _Norm) -> None:
     last, named = norm.parts[-1], {"scale": norm.scale, "bias": norm.bias}
-    result = last.output[0]
-    constants = [draft.constant(f"{result}/{role}", each) for role, each in named.items() if each is not None]
+    given, result = {role: each for role, each in named.items() if each is not None}, last.output[0]
+    if draft.has_fixed_sizes():  # Not every runtime broadcasts them, but a row of an open length needs that.
+        given = {role: np.broadcast_to(each, norm.row) for role, each in given.items()}
+    constants = [draft.constant(f"{result}/{role}", each) for role, each in given.items()]
     inputs, name = [norm.source, *constants], last.name or None
     node = helper.make_node(norm.operator, inputs, [result], name, axis=-len(norm.row), epsilon=norm.epsilon)
     draft.former[result] = tuple(name for each in norm.parts[:-1] for name in (each.name, *each.output))
@@ -112,7 +114,7 @@ class _Search:
             rest = [divide]
         else:
             return None
-        return _Norm("RMSNormalization", x, row, epsilon, (square, mean, add, root, *rest), np.ones(row, np.float32))
+        return _Norm("RMSNormalization", x, row, epsilon, (square, mean, add, root, *rest), np.ones(1, np.float32))
 
     def _centred(self, norm: _Norm) -> _Norm:
         """A LayerNorm, if it normalises x - mean(x) and nothing else reads that."""
@@ -139,9 +141,9 @@ class _Search:
         return norm
 
     def _by_row(self, node: NodeProto, norm: _Norm) -> Array | None:
-        """Its constant in the shape of a row, if that is the same for all rows and enlarges nothing."""
+        """Its constant with at most the axes of a row, if that is the same for all rows and enlarges nothing."""
         values, result = self._constant(node), self._tensors.get(node.output[0])
         if values is None or not result or result.shape != self._tensors[norm.source].shape:
             return None
         last = values.shape[-len(norm.row) :]
-        return np.broadcast_to(values.reshape(last), norm.row) if np.prod(last) == values.size else None
+        return values.reshape(last or 1) if np.prod(last) == values.size else None

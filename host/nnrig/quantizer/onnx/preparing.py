@@ -48,8 +48,7 @@ def bias_of(draft: Draft, node: NodeProto, axis: int) -> Array:
 
 def fold_constants(draft: Draft, tensors: Mapping[str, Tensor]) -> None:
     """Shapes count as constants only if the inputs' are fixed, so that an open batch stays open."""
-    shapes = [each.type.tensor_type for each in draft.model.graph.input]
-    is_fixed = all(each.HasField("shape") and all(size.dim_value > 0 for size in each.shape.dim) for each in shapes)
+    is_fixed = draft.has_fixed_sizes()
     storage, opset, constants, left = Storage("", None), opset_of(draft.model), draft.constants, []
     for proto in draft.model.graph.initializer:
         storage.read(proto)  # What may be computed grows with what is stored.
