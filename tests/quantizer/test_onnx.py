@@ -66,15 +66,20 @@ LAYERS = {
     ),
     "Expand": _plain("Expand", [2, 4, 6, 4]),
     "Gather": _plain("Gather", [3, 0], axis=1),
+    "GatherElements": _plain("GatherElements", np.arange(96).reshape(IMAGE) % 3, axis=1),
+    "GatherND": _plain("GatherND", [[0, 3], [0, 1]]),
     "Gemm": lambda b, x: b.Gemm(b.Flatten(x), b.random(96, 5), b.random(1, 5), alpha=0.5, beta=2.0),
     "MatMul": lambda b, x: b.MatMul(b.Add(b.random(6), b.MatMul(x, b.random(4, 6))), x),
     "Pad": _plain("Pad", [0, 0, 1, 0, 0, 0, 1, 2], 5.0),
     "Relu": lambda b, x: b.Relu(b.Neg(x)),
     "Reshape": _plain("Reshape", [8, -1]),
     "Resize": _plain("Resize", "", [1.0, 1, 2, 2], mode="linear"),
+    "ScatterElements": lambda b, x: b.ScatterElements(x, 3 - np.indices(IMAGE)[3], b.Neg(x), axis=3),
+    "ScatterND": lambda b, x: b.ScatterND(x, [[0, 2]], b.ReduceMax(x, [1], keepdims=0)),
     "Slice": _plain("Slice", [1], [3], [2]),
     "Softmax": _plain("Softmax", axis=1),
     "Split": lambda b, x: b.Split(x, axis=1, num_outputs=2, outputs=2),
+    "TensorScatter": lambda b, x: b.TensorScatter(x, b.ReduceMax(x, [2]), [3]),
     "Tile": _plain("Tile", [1, 2, 1, 1]),
     "Where": lambda b, x: b.Where(b.random(6, 4) > 0, x, b.Neg(x)),
 }
@@ -87,7 +92,7 @@ def test_every_operator_with_an_integer_form_has_a_case():
 @pytest.mark.parametrize("scheme", ["int8", "16x8"])
 @pytest.mark.parametrize("name", LAYERS)
 def test_an_operator_runs_in_onnxruntime_near_its_float_self_and_in_nnrig_on_integers(quantized, name, scheme):
-    b = OnnxBuilder(opset=24 if name == "Swish" else 20)
+    b = OnnxBuilder(opset=24 if name in ("Swish", "TensorScatter") else 20)
     LAYERS[name](b, b.Mul(b.input(*IMAGE), 1.5))
     result, report = checked(quantized, b.proto(), 0.03 if scheme == "int8" else 0.015, scheme=scheme)
 
