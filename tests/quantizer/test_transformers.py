@@ -121,6 +121,15 @@ def _error_and_types(quantized, proto, samples):
     return relative_error(found, expected), {layer.operator: layer.type for layer in report.layers}
 
 
+def test_a_norm_that_is_too_long_for_int8_is_reported_as_float(quantized):
+    b = OnnxBuilder()
+    b.LayerNormalization(b.MatMul(b.input(1, 65, 4), b.random(4, 256)), np.ones((65, 256)), axis=1)
+
+    _, types = _error_and_types(quantized, b.proto(), [b.rng.normal(size=(2, 1, 65, 4)).astype(np.float32)])
+
+    assert types["LayerNormalization"] == "float32"
+
+
 def test_values_that_a_where_drops_do_not_set_a_scale(quantized):
     b = OnnxBuilder()
     x = b.input(1, 16)

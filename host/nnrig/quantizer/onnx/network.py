@@ -12,6 +12,7 @@ from nnrig.frontends.input_shapes import InputShapes
 from nnrig.frontends.onnx.translators import PICKING
 from nnrig.frontends.onnx.translators.indexing import SCATTERS
 from nnrig.graph import Array, Graph
+from nnrig.ops.standardizing import MOST_DEPTH
 from nnrig.quantizer.network import (
     PROBABILITIES,
     UNBOUNDED,
@@ -56,9 +57,12 @@ _BOUNDS: dict[str, Range] = {
 }
 
 
-def _norm_obstacles(layer: Layer, node: NodeProto) -> Mapping[Precision, str]:
+def _norm_obstacles(layer: Layer, node: NodeProto, graph: Graph) -> Mapping[Precision, str]:
     if layer.inputs != (node.input[0],) or len(layer.outputs) > 1:
         return stays_float("its scale or its bias varies, or its mean is read")
+    shape = next(tensor.shape for tensor in graph.flowing if tensor.name == node.input[0])
+    if np.prod(shape[attribute(node, "axis", -1) :]) > MOST_DEPTH:
+        return stays_float(f"its rows have over {MOST_DEPTH:,} values")
     return {"int16": "nnrig has no int16 form of it"}
 
 
@@ -135,7 +139,7 @@ class OnnxNetwork:
         if operator == "Where":
             operands = list(node.input[1:])
         if operator in NORMS:
-            return replace(layer, obstacles=_norm_obstacles(layer, node))
+            return replace(layer, obstacles=_norm_obstacles(layer, node, self.graph))
         if operator == "Pad" and np.any(self.constants.get(operand(node, 2), 0)):
             operands.append(node.input[2])
         is_product = operator == "MatMul" or (len(node.input) == 2 and attribute(node, "alpha", 1) == 1)
