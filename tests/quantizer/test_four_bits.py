@@ -102,6 +102,26 @@ def test_a_layer_that_4_bits_would_spoil_keeps_8(tmp_path):
         quantize(path, samples, tmp_path / "out.onnx", keep_int8="matmul*")
 
 
+def test_the_error_is_judged_on_samples_that_the_rounding_has_not_seen(tmp_path):
+    """With fewer samples than inputs, rounding can hide much of its error where no sample looks."""
+    b = OnnxBuilder(opset=21)
+    b.MatMul(b.input(1, 256), b.random(256, 64))
+    onnx.save(source := b.proto(), path := tmp_path / "float.onnx")
+    samples, others = np.float32(b.rng.normal(size=(2, 64, 1, 256)))
+
+    def reported_and_true(max_error):
+        report = quantize(path, samples[:, 0], tmp_path / "out.onnx", weights="int4", max_error=max_error)
+        runs = ([onnxruntime_outputs(each, [x])[0] for x in others] for each in (onnx.load(report.output), source))
+        return bits_of(report), report.parts[0].error, relative_error(*runs)
+
+    bits, reported, true = reported_and_true(100)
+    assert bits == [4] and reported == pytest.approx(true, rel=0.15)
+    # 4 bits may add half of the limit.
+    assert reported_and_true(2 * 80 * true)[0] == [8]
+    with pytest.raises(InputError, match="has only one"):
+        quantize(path, samples[:1, 0], tmp_path / "out.onnx", weights="int4")
+
+
 def test_labels_hold_the_loss_to_a_point(tmp_path):
     """Forty classes nearly tie, so a small error in the scores changes many answers."""
     b = OnnxBuilder(opset=21)

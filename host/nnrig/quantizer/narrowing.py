@@ -27,13 +27,15 @@ _MOST_FAST_FACTOR = {"int8": 0.99, "int16": 0.49}
 class Narrowing:
     planner: Planner
     judge: Judge
+    """On samples that the rounding has not seen."""
     scoring: Scoring | None
     progress: Progress
 
     def run(self, graph: Graph, start: Outcome, rounded: Mapping[Layer, Rounded]) -> Outcome:
         """`graph` is the float model that `rounded` belongs to, and `start` has 8-bit weights."""
         most = self.planner.options.max_error / 100
-        goals = {part: max(min(math.hypot(error, most / 2), most), error) for part, error in start.errors.items()}
+        errors = self.judge.errors(start.candidate.model.graph)
+        goals = {part: max(min(math.hypot(error, most / 2), most), error) for part, error in errors.items()}
         fast = {layer: each for layer, each in rounded.items() if _stays_fast(start.candidate.plan, layer, each)}
 
         @cache

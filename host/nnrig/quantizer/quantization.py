@@ -1,7 +1,7 @@
 """`quantize`, from a float model's file to an integer model's."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from nnrig.compiler.options import Texts, as_texts, compile_options
 from nnrig.device import Progress, no_progress
-from nnrig.errors import UnsupportedError
+from nnrig.errors import InputError, UnsupportedError
 from nnrig.files.access import write_file
 from nnrig.files.outputs import SOURCE_MODEL, check_outputs
 from nnrig.graph import Array, Graph
@@ -39,6 +39,8 @@ AnyPath = str | os.PathLike[str]
 MOST_MEASURED = 16
 _MOST_JUDGED, _JUDGED_VALUES = 64, 2**24
 _IN_A_ROW = 4
+_ONE_UNSEEN_IN = 4
+"""Rounding to 4 bits fits the samples that it sees, so only others can tell its error."""
 T = TypeVar("T")
 
 
@@ -83,6 +85,7 @@ def quantize(
     kept |= dict.fromkeys(matching(network.layers, options.keep_float), "float32")
     with_8_bits = matching(network.layers, options.keep_int8)
     samples = open_calibration(calibration, source)
+    unseen = _unseen(samples, source.graph) if weights == "int4" else ()
     test_path, labels_path = (Path(each) if each else None for each in (test, labels))
     labelled = find_labelled(source, samples, test_path, labels_path, output_index)
     read = [*opened.paths, *samples.paths, labelled.path if labelled else None, labels_path]
@@ -107,37 +110,43 @@ def quantize(
     planner = Planner(destination.name, network, statistics, masks, kept, options, reading, samples.raw_forms)
     start = planner.write({})
     _check_useful(source.name, start.choices)
-    count = min(samples.count, MOST_MEASURED)
+    shown = _spread(range(samples.count), source.graph, MOST_MEASURED)
 
     @cache
-    def deviations(candidate: Candidate) -> Deviations:
+    def deviations(candidate: Candidate, places: tuple[int, ...]) -> Deviations:
         names = {name: candidate.written.names.get(name, name) for name in candidate.plan.forms}
-        counted = _counted(_spread(samples, source.graph, count), "Measuring", count, progress)
+        counted = _counted(_picked(samples, places), "Measuring", len(places), progress)
         return measure(measured, candidate.model.graph, names, bounds_of(network) | masks, counted)
 
+    def judge_on(places: Collection[int]) -> Judge:
+        inputs = source.graph.inputs
+        return Judge(source.graph, (planner.without_outliers(inputs, each) for each in _picked(samples, places)))
+
     scoring = Scoring(source, labelled, stream, progress) if labelled else None
-    judged = _spread(samples, source.graph, _judged_count(samples, source.graph))
-    judge = Judge(source.graph, (planner.without_outliers(source.graph.inputs, each) for each in judged))
-    repair = Repair(planner, judge, deviations, scoring, progress)
+    judge = judge_on(_spread(range(samples.count), source.graph, _judged_count(source.graph)))
+    repair = Repair(planner, judge, lambda candidate: deviations(candidate, shown), scoring, progress)
     outcome, on_weights = repair.run(start, source.app), []
     if weights == "int4" and not outcome.failure:
         wanted = (layer for layer in outcome.candidate.plan.weights if layer not in with_8_bits)
-        counted = _counted(samples.read(), "Rounding weights", samples.count, progress)
+        seen = _picked(samples, set(range(samples.count)).difference(unseen))
+        counted = _counted(seen, "Rounding weights", samples.count - len(unseen), progress)
         rounded = round_to_four_bits(floats, wanted, counted, bias_correction)
-        outcome = Narrowing(planner, judge, scoring, progress).run(floats, outcome, rounded)
+        outcome = Narrowing(planner, judge_on(unseen), scoring, progress).run(floats, outcome, rounded)
+        shown = _spread(unseen, source.graph, MOST_MEASURED)
         on_weights = list(findings.weight_notes(outcome.candidate.plan, rounded))
     best, result = outcome.candidate, outcome.candidate.model.graph
-    cautions = findings.cautions(result, best.plan, deviations(best), masks)
+    found = deviations(best, shown)
+    cautions = findings.cautions(result, best.plan, found, masks)
     report = QuantizeReport(
         source.name,
         destination,
         opened.size,
         len(best.written.data),
         samples.count,
-        count,
+        len(shown),
         tuple(map(findings.end_report, result.inputs)),
-        tuple(findings.output_reports(result, deviations(best))),
-        tuple(findings.layer_reports(result, best.plan, best.choices, deviations(best))),
+        tuple(findings.output_reports(result, found)),
+        tuple(findings.layer_reports(result, best.plan, best.choices, found)),
         outcome.accuracy,
         (*on_weights, *samples.notes, *cautions, *(scoring.notes if scoring else ())),
         tuple(findings.part_reports(outcome.errors)),
@@ -163,14 +172,27 @@ def _counted(items: Iterable[T], task: str, count: int, progress: Progress) -> I
     progress(task, count, count)
 
 
-def _judged_count(samples: Calibration, graph: Graph) -> int:
+def _judged_count(graph: Graph) -> int:
     """Small models afford more samples, among which one changed answer weighs less."""
     affordable = _JUDGED_VALUES // sum(tensor.volume for tensor in graph.flowing)
-    return min(samples.count, _MOST_JUDGED, max(affordable, MOST_MEASURED))
+    return min(_MOST_JUDGED, max(affordable, MOST_MEASURED))
 
 
-def _spread(samples: Calibration, graph: Graph, count: int) -> Iterator[list[Array]]:
+def _unseen(samples: Calibration, graph: Graph) -> tuple[int, ...]:
+    """The places of the samples that are kept from the rounding to 4 bits, to judge it."""
+    if samples.count < 2:
+        raise InputError(
+            f"--weights int4 fits the weights to some samples and checks them on others, and {samples.name} has only "
+            "one. Calibrate with more, a hundred if you can."
+        )
+    return _spread(range(samples.count), graph, min(-(-samples.count // _ONE_UNSEEN_IN), _judged_count(graph)))
+
+
+def _spread(places: Sequence[int], graph: Graph, most: int) -> tuple[int, ...]:
     """Spread evenly, since sets are often sorted by class and recordings start silent. With state, in short rows."""
-    row = _IN_A_ROW if graph.states else 1
-    chosen = {(at - at % row) * samples.count // count + at % row for at in range(count)}
-    return (each for at, each in enumerate(islice(samples.read(), max(chosen) + 1)) if at in chosen)
+    row, count = _IN_A_ROW if graph.states else 1, min(most, len(places))
+    return tuple(places[(at - at % row) * len(places) // count + at % row] for at in range(count))
+
+
+def _picked(samples: Calibration, places: Collection[int]) -> Iterator[list[Array]]:
+    return (each for at, each in enumerate(islice(samples.read(), max(places) + 1)) if at in places)
