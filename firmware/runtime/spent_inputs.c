@@ -11,11 +11,13 @@
 /* As floats, two signalling NaNs. */
 static const uint64_t stamp = 0x7FA5C36BFF9E3779;
 
-static uint32_t mixed(uint32_t sum, const uint8_t *bytes) {
+static uint32_t word_at(const uint8_t *bytes) {
     uint32_t word;
     memcpy(&word, bytes, 4);
-    return (sum ^ sum >> 15) * 0x9E3779B1u + word;
+    return word;
 }
+
+static uint32_t mixed(uint32_t sum, const uint8_t *bytes) { return (sum ^ sum >> 15) * 0x9E3779B1u + word_at(bytes); }
 
 uint32_t nn_digest(uint32_t sum, const uint8_t *bytes, uint32_t size) {
     for (const uint8_t *end = bytes + size / 8 * 8; bytes != end; bytes += 8) sum = mixed(mixed(sum, bytes), bytes + 4);
@@ -116,7 +118,10 @@ bool nn_inputs_are_fresh(NNContext *context) {
 /* Such as all zeros. The next input may be just that by chance, as silence is. */
 static bool is_uniform(const NNTensor *input) {
     const uint8_t *bytes = input->data;
-    return !memcmp(bytes, bytes + 4, layer_of(input)->data.size - 4);
+    const uint8_t *end = bytes + layer_of(input)->data.size / 4 * 4;
+    for (const uint8_t *word = bytes + 4; word != end; word += 4)
+        if (word_at(word) != word_at(bytes)) return false;
+    return true;
 }
 
 static void leave_witness(NNTensor *input) {

@@ -1,8 +1,6 @@
 /* Distrusts all of a model but its extras. What passes here is used everywhere else without a check. */
 #include "kernels/unfused.h"
 
-#include <string.h>
-
 #include "crc32.h"
 #include "kernel.h"
 #include "nnm.h"
@@ -15,7 +13,9 @@ bool nnm_array_fits(const NnmHeader *model, NnmArray array, uint32_t entry_size)
 }
 
 bool nnm_string_fits(const NnmHeader *model, uint32_t offset) {
-    return offset < model->size && memchr(nnm_at(model, offset), 0, model->size - offset);
+    /* memchr() would add 160 bytes to a firmware. */
+    while (offset < model->size && *(const char *)nnm_at(model, offset)) offset++;
+    return offset < model->size;
 }
 
 static bool buffer_fits(const NnmHeader *model, const NnmBuffer *buffer) {
