@@ -58,6 +58,6 @@ def print_choices(choices: list[dict[str, Any]]) -> None:
     if choices:
         out.print(
             f"\nEach layer gets {_RULES[choices[0]['goal']]}. It gets another to lower the peak of RAM, to keep within "
-            "a budget, to share weights between shape profiles, or to spare a kernel that gains little. These cycles "
-            "are rough: `nnrig profile` measures."
+            "a budget, to share weights between shape profiles, or to spare a kernel that gains little, or one that is "
+            "large beside 4-bit weights. These cycles are rough: `nnrig profile` measures."
         )

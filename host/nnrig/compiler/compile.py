@@ -21,6 +21,7 @@ from nnrig.compiler.select import Choice, group_layers, select
 from nnrig.compiler.sharing import passed_alike
 from nnrig.compiler.sliding import slid
 from nnrig.compiler.state import states_as_ends, store_step, tie_states, update_states
+from nnrig.compiler.thrift import with_less_code
 from nnrig.compiler.window import framed
 from nnrig.cpus import DEFAULT_CPU, HOST, cpu_named
 from nnrig.errors import InputError
@@ -74,11 +75,15 @@ class Compilation:
         has_budget = budget != Budget(None, None)
         # On a PC, whatever asks for less memory is a rehearsal for a microcontroller.
         cpu = DEFAULT_CPU if self._cpu is HOST and (has_budget or optimize != "speed") else self._cpu
-        cpu = replace(cpu, kernels=self._options.kernels)
+        # A budget says how much flash there is, a given firmware has its code already, and profiles must pack alike.
+        is_open = budget.flash is None and self._options.kernels is None and len(self._graphs) == 1
+        may_save_code, cpu = is_open and cpu is not HOST, replace(cpu, kernels=self._options.kernels)
 
         def peak_for(goal: Optimize) -> Peak:
             profiles = [group_layers(each, _read_after_run(each, self._options), cpu, goal) for each in self._graphs]
             selection = select([group for groups in profiles for group in groups], goal)
+            if goal == "speed" and may_save_code:
+                selection = with_less_code(selection, cpu)
 
             def searches() -> list[Search]:
                 same_weights = goal == "flash" or len(profiles) > 1

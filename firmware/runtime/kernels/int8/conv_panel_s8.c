@@ -51,6 +51,11 @@ NN_INLINE Multiply *multiplier(NNConvForm form, uint32_t pairs) {
         {nn_conv_panel_s8_packed, nn_conv_panel_s8_packed_4, nn_conv_panel_s8_packed_8}};
     return form == NN_CONV_WIDENED ? nn_conv_panel_s8_widened : packed[form][pairs == 4 || pairs == 8 ? pairs / 4 : 0];
 }
+
+/* For 4-bit weights, where the unrolled ones are not worth their 2 KB. */
+NN_INLINE Multiply *looping_multiplier(NNConvForm form) {
+    return form == NN_CONV_RECTIFIED ? nn_conv_panel_s8_rectified : nn_conv_panel_s8_packed;
+}
 #else
 /* The high channels' sums are multiplied by 256. */
 static NNTileSums packed_sums(const uint32_t *tile, const uint32_t *weights, uint32_t pairs, const uint32_t *starts) {
@@ -99,6 +104,8 @@ NN_INLINE Multiply *multiplier(NNConvForm form, uint32_t pairs) {
     (void)pairs;
     return form == NN_CONV_WIDENED ? widened : form == NN_CONV_PACKED ? packed : rectified;
 }
+
+NN_INLINE Multiply *looping_multiplier(NNConvForm form) { return form == NN_CONV_RECTIFIED ? rectified : packed; }
 #endif
 
 /* Of a block. */
@@ -144,7 +151,7 @@ NN_INLINE const uint32_t *multiply(const NNConvPanelS8 *p, const uint32_t *weigh
     bool fetches = has_nibbles || p->form == NN_CONV_WIDENED || (p->copies && !NN_DUAL_ISSUE);
     const uint32_t *(*fetch)(const NNConvPanelS8 *, const uint32_t *, uint32_t *) =
         has_nibbles ? fetch_nibbles : fetch_weights;
-    Multiply *multiply_block = multiplier(has_nibbles && p->form ? NN_CONV_PACKED : p->form, pairs);
+    Multiply *multiply_block = has_nibbles ? looping_multiplier(p->form) : multiplier(p->form, pairs);
     Tiles whole = {panel, panel + even * pairs, pitch, pairs};
     if (channels < BLOCK) {
         /* The results take the place of the panel, whose tiles are larger, and the wanted ones go on from there. */

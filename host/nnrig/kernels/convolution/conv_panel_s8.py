@@ -76,7 +76,8 @@ def _blocks(panel: Panel) -> int:
 
 
 def _tile_cycles(panel: Panel) -> float:
-    return _blocks(panel) * ((70 if panel.pairs in (4, 8) else 82) + 15.8 * panel.pairs)
+    is_unrolled = panel.pairs in (4, 8) and not _has_nibbles(panel.layer)
+    return _blocks(panel) * ((70 if is_unrolled else 82) + 15.8 * panel.pairs)
 
 
 def _least_tiles(panel: Panel, unit: int) -> int:
@@ -145,7 +146,7 @@ def _records(form: str, turns: bool, unit: int, takes: Callable[[Node], bool]) -
         return takes(node) and _has_nibbles(int8_layer(node)) == has_nibbles
 
     lower, cycles = partial(_lower, turns, unit), partial(_cycles, turns, unit)
-    for name, has_nibbles, code in (("conv_panel_s8", False, 7100), ("conv_panel_s4", True, 8000)):
+    for name, has_nibbles, code in (("conv_panel_s8", False, 7100), ("conv_panel_s4", True, 5800)):
         yield Kernel(
             name,
             CONVOLUTIONS,
