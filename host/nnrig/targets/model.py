@@ -131,7 +131,7 @@ class Model:
         if extras and file.settings.device and not self.app_file:
             from nnrig.processing.device.app import compiled_app
 
-            app = compiled_app(file, self.name, extras, self.inputs, self.outputs)
+            app: App = compiled_app(file, self.name, extras, self.inputs, self.outputs)
         else:
             app = bind(file, self.name, self.inputs, self.outputs, self._own_labels)
         if scores_index(self.outputs) and (predicted := class_beside_scores(self._compile("host").file, 1)):
