@@ -57,7 +57,8 @@ class FeedUse:
     def summary(self) -> str:
         lost = f"{self.lost:,} were lost, first at {self.gaps[0].seconds:.3f} s" if self.lost else "none was lost"
         rate = f" at {self.rate:,.5g} Hz" * bool(self.rate)
-        return f"{self.peripheral} took {count_of(self.samples, 'sample')} of {listed(self.files)}{rate}, and {lost}."
+        taken = f"It took {count_of(self.samples, 'sample')}{rate}, and {lost}."
+        return f"{self.peripheral} was fed {listed(self.files)}. {taken}"
 
 
 @dataclass(frozen=True)
