@@ -133,7 +133,7 @@ def test_int4_weights_are_read_as_tflite_micro_reads_them():
     b = Builder()
     b.dense(b.input(1, 9), 5, per_channel=False)
     x, weights, bias = b.operators[0].inputs
-    packed = replace(weights, dtype="int4", scales=16 * weights.scales, data=b.values((23,)))
+    packed = replace(weights, dtype="int4", scales=16 * weights.scales, data=b.values((5, 9)) >> 4)
     b.operators[0] = replace(b.operators[0], inputs=[x, packed, replace(bias, scales=16 * bias.scales)])
     inputs = b.sample()
 
