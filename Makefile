@@ -38,8 +38,8 @@ demo: setup ## Verify a model on a simulated board, then test a product that hea
 
 test: setup lint docs robot pytest ## Run the linters, the Robot suites and pytest
 
-quick: setup ## Run the tests that need no simulator and take no time
-	$(BIN)/pytest -q -n auto -m 'not renode and not corpus and not fresh and not slow'
+quick: setup ## Run a sample of the tests, in about a minute
+	$(BIN)/pytest -q -n auto --dist worksteal --quick
 
 lint: $(INSTALLED) ## Check style, types and the direction of imports
 	$(BIN)/ruff check

@@ -20,11 +20,20 @@ settings.register_profile("campaign", max_examples=3000, derandomize=False, **_S
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Run one case of each test that needs little time.")
+
+
 def pytest_collection_modifyitems(config, items):
-    for marker in ("corpus", "fresh"):
-        if not os.environ.get(f"NNRIG_{marker.upper()}"):
-            config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(marker)])
-            items[:] = [item for item in items if not item.get_closest_marker(marker)]
+    unwanted = {marker for marker in ("corpus", "fresh") if not os.environ.get(f"NNRIG_{marker.upper()}")}
+    if is_quick := config.getoption("quick"):
+        unwanted = {"corpus", "fresh", "renode", "slow"}
+    kept = [item for item in items if not unwanted & {marker.name for marker in item.iter_markers()}]
+    if is_quick:  # Each start of the command takes a second.
+        firsts = {item.nodeid.partition("[")[0]: item for item in reversed(kept) if "nnrig" not in item.fixturenames}
+        kept = list(reversed(firsts.values()))
+    config.hook.pytest_deselected(items=list(set(items) - set(kept)))
+    items[:] = kept
 
 
 @pytest.fixture(scope="session")

@@ -32,6 +32,7 @@ for module in pkgutil.walk_packages(nnrig.__path__, "nnrig."):
 """
 
 
+@pytest.mark.slow
 def test_no_module_needs_a_posix_module_to_be_imported():
     result = subprocess.run([sys.executable, "-c", WITHOUT_POSIX], capture_output=True, text=True, check=False)
 

@@ -53,6 +53,7 @@ def test_boards_are_found_by_their_probes_usb_id(monkeypatch):
     assert [each.port for each in attached(find_board("nucleo-f429zi"))] == ["stlink"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BOARDS)
 def test_the_firmware_suits_its_chip(name, tmp_path):
     board = find_board(name)

@@ -100,6 +100,7 @@ def test_success_with_the_old_firmware_still_running_is_an_error(board, flasher_
         flash_board(board, build_firmware(board), port=old.port)
 
 
+@pytest.mark.slow
 def test_a_port_that_vanishes_during_flashing_is_waited_for(board, firmware, flasher_that, tmp_path):
     flasher_that(f"rm '{tmp_path}/port'; echo '** Verified OK **'")
     with closing(FakeBoard()) as fake:

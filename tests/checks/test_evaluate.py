@@ -210,6 +210,7 @@ def test_a_target_that_disagrees_with_the_reference_misses_its_goal(tmp_path):
         rig.load(BUILDER.model()).evaluate(tmp_path / "set.npz", min_agreement=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("error", [KeyboardInterrupt(), TargetError("The port went away.")], ids=type)
 def test_an_interrupted_run_resumes_where_it_stopped(monkeypatch, tmp_path, error):
     monkeypatch.setattr(journal, "SAVE_SECONDS", 0 if isinstance(error, KeyboardInterrupt) else 1000)

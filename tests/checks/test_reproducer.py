@@ -33,6 +33,7 @@ def assert_comes_back_whole(model, folder):
     np.testing.assert_equal(case.samples.arrays, made_up_samples(model.inputs).arrays)
 
 
+@pytest.mark.slow
 @given(st.one_of([family for family, _ in FAMILIES.values()]))
 def test_a_reproducer_holds_any_model_whole(tmp_path_factory, builder):
     assert_comes_back_whole(builder.model(optimize="ram"), tmp_path_factory.getbasetemp() / "reproducers")

@@ -72,6 +72,7 @@ def deep_model():
     return model_of(b.proto()), names
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["convolution", "sum", "normalisation", "pool", "dense", "tanh", "softmax"])
 def test_an_error_of_one_part_in_20_000_deep_in_a_model_is_named(kind):
     model, names = deep_model()

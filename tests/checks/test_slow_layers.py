@@ -57,6 +57,7 @@ def test_a_layer_that_runs_as_another_operator_is_listed_as_itself():
     assert (layer.operator, layer.fast_kernel) == ("TRANSPOSE_CONV", "dream")
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples * 2)
 @given(st.one_of([family for family, _ in FAMILIES.values()]))
 def test_every_record_can_say_what_a_layer_that_it_refuses_would_cost(builder):

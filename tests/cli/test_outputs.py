@@ -166,6 +166,7 @@ def with_output_in(file, *arguments):
     return subprocess.run(command, stdout=file, stderr=subprocess.PIPE, text=True, check=False)
 
 
+@pytest.mark.slow
 def test_a_report_on_the_standard_output_joins_the_log(tmp_path):
     (log := tmp_path / "log").write_text("earlier lines\n")
 

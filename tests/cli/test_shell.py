@@ -58,6 +58,7 @@ def test_a_shell_that_describes_its_offers_gets_the_summary(nnrig):
     assert f'"verify":"{load_command("verify").help[:20]}' in result.stdout
 
 
+@pytest.mark.slow
 def test_errors_are_red_on_a_terminal_unless_no_color_is_set():
     assert "\x1b[31merror" in on_a_terminal("inspect", "absent.tflite")
     assert on_a_terminal("inspect", "absent.tflite", NO_COLOR="1").startswith("error")
@@ -69,6 +70,7 @@ def test_output_to_a_pipe_has_no_escape_codes(nnrig):
         assert printed and "\x1b" not in printed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", [[], ["--json"]])
 def test_a_reader_that_leaves_early_causes_no_complaint(more):
     with subprocess.Popen([NNRIG, "inspect", SHAPES, *more], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

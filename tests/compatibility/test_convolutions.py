@@ -118,6 +118,7 @@ def test_a_stepped_channel_steps_at_the_same_sum(taps, input_zero, output_zero, 
     assert channels.outputs(centred[:, None] + channels.biases)[:, 1].tolist() == list(highest - (sums < threshold))
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples * 3)
 @given(
     st.sampled_from(sorted(OLD)),

@@ -23,6 +23,7 @@ def compiled(**options):
     return separable_network().model(**options).compile("cortex-m4").file
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("option", "size"), [("ram_budget", ram_size), ("flash_budget", flash_size)])
 def test_the_least_that_a_refusal_names_fits_and_one_byte_less_does_not(option, size):
     with pytest.raises(UnsupportedError) as refusal:
@@ -46,6 +47,7 @@ def test_a_little_less_flash_gives_up_only_some_fast_kernels():
     assert {"conv_panel_s8", "depthwise_small_s8"} <= set(map(kernel_name, file.kernels))
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples // 3)
 @given(networks(), st.integers(0, 6000))
 def test_any_ram_budget_is_kept_and_changes_no_value(targets, builder, spare):

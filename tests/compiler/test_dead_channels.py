@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -39,6 +40,7 @@ def test_a_kept_tensor_keeps_its_channels():
     assert widths(block("VALID"), kept=["depthwise_conv_2d1"]) == [8, 8, 4]
 
 
+@pytest.mark.slow
 @given(builders, st.data())
 def test_removing_channels_changes_no_value(targets, b, data):
     x = b.input(1, 12, 12, 6)

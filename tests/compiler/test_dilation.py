@@ -32,6 +32,7 @@ def copies(model):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["float32", "int8"])
 @settings(max_examples=settings().max_examples // 5)
 @given(st.integers(1, 20), st.integers(1, 4), st.integers(1, 5), st.integers(1, 3))

@@ -29,6 +29,7 @@ def one_dense_layer(cpu="cortex-m4"):
     return builder.model().compile(cpu).file
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("optimize", ["speed", "flash"])
 def test_an_export_builds_on_its_own_and_equals_tflite_micro(tmp_path, optimize):
     builder = small_cnn()
@@ -166,6 +167,7 @@ def test_firmware_has_its_memory_in_the_named_sections_and_only_the_code_that_it
     assert not symbols & {"malloc", "_malloc_r", "nn_conv", "nn_kernel_conv_f32", "nn_model_label", "nn_tensor_fill"}
 
 
+@pytest.mark.slow
 def test_an_export_keeps_the_fast_part_of_its_arena_in_the_section_of_its_cache(tmp_path):
     builder = small_cnn()
     file, inputs = builder.model(fast_ram=2048).compile("cortex-m7").file, builder.sample()
@@ -202,6 +204,7 @@ def test_clang_builds_an_export_for_a_cortex_m_with_and_without_assembly(tmp_pat
     assert (b"nn_conv_panel_s8_asm.S" in (tmp_path / "b/libnnrig_models.a").read_bytes()) == (portable == "OFF")
 
 
+@pytest.mark.slow
 def test_the_manuals_function_classifies_with_float_and_with_quantised_inputs(tmp_path):
     page = (Path(__file__).parents[2] / "docs/c-library.md").read_text(encoding="utf-8")
     quantised, real = Builder(), OnnxBuilder()

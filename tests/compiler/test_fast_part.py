@@ -71,6 +71,7 @@ def assert_verifies(model, target, builder):
     assert not result.first_difference, result.summary()
 
 
+@pytest.mark.slow
 @settings(max_examples=settings.default.max_examples // 2)
 @given(networks() | tall_networks(), goals, st.sampled_from([1024, 3000, 16384]), st.sampled_from([None, 1 << 20]))
 def test_a_network_in_two_rams_equals_tflite_micro(builder, optimize, fast_ram, ram_budget):

@@ -74,6 +74,7 @@ def test_a_file_that_is_read_back_and_written_again_has_the_same_bytes(options):
     assert with_extras(writer.write(file.name, file.cpu, contents_of(file)), file.extras) == file.blob
 
 
+@pytest.mark.slow
 @given(builders, st.sampled_from([0, 1 << 16]))
 def test_a_migrated_model_computes_the_same(targets, builder, spare_ram):
     old = as_before(builder.model(), spare_ram)
@@ -84,6 +85,7 @@ def test_a_migrated_model_computes_the_same(targets, builder, spare_ram):
     assert_gives_the_references_values(builder, new, targets("sanitized"))
 
 
+@pytest.mark.slow
 @given(st.integers(0, 16), st.sampled_from([0, -1, 1, 3, 1000, 2**31 - 1, -(2**31)]))
 def test_parameters_that_no_compiler_wrote_are_refused_or_still_valid(targets, word, value):
     def spoil(parameters):

@@ -50,6 +50,7 @@ def test_keras_layers_in_a_tflite_file_verify_and_give_literts_answer(targets, t
     np.testing.assert_allclose(targets(target).load(model).run(inputs).outputs[0], expected, 0, 1e-5)
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples // 2)
 @given(normalizations.cases)
 def test_each_spelling_over_any_axes_in_any_layout_becomes_one_layer(targets, proto):

@@ -49,12 +49,14 @@ def check_against_the_reference(builder, target, share):
     assert result.passed, result.summary()
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples // 5)
 @given(tall_networks(), st.sampled_from([0, 0, 0.05, 0.15]))
 def test_random_int8_networks_equal_the_reference(targets, builder, share):
     check_against_the_reference(builder, targets("sanitized"), share)
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples // 6)
 @given(st.sampled_from(["float32", "uint8", "16x8"]).flatmap(tall_networks))
 def test_every_band_of_random_networks_of_other_types_equals_the_reference(targets, builder):
@@ -72,6 +74,7 @@ def test_an_expanded_tensor_never_exists_whole_and_weights_are_stored_once():
     assert sum(weights_of(by_rows)) <= sum(weights_of(whole))
 
 
+@pytest.mark.slow
 def test_a_long_chain_that_ends_in_a_global_average_holds_no_tensor_whole(targets):
     b = Builder()
     x = b.conv(b.input(1, 40, 8, 1), 32)
@@ -108,12 +111,14 @@ def cycles_with(spare):
     return sum(pick.cycles for pick in choice.selection.values())
 
 
+@pytest.mark.slow
 def test_more_ram_is_never_reckoned_slower():
     found = [cycles_with(spare) for spare in (0, 1000, 2500, EXPANDED)]
 
     assert found == sorted(found, reverse=True) and found[0] > found[2] > found[3]
 
 
+@pytest.mark.slow
 def test_a_plan_with_large_gaps_gives_way_to_the_next_fastest(monkeypatch):
     fastest, slower, planned = cycles_with(4000), cycles_with(1000), Compilation._arena_size
 
@@ -125,6 +130,7 @@ def test_a_plan_with_large_gaps_gives_way_to_the_next_fastest(monkeypatch):
     assert fastest != cycles_with(4000) < slower
 
 
+@pytest.mark.slow
 def test_the_goal_ram_gives_up_running_by_rows_to_meet_a_flash_budget():
     by_rows, smallest = (compiled(inverted_residuals(), optimize=goal) for goal in ("ram", "flash"))
     least = flash_size(smallest.file)
@@ -152,6 +158,7 @@ def test_the_memory_plan_shows_one_workspace_beside_the_tensors():
     assert model.by_rows
 
 
+@pytest.mark.slow
 def test_a_profile_says_which_layers_a_line_counts(targets):
     whole, by_rows = (
         profile(inverted_residuals().model(optimize=goal), targets("native")) for goal in ("speed", "ram")
@@ -182,6 +189,7 @@ def with_wrong_values(monkeypatch, name, when):
     monkeypatch.setattr(registry, "KERNELS", tuple(map(spoilt, registry.KERNELS)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["conv_2d1", "depthwise_conv_2d6"])
 @pytest.mark.parametrize(
     ("fault", "board", "cause", "words"),
@@ -202,6 +210,7 @@ def test_verify_names_the_layer_at_fault_inside_a_stretch(monkeypatch, name, fau
     assert result.diagnosis.cause == cause and words in result.summary()
 
 
+@pytest.mark.slow
 def test_verify_names_the_reader_of_rows_that_were_not_kept(monkeypatch, targets):
     monkeypatch.setattr(calls._Lowering, "_keep", lambda *_: ())
 
@@ -219,6 +228,7 @@ def test_showing_the_bands_changes_no_call_and_no_address():
     assert calls_of() == calls_of(show_bands=True)
 
 
+@pytest.mark.slow
 def test_shape_profiles_run_by_rows_on_one_copy_of_the_weights(targets):
     data = opened(inverted_residuals())
     model = profiled(data, "open.tflite", optimize="ram", input_shape="in0=1x-1x10x3", dynamic_dims="24;40")

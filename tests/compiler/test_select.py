@@ -114,6 +114,7 @@ def test_verify_names_both_layers_of_a_group_that_is_wrong_only_as_one(targets):
     assert not result.passed and all(f"'{node.name}'" in result.summary() for node in model.graph.nodes)
 
 
+@pytest.mark.slow
 def test_a_budget_runs_the_passes_once_and_plans_few_arenas():
     least = flash_size(small_cnn().model(optimize="flash").compile("cortex-m4").file)
     most = flash_size(small_cnn().model().compile("cortex-m4").file)

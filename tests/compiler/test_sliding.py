@@ -64,6 +64,7 @@ def detector(kind="int8"):
     return b, first.name, second.name
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:No layer with weights")
 @settings(max_examples=settings().max_examples // 3)
 @given(unpadded_networks, goals, st.booleans())

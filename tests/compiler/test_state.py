@@ -88,12 +88,14 @@ def assert_runs_resets_and_runs_again(builder, target):
         session.reset()
 
 
+@pytest.mark.slow
 @given(stateful_models())
 def test_variables_behave_as_in_tflite_micro_and_again_after_a_reset(targets, builder):
     for name in ("reference", "native", "sanitized"):
         assert_runs_resets_and_runs_again(builder, targets(name))
 
 
+@pytest.mark.slow
 @given(stateful_models())
 def test_verify_carries_state_from_sample_to_sample(targets, builder):
     model = builder.model()

@@ -26,6 +26,7 @@ def macs(graph):
     return sum(OPERATORS[node.operator].macs(node) for node in graph.nodes)
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples // 2)
 @given(cropped_networks)
 def test_cropped_networks_equal_the_reference_in_no_more_work(targets, b):

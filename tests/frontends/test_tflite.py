@@ -52,6 +52,7 @@ def test_a_model_cut_short_anywhere_is_refused():
             parse_model(whole[:length], "m.tflite")
 
 
+@pytest.mark.slow
 @given(st.integers(0, 2**32))
 def test_a_damaged_model_compiles_or_is_refused_with_a_message(seed):
     rng, whole = np.random.default_rng(seed), np.frombuffer(small_cnn().tflite(), np.uint8)

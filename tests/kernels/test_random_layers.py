@@ -33,6 +33,7 @@ def test_the_reference_equals_tflite_micro(family, data):
     np.testing.assert_array_equal(ours, theirs, strict=True)
 
 
+@pytest.mark.slow
 @families
 @given(data=st.data(), optimize=goals)
 def test_the_portable_kernels_equal_the_reference_and_stay_in_their_buffers(targets, family, data, optimize):

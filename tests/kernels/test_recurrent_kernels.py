@@ -26,6 +26,7 @@ def test_the_portable_kernels_equal_the_reference_and_stay_in_their_buffers(targ
         assert {layer.status for layer in assert_verifies(case.model(), targets(target), case.sample())} == {"equal"}
 
 
+@pytest.mark.slow
 @few
 @given(case=st.builds(SharedDense, st.integers(0, 2**32)))
 def test_layers_that_share_their_weights_store_them_once_and_equal_tflite_micro(targets, case):

@@ -62,6 +62,7 @@ def test_a_port_in_use_says_so_and_a_failed_handshake_releases_it():
         Port(name).close()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("answer", "advice"),
     [
@@ -88,6 +89,7 @@ def test_the_agent_answers_a_host_of_another_version_with_its_own():
     assert replies == [wire.Frame(wire.constant("WRONG_VERSION"), 7)]
 
 
+@pytest.mark.slow
 def test_a_banner_then_junk_then_two_deaf_seconds_still_connect():
     arrivals, chatter = [], [b"ROM bootloader v1.2\r\n\xfe\x00\x13\xff"]
 

@@ -46,6 +46,7 @@ def test_the_accumulator_shows_a_run_that_happens_twice(agent):
     assert MODEL.count_wrong_results(agent, 3) == 3
 
 
+@pytest.mark.slow
 def test_a_thousand_inferences_are_exact_with_one_byte_in_ten_thousand_damaged(agent):
     noise = FaultInjector(agent).add_noise(1e-4)
     assert MODEL.count_wrong_results(agent, 1000) == 0
@@ -122,6 +123,7 @@ def test_sequence_numbers_come_round(agent, monkeypatch):
     assert MODEL.count_wrong_results(agent, 5) == 0
 
 
+@pytest.mark.slow
 def test_a_reset_in_the_middle_of_a_run_is_an_error_and_never_another_models_answer(agent):
     agent.push(Accumulator("other", length=8).compile())
     agent.load(MODEL.compile())
@@ -138,6 +140,7 @@ def test_a_reset_between_commands_is_noticed(agent):
         agent.read(0, 4)
 
 
+@pytest.mark.slow
 def test_a_crash_that_no_host_saw_is_told_to_the_next():
     with closing(FakeBoard()) as board:
         with connect(board) as agent, pytest.raises(SessionLostError):
@@ -151,6 +154,7 @@ def test_a_crash_that_no_host_saw_is_told_to_the_next():
             pass
 
 
+@pytest.mark.slow
 def test_a_line_that_cannot_carry_the_fast_rate_stays_at_the_first():
     with closing(FakeBoard()) as board:
         board.order("slow")
@@ -209,6 +213,7 @@ with open_serial(sys.argv[1]) as agent:
 """
 
 
+@pytest.mark.slow
 def test_after_a_host_was_killed_at_the_fast_rate_the_next_resumes_its_push():
     model = Accumulator(ballast=20000).compile()
     with closing(FakeBoard()) as board:

@@ -151,6 +151,7 @@ def tiny_store():
         yield agent
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(st.sampled_from(["push", "load", "replace"]), st.integers(8, 130)), max_size=6))
 def test_after_any_history_the_board_boots_with_the_last_model_pushed(tiny_store, history):
     tiny_store.store.erase()

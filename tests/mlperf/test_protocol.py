@@ -72,6 +72,7 @@ def with_other_ends(dtype, shape, outputs, scores=False):
     return b
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("benchmark", "builder"),
     [
@@ -177,6 +178,7 @@ _WORDS = st.sampled_from(["db", "load", "print", "infer", "results", "help", "49
 _JUNK = st.text(st.characters(max_codepoint=255, exclude_characters="%0123456789"), max_size=100)
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.lists(_WORDS | _JUNK, max_size=4).map(" ".join), max_size=10),
     st.binary(min_size=490, max_size=490),

@@ -26,6 +26,7 @@ def assert_verifies(case, model, target):
         np.testing.assert_equal(outputs, reference.run(model.graph, case.sample()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(FAMILIES))
 @settings(max_examples=settings().max_examples // 10)
 @given(seed=st.integers(0, 2**32))

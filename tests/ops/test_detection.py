@@ -30,6 +30,7 @@ def assert_detects_as_litert(builder, *targets):
             assert not ours[0, ~filled].any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", DETECTIONS)
 @given(data=st.data())
 def test_the_same_boxes_survive_as_in_litert(targets, kind, data):
@@ -43,6 +44,7 @@ def test_the_same_boxes_survive_on_a_board(targets, builder):
     assert_detects_as_litert(builder, targets("renode:nucleo-h743zi"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [{"num_classes": 99}, {"max_detections": -1}, {"nms_iou_threshold": 0.0}, {"h_scale": "five"}, b"", b"\xff" * 9],

@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -38,6 +39,7 @@ def assert_parts_agree(node, values, rng):
         np.testing.assert_array_equal((smaller.output.view or np.asarray)(whole), expected, strict=True)
 
 
+@pytest.mark.slow
 @settings(max_examples=settings().max_examples * 2)
 @given(st.one_of(_FAMILIES), st.integers(0, 2**32))
 def test_parts_of_random_layers_equal_the_whole(case, seed):
@@ -47,6 +49,7 @@ def test_parts_of_random_layers_equal_the_whole(case, seed):
         assert_parts_agree(node, values, np.random.default_rng(seed))
 
 
+@pytest.mark.slow
 def test_parts_of_each_operator_in_each_type_equal_the_whole():
     for (operator, dtype), seed in itertools.product(CLAIMS, range(3)):
         case = make_case(operator, dtype, seed)

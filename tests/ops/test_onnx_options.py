@@ -77,6 +77,7 @@ def layers(dtypes=types):
     return st.builds(Layer, st.integers(0, 2**32), dtypes)
 
 
+@pytest.mark.slow
 @settings(max_examples=settings.default.max_examples)
 @given(layers(), st.booleans(), pairs(1, 2, 3), pairs(1, 2, 3), pairs(1, 1, 2), st.booleans(), st.data())
 def test_pools_with_ceil_mode_counted_padding_and_dilation(targets, layer, average, filter, stride, gaps, ceil, data):
@@ -86,6 +87,7 @@ def test_pools_with_ceil_mode_counted_padding_and_dilation(targets, layer, avera
     layer.check(targets, (2, 3, *data.draw(pairs(5, 6, 7, 8))), "AveragePool" if average else "MaxPool", **how)
 
 
+@pytest.mark.slow
 @quick
 @given(layers(), st.integers(1, 3), st.integers(1, 3), pairs(2, 3, 4), pairs(1, 2, 3), pairs(1, 2), st.data())
 def test_transposed_convolutions_with_groups_dilation_and_any_padding(
@@ -98,6 +100,7 @@ def test_transposed_convolutions_with_groups_dilation_and_any_padding(
     layer.check(targets, (1, groups * depth, 4, 5), "ConvTranspose", weights, **how)
 
 
+@pytest.mark.slow
 @quick
 @given(layers(), st.integers(1, 3), st.integers(1, 5), st.integers(1, 3), pairs(1, 2, 3), pairs(1, 4))
 def test_convolutions_with_a_zero_point_for_each_channel(targets, layer, groups, depth, each, filter, size):

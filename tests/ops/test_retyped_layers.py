@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from support.generated.retyped import FAMILIES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 @settings(max_examples=settings().max_examples // 4)
 @given(data=st.data())

@@ -26,6 +26,7 @@ def assert_equals_the_interpreter(builder, optimize, *targets):
                 np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance, err_msg=target.name, strict=True)
 
 
+@pytest.mark.slow
 @families
 @settings(max_examples=settings.default.max_examples // 3)
 @given(data=st.data(), optimize=goals)

@@ -58,6 +58,7 @@ def test_the_command_prints_each_layer_and_takes_every_option(nnrig, folder):
     assert "Layers: 6 int16 and 1 float32." in result.stdout and "SOFTMAX stays float32" in result.stdout
 
 
+@pytest.mark.slow
 def test_samples_are_read_in_every_form_that_run_takes_and_give_the_same_file(folder):
     samples = np.load("samples.npz")["input_0"]
     np.save("batch.npy", samples[:, 0].astype(">f8"))

@@ -93,6 +93,7 @@ def test_an_outlier_sets_a_minmax_range_and_not_a_percentile_one(quantized):
     assert width(ranges="percentile", percentile=99.9) == pytest.approx(4, rel=0.02)
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_samples(tmp_path):
     b = FloatBuilder()
     b.dense(b.input(1, 8192), 2)

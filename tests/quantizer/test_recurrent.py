@@ -95,6 +95,7 @@ def test_tied_states_stay_float_on_their_way_from_one_run_to_the_next(quantized)
     assert types_of(report) == [("Split", "float32"), ("LSTM", "int8"), ("Concat", "float32")]
 
 
+@pytest.mark.slow
 @layers
 def test_a_slow_state_keeps_its_accuracy_over_a_thousand_steps(quantized, targets, name):
     """The gates let in a five-hundredth at each step, which an int8 state would round away."""
@@ -177,6 +178,7 @@ class _WithoutSequences(Keras):
         return rows
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["gru", "lstm"])
 @pytest.mark.parametrize("seed", range(2))
 def test_an_integer_loop_gives_just_what_tflite_micro_does(quantized, targets, name, seed):
@@ -191,6 +193,7 @@ def test_an_integer_loop_gives_just_what_tflite_micro_does(quantized, targets, n
     np.testing.assert_equal(ours, tflite_micro_runs(data, runs, len(last)))
 
 
+@pytest.mark.slow
 def test_a_loop_can_give_only_its_last_state_and_be_kept_float_by_its_kind(quantized, targets):
     b = Keras()
     _, last = b.loop(b.gru, b.input, b.states(1, 5))

@@ -146,6 +146,7 @@ def test_a_simple_keras_loop_stays_float_before_an_integer_head(quantized):
     assert error_in(litert_runs, model, source, samples) < 0.03
 
 
+@pytest.mark.slow
 def test_a_damaged_file_gives_a_model_or_a_clear_error(quantized):
     b = FloatBuilder()
     b.dense(b.input(1, 3), 2)

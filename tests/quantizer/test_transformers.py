@@ -198,6 +198,7 @@ def test_a_decoder_gives_the_float_answers_token_by_token(decoder, targets):
     assert relative_error(found, expected) < 0.03
 
 
+@pytest.mark.slow
 def test_a_tied_cache_is_int8_and_is_updated_in_place(decoder):
     model, report = decoder
     kernels = kernels_of(model)

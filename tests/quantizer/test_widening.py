@@ -122,6 +122,7 @@ def test_classes_that_are_rare_or_near_0_by_chance_widen_nothing(quantized, endi
         assert not widened(quantized(b.proto().SerializeToString(), inputs(1, 8))[1])
 
 
+@pytest.mark.slow
 def test_a_classifier_that_loses_accuracy_to_a_small_error_is_widened(tmp_path):
     """Two classes always nearly tie, far above the third."""
     b = OnnxBuilder()

@@ -3,6 +3,7 @@
 import wave
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from nnrig.targets import Model
@@ -12,6 +13,7 @@ from support.generated.onnx_models import OnnxBuilder
 from support.serving import ROOT, expected_layers
 
 
+@pytest.mark.slow
 def test_recordings_signals_and_pictures_go_through_the_uploaded_app(serve, tmp_path):
     http = serve().http
 
@@ -68,6 +70,7 @@ def check_shape_profiles(upload, post, folder):
         assert reply.content == (pixels.transpose(2, 0, 1).astype("<f4") * 2).tobytes()
 
 
+@pytest.mark.slow
 def test_a_classifier_that_gives_its_class_first_is_answered_from_its_scores(serve):
     b, http = OnnxBuilder(), serve().http
     attributes = {"coefficients": np.eye(3).ravel(), "classlabels_strings": ["idle", "walk", "run"]}
@@ -79,6 +82,7 @@ def test_a_classifier_that_gives_its_class_first_is_answered_from_its_scores(ser
     assert http.post("/v1", content=row, headers=kind | {"Accept": "application/json"}).json()["label_name"] == "run"
 
 
+@pytest.mark.slow
 def test_the_class_that_a_classifier_picks_counts_though_another_has_the_highest_score(serve):
     """As in onnxruntime, the first of an SVM's two classes wins with the lower score."""
     b, http = OnnxBuilder(), serve().http
@@ -92,6 +96,7 @@ def test_the_class_that_a_classifier_picks_counts_though_another_has_the_highest
     assert [each["label_name"] for each in replies] == ["1", "2"]
 
 
+@pytest.mark.slow
 def test_a_layer_is_shown_though_too_many_were_removed_for_the_file_to_list_it(serve):
     b, http = OnnxBuilder(), serve().http
     x = first = b.Transpose(b.Neg(b.input(2, 3)))

@@ -37,6 +37,7 @@ def arrays(reply):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("target", "unit"), TARGETS)
 def test_every_form_of_request_works(serve, curl, tmp_path, target, unit):
     v1 = serve("--target", target).url + "/v1"

@@ -47,6 +47,7 @@ def test_a_killed_simulator_fails_one_request_and_a_stopped_server_leaves_none(s
         assert simulators and not any(psutil.pid_exists(each.pid) for each in simulators)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
 def test_a_server_stopped_as_soon_as_it_gives_its_address_ends_quietly(serve, tmp_path, name):
     server = serve("--socket", "s", "--target", f"stopped:{name}")
@@ -76,6 +77,7 @@ def test_a_crash_is_named_by_its_layer_and_a_reset_in_a_run_is_mended(serve, tmp
         assert (profile.time_unit, profile.cpu) == ("instructions", "cortex-m4") and profile.estimate
 
 
+@pytest.mark.slow
 def test_a_board_that_restarts_gets_its_model_back_and_only_a_lease_is_told(serve):
     b = Builder()
     b.conv(b.input(1, 200, 200, 1), 1)

@@ -15,6 +15,7 @@ from support.generated.stateful_layers import plain_lstm
 from support.serving import SHAPES, expected_layers
 
 
+@pytest.mark.slow
 def test_checks_give_what_they_give_locally_and_leave_the_served_model(serve, tmp_path):
     server, b = serve("other.tflite"), plain_lstm()
     before, samples = server.http.post("/v1?output=add3").json()["outputs"], [b.sample(), b.sample()]

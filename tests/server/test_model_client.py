@@ -16,6 +16,7 @@ from support.serving import RENODE, expected_layers
 TARGETS = [("native", "nanoseconds"), pytest.param(RENODE, "instructions", marks=pytest.mark.renode)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("target", "unit"), TARGETS)
 def test_each_method_of_the_manual_works(serve, tmp_path, target, unit):
     server, b, said = serve("--target", target), small_cnn(), []
@@ -77,6 +78,7 @@ def test_layers_that_the_compiler_fuses_or_transposes_come_back_as_in_the_source
             client.load_model(tmp_path / "m.nnm", callback=None, optimize="ram")
 
 
+@pytest.mark.slow
 def test_wrong_inputs_are_named_and_never_cast(serve):
     [values] = small_cnn().sample()
     with ModelClient(serve("cnn.tflite").url) as client:
@@ -170,6 +172,7 @@ def test_another_makers_replies_are_understood():
         mock.shutdown()
 
 
+@pytest.mark.slow
 def test_the_layers_times_add_up_when_a_tensor_exists_in_two_layouts(serve, tmp_path):
     b = onnx_models.OnnxBuilder()
     b.conv(b.input(1, 3, 5, 7), 3, 4, 3, 3)
@@ -181,6 +184,7 @@ def test_the_layers_times_add_up_when_a_tensor_exists_in_two_layouts(serve, tmp_
     assert sum(layer["timing"] for layer in server.http.get("/v1/model").json()["layers"]) == total > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", [0, 1])
 def test_ends_with_keras_names_are_matched_as_a_set(serve, first):
     b = onnx_models.OnnxBuilder()

@@ -26,6 +26,7 @@ from support.generated.builder import Builder, small_cnn
 TOKEN = "0123456789abcdef"
 
 
+@pytest.mark.slow
 def test_a_request_needs_the_token_the_servers_own_name_and_no_foreign_origin(serve, tmp_path, monkeypatch):
     (tmp_path / "token").write_text(f"{TOKEN}\r\n", encoding="utf-16")
     server = serve("cnn.tflite", "--token-file", "token", "--allow-host", "Board.example")
@@ -97,6 +98,7 @@ def test_a_server_that_cannot_start_says_why(serve, nnrig, tmp_path):
     assert (tmp_path / "cnn.tflite").read_bytes() == small_cnn().tflite()
 
 
+@pytest.mark.slow
 def test_a_failed_upload_leaves_the_old_model_and_reads_no_file_of_the_servers(serve, tmp_path):
     server = serve("cnn.tflite")
     before = server.http.post("/v1?output=add3").json()
@@ -123,6 +125,7 @@ def test_a_failed_upload_leaves_the_old_model_and_reads_no_file_of_the_servers(s
         assert (after["outputs"], after["model_id"]) == (before["outputs"], before["model_id"])
 
 
+@pytest.mark.slow
 def test_bodies_runs_and_replies_are_bounded(serve):
     http = serve("cnn.tflite", "--max-body", "10K", "--max-silence", "600").http
     block = {"block_content": ("m", bytes(http.get("/v1").json()["model_limits"]["block_size"]))}

@@ -55,6 +55,7 @@ def test_sixteen_clients_get_their_own_2000_answers_with_memory_flat(serve, tmp_
     assert server.memory() - warm < 2 << 20  # keeping each request's input would take 13 MB
 
 
+@pytest.mark.slow
 def test_nobody_unknowingly_runs_a_model_that_another_uploaded(serve, tmp_path):
     server, gate = serve("--target", "gated:gate", "--max-wait", "600"), tmp_path / "gate"
     with ModelClient(server.url, tmp_path / "cnn.tflite") as mine, ModelClient(server.url) as guest:
@@ -89,6 +90,7 @@ def test_nobody_unknowingly_runs_a_model_that_another_uploaded(serve, tmp_path):
         assert guest.run(outputs=["output"])
 
 
+@pytest.mark.slow
 def test_state_is_reset_between_requests_and_lasts_under_a_lease(serve):
     server, b = serve("lstm.tflite", "--max-wait", "0"), plain_lstm()
     first, second = b.sample(), b.sample()
@@ -127,6 +129,7 @@ threading.Event().wait()
 """
 
 
+@pytest.mark.slow
 def test_a_lease_lasts_while_its_client_lives_and_runs_out_when_it_dies(serve):
     server = serve("cnn.tflite", "--target", "hurried:clock", "--max-silence", "3600")
     with subprocess.Popen([sys.executable, "-c", HOLDER, server.url], stdin=-1, stdout=-1, bufsize=0) as holder:
@@ -150,6 +153,7 @@ def test_a_lease_lasts_while_its_client_lives_and_runs_out_when_it_dies(serve):
     assert server.http.post("/v1").is_success
 
 
+@pytest.mark.slow
 def test_the_queue_is_bounded_and_a_client_that_hangs_up_leaves_it(serve, tmp_path):
     server, gate = serve("cnn.tflite", "--target", "gated:gate", "--max-queue", "2"), tmp_path / "gate"
     (tmp_path / "gate.runs").unlink()
@@ -173,6 +177,7 @@ def test_the_queue_is_bounded_and_a_client_that_hangs_up_leaves_it(serve, tmp_pa
     assert server.http.get("/v1").json()["queue"] == {"busy": False, "leased": False, "waiting": 0, "limit": 2}
 
 
+@pytest.mark.slow
 def test_slow_clients_hold_up_nobody_and_are_dropped(serve):
     server = serve("cnn.tflite", "--target", "hurried:clock", "--max-silence", "600", "--max-wait", "0")
     unfinished = head("POST /v1", 189) + b"abc"
@@ -187,6 +192,7 @@ def test_slow_clients_hold_up_nobody_and_are_dropped(serve):
         assert slow.recv(100).startswith(b"HTTP/1.1 408") and mute.recv(1) == halting.recv(1) == b""
 
 
+@pytest.mark.slow
 def test_a_silent_client_of_a_unix_socket_is_dropped_too(serve, tmp_path):
     serve("cnn.tflite", "--socket", "s", "--max-silence", "1")
 
@@ -197,6 +203,7 @@ def test_a_silent_client_of_a_unix_socket_is_dropped_too(serve, tmp_path):
         assert halting.recv(1) == b""
 
 
+@pytest.mark.slow
 def test_bodies_and_connections_are_bounded_and_a_leases_holder_still_gets_in(serve):
     server = serve("cnn.tflite", "--max-body", "10K", "--max-silence", "600", "--max-wait", "600")
     lease = {"Nnrig-Lease": server.http.post("/v1/lease").json()["lease"]}
@@ -217,6 +224,7 @@ def test_bodies_and_connections_are_bounded_and_a_leases_holder_still_gets_in(se
     until(lambda: server.http.get("/v1").is_success)
 
 
+@pytest.mark.slow
 def test_others_use_a_board_while_the_compiler_works(serve, tmp_path):
     proto, gate, waiting = onnx_models.small_cnn().proto(), tmp_path / "gate", tmp_path / "gate.waiting"
     server = serve("cnn.tflite", "--target", "compiling:gate", "--max-wait", "0")

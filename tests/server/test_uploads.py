@@ -24,6 +24,7 @@ MODELS = [
 ]
 
 
+@pytest.mark.slow
 def test_blocks_of_two_uploads_never_mix_and_a_refused_last_one_can_be_sent_again(serve):
     server, models = serve("--target", "hurried:clock", "--max-wait", "0", "--max-silence", "600"), MODELS[:2]
 

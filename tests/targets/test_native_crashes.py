@@ -92,6 +92,7 @@ def has_ended(process):
         return True
 
 
+@pytest.mark.slow
 def test_each_way_to_crash_names_the_layer_as_verify_does_and_the_next_run_is_right(monkeypatch):
     monkeypatch.setenv("NNRIG_LAYER_TIMEOUT", "1")
     before = workers()

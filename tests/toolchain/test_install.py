@@ -43,7 +43,7 @@ def test_sudo_is_used_only_by_those_who_need_it(machine, monkeypatch, user, firs
 
 
 def test_without_a_package_manager_the_tools_are_named(machine):
-    with pytest.raises(TargetError, match="the Arm compiler with newlib: .*developer.arm.com"):
+    with pytest.raises(TargetError, match=r"the Arm compiler with newlib: .*developer\.arm\.com"):
         install.install_commands(install.missing_system_tools())
 
 

@@ -135,6 +135,7 @@ def test_an_isolation_forest_becomes_one_layer(targets, rng):
     assert working_operators(case.model()) == ["TREE_ENSEMBLE"]
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(generators)
 def test_sums_of_columns_run_side_by_side_and_round_as_before(targets, rng):
@@ -191,6 +192,7 @@ def test_a_small_file_whose_many_branches_share_a_leaf_of_many_targets_is_refuse
         parse_model(b.proto(infer=False).SerializeToString(), "m.onnx")
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(generators)
 def test_a_changed_attribute_never_gives_a_traceback(rng):

@@ -119,6 +119,7 @@ def test_verify_names_the_source_layers_and_says_which_are_fused(targets):
     assert {layer.name for layer in layers} == {node.name for node in b.nodes}
 
 
+@pytest.mark.slow
 def test_every_layer_is_listed_in_the_file_and_any_can_be_kept(run):
     b = small_cnn()
     b.batch_norm(b.MatMul(b.nodes[-1].name, b.random(5, 3)), 3)
@@ -313,6 +314,7 @@ def shuffles(draw):
     return b.proto(*{draw(st.sampled_from(names)): None, names[-1]: None})
 
 
+@pytest.mark.slow
 @given(proto=shuffles())
 def test_any_mix_of_transposes_and_reshapes_keeps_the_elements_in_order(targets, proto):
     assert_runs_as_in_onnxruntime(proto, targets("native"))
