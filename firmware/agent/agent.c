@@ -6,8 +6,8 @@
 #include "board.h"
 #include "commands.h"
 #include "core.h"
+#include "current_model.h"
 #include "provocation.h"
-#include "runner.h"
 #include "store.h"
 
 static struct {
@@ -83,9 +83,9 @@ static void serve(const Frame *request) {
 void agent_start(void) {
     memset(&link, 0, sizeof link);
     provocation_forget();
-    runner_start();
+    current_start();
     store_start();
-    if (store_boot_slot() != WIRE_NONE) runner_load_slot(store_boot_slot());
+    if (store_boot_slot() != WIRE_NONE) current_load_slot(store_boot_slot());
     notify(WIRE_BOOTED, &link.reply.header);
 }
 

@@ -7,8 +7,8 @@
 #include "../runtime/nnm_format.h"
 #include "board.h"
 #include "core.h"
+#include "current_model.h"
 #include "provocation.h"
-#include "runner.h"
 #include "store.h"
 #include "yardstick.h"
 
@@ -69,7 +69,7 @@ static void greet(WireGreeting *greeting) {
     greeting->fast_baud = board()->fast_baud;
     greeting->window = WIRE_WINDOW;
     greeting->model_version = NNM_VERSION;
-    greeting->memory_size = runner_capacity();
+    greeting->memory_size = current_capacity();
     greeting->store_size = store_size();
     greeting->block_size = board()->block_size;
     greeting->unit_size = board()->unit_size;
@@ -79,13 +79,13 @@ static void greet(WireGreeting *greeting) {
 
 static Outcome erase(const WireErase *request) {
     Outcome outcome = store_erase(request);
-    runner_forget_erased_model();
+    current_forget_erased_model();
     return outcome;
 }
 
 static Outcome try_model(WireRange range) {
     Outcome outcome = store_try(range);
-    return outcome.status == WIRE_OK ? runner_load_slot(WIRE_ON_TRIAL) : outcome;
+    return outcome.status == WIRE_OK ? current_load_slot(WIRE_ON_TRIAL) : outcome;
 }
 
 /* The board must never boot with a model that it cannot load. */
@@ -117,22 +117,22 @@ static Outcome dispatch(const Frame *request, Frame *reply, Results *results, vo
         return in.number == WIRE_FIRST_BAUD || in.number == board()->fast_baud ? DONE : REFUSED(WIRE_BAD_REQUEST);
     case WIRE_RESET: return DONE;
     case WIRE_TAKE_FAULT: core_take_fault(&results->fault); return DONE;
-    case WIRE_RAM_BEGIN: return runner_reserve(&in.ram_model);
-    case WIRE_RAM_WRITE: return runner_write_model(in.number, data, data_size);
-    case WIRE_LOAD: return in.number == WIRE_IN_RAM ? runner_load_reserved() : runner_load_slot(in.number);
-    case WIRE_RESET_STATE: return runner_reset_state();
-    case WIRE_SELECT: return runner_select(in.number);
-    case WIRE_WRITE: return runner_write(in.number, data, data_size);
+    case WIRE_RAM_BEGIN: return current_reserve(&in.ram_model);
+    case WIRE_RAM_WRITE: return current_write_model(in.number, data, data_size);
+    case WIRE_LOAD: return in.number == WIRE_IN_RAM ? current_load_reserved() : current_load_slot(in.number);
+    case WIRE_RESET_STATE: return current_reset_state();
+    case WIRE_SELECT: return current_select(in.number);
+    case WIRE_WRITE: return current_write(in.number, data, data_size);
     case WIRE_READ:
     case WIRE_STORE_READ:
         if (in.range.size > WIRE_WINDOW) return REFUSED(WIRE_BAD_REQUEST);
         reply->body_size = in.range.size;
-        return (request->header.code == WIRE_READ ? runner_read : store_read)(in.range, reply->body);
-    case WIRE_RUN: return runner_run(in.number, &results->time, busy);
-    case WIRE_MEMORY: return runner_measure(&results->memory);
+        return (request->header.code == WIRE_READ ? current_read : store_read)(in.range, reply->body);
+    case WIRE_RUN: return current_run(in.number, &results->time, busy);
+    case WIRE_MEMORY: return current_measure(&results->memory);
     case WIRE_STORE_LIST:
         store_list(&results->store);
-        results->store.loaded_slot = runner_loaded_slot();
+        results->store.loaded_slot = current_loaded_slot();
         return DONE;
     case WIRE_STORE_ERASE: return erase(&in.erase);
     case WIRE_STORE_WRITE: return store_write(in.number, data, data_size);

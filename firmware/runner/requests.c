@@ -1,8 +1,8 @@
 /* Serves the mailbox with the agent's runner, and stands in for the board and the store that this expects. */
 #include "board.h"
+#include "current_model.h"
 #include "processor.h"
 #include "provocation.h"
-#include "runner.h"
 #include "store.h"
 #include "yardstick.h"
 
@@ -35,7 +35,7 @@ static Outcome load(void) {
         uint8_t *start = (uint8_t *)mailbox.request.ram[i].address;
         memories.ram[i] = (BoardRam){start, start + mailbox.request.ram[i].size};
     }
-    return runner_load_slot(0);
+    return current_load_slot(0);
 }
 
 /* The bytes are in place already. Writing them again tells the runtime that its inputs are fresh. */
@@ -44,7 +44,7 @@ static void note_writes(void) {
         MailboxWrite write = mailbox.request.written[i];
         if (!write.span.size) continue;
         processor_empty_cache_of((const void *)write.span.address, write.span.size);
-        runner_write(write.offset, (const void *)write.span.address, write.span.size);
+        current_write(write.offset, (const void *)write.span.address, write.span.size);
     }
 }
 
@@ -63,10 +63,10 @@ static Outcome serve(uint32_t command, uint32_t argument, WireTime *time, WireMe
     case MAILBOX_START:
     case MAILBOX_NOTE: return DONE;
     case MAILBOX_LOAD: return load();
-    case MAILBOX_SELECT: return runner_select(argument);
-    case MAILBOX_RESET_STATE: return runner_reset_state();
-    case MAILBOX_RUN: return runner_run(argument, time, stay_silent);
-    case MAILBOX_MEASURE: return runner_measure(memory);
+    case MAILBOX_SELECT: return current_select(argument);
+    case MAILBOX_RESET_STATE: return current_reset_state();
+    case MAILBOX_RUN: return current_run(argument, time, stay_silent);
+    case MAILBOX_MEASURE: return current_measure(memory);
     case MAILBOX_SPIN: time->low = spin(argument); return DONE;
     case MAILBOX_ELAPSED: time->low = core_end_layer(); return DONE;
     case MAILBOX_PAINT:

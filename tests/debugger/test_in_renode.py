@@ -11,7 +11,7 @@ import pytest
 
 from nnrig import InputError, Rig, TargetError, UnsupportedError
 from nnrig.sim.monitor import Monitor
-from nnrig.sim.platform import shipped_platforms
+from nnrig.sim.platform import stock_platforms
 from nnrig.toolchain.paths import source_root
 from support.campaign import CAMPAIGN
 from support.debugging import BOOTS, RAM, firmware
@@ -38,7 +38,7 @@ IN_CI = ["stm32l552", "nxp-k6xf"]
 
 
 @pytest.mark.corpus
-@pytest.mark.parametrize("name", [each.name for each in shipped_platforms()] if CAMPAIGN else IN_CI)
+@pytest.mark.parametrize("name", [each.name for each in stock_platforms()] if CAMPAIGN else IN_CI)
 def test_kws_verifies_on_a_platform_that_has_the_ram_for_it(corpus, name):
     with Rig(f"renode:{name}") as rig:
         try:

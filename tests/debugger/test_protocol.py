@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from nnrig import Rig, TargetError, UnsupportedError
 from nnrig.debugger.core import identify, make_safe_to_load
-from nnrig.debugger.packets import Connection, LinkError
+from nnrig.debugger.packets import Connection, GdbError
 from nnrig.debugger.server import GdbServer
 
 CPUID, ISAR3, MVFR0, DHCSR, CCR, CCSIDR = 0xE000ED00, 0xE000ED6C, 0xE000EF40, 0xE000EDF0, 0xE000ED14, 0xE000ED80
@@ -220,7 +220,7 @@ def test_a_dead_server_is_named():
 
 def test_silence_ends_in_an_error():
     ours, theirs = socket.socketpair()
-    with theirs, ours, pytest.raises(LinkError, match=r"did not answer within 0\.05 s"):
+    with theirs, ours, pytest.raises(GdbError, match=r"did not answer within 0\.05 s"):
         theirs.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
         GdbServer(Connection(ours, "The server", 0.05))
 
@@ -230,6 +230,6 @@ def test_a_core_that_cannot_be_stopped_or_that_dies_is_called_locked():
         server.resume()
         server.connection.timeout = 0.05
         server.halt()
-    with talking_to(Scripted(replies={"c": "X06"})) as server, pytest.raises(LinkError, match="has locked up"):
+    with talking_to(Scripted(replies={"c": "X06"})) as server, pytest.raises(GdbError, match="has locked up"):
         server.resume()
         server.wait(60)

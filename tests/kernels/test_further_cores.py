@@ -3,17 +3,15 @@
 from contextlib import closing
 
 import pytest
-from hypothesis import given, settings
 
 from nnrig.checks.verify import verify
 from nnrig.compiler.export import export
 from nnrig.cpus import cpu_named, microcontrollers
-from nnrig.samples.arrays import as_samples
 from nnrig.targets.compiled import DeviceTarget
 from support.campaign import CAMPAIGN
 from support.generated import onnx_models
 from support.generated.builder import small_cnn
-from support.generated.every_family import FAMILIES, compile_options
+from support.generated.every_family import FAMILIES, assert_family_verifies
 from support.qemu import FURTHER_CORES, MACHINES, QemuDevice
 
 pytestmark = pytest.mark.slow
@@ -69,13 +67,4 @@ if CAMPAIGN:
     @pytest.mark.hypothesis
     @pytest.mark.parametrize("family", FAMILIES)
     def test_random_layers_equal_the_reference_without_a_fault(core, family):
-        strategy, count = FAMILIES[family]
-
-        @settings(max_examples=count * settings.default.max_examples // 60)
-        @given(strategy, compile_options)
-        def check(builder, options):
-            model = builder.model(**options)
-            result = verify(model, core, as_samples(builder.sample(), model.inputs))
-            assert not result.first_difference, result.summary()
-
-        check()
+        assert_family_verifies(family, [core])

@@ -3,14 +3,12 @@
 from contextlib import closing
 
 import pytest
-from hypothesis import given, settings
 
 from nnrig.checks.verify import verify
-from nnrig.samples.arrays import as_samples
 from nnrig.targets.compiled import DeviceTarget
 from nnrig.toolchain.paths import runtime_sources
 from support.generated.builder import Builder
-from support.generated.every_family import FAMILIES, compile_options
+from support.generated.every_family import FAMILIES, assert_family_verifies
 from support.qemu import MACHINES, QemuDevice
 
 pytestmark = pytest.mark.slow
@@ -19,18 +17,7 @@ pytestmark = pytest.mark.slow
 @pytest.mark.hypothesis
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_dsp_kernels_equal_the_reference_without_a_fault(targets, family):
-    strategy, count = FAMILIES[family]
-
-    @settings(max_examples=count * settings.default.max_examples // 60)
-    @given(strategy, compile_options)
-    def check(builder, options):
-        model = builder.model(**options)
-        samples = as_samples(builder.sample(), model.inputs)
-        for machine in MACHINES:
-            result = verify(model, targets(machine), samples)
-            assert not result.first_difference, result.summary()
-
-    check()
+    assert_family_verifies(family, [targets(machine) for machine in MACHINES])
 
 
 @pytest.mark.parametrize("machine", MACHINES)

@@ -19,7 +19,7 @@ def boards(
 ) -> None:
     from nnrig.boards.board import builtin_boards, find_board
     from nnrig.boards.probes import attached
-    from nnrig.sim.platform import shipped_platforms
+    from nnrig.sim.platform import stock_platforms
     from nnrig.sim.standing import standing_boards
 
     chosen = [find_board(board)] if board else builtin_boards()
@@ -34,7 +34,7 @@ def boards(
     descriptions |= {name: "from a folder of your own" for name in running if name not in descriptions}
     ports = {each.name: attached(each) for each in chosen}
     simulated: dict[str, Path] = {name: each.port for name, each in running.items()}
-    platforms = [] if board or stop else shipped_platforms()
+    platforms = [] if board or stop else stock_platforms()
     if as_json:
         entries = [
             {

@@ -41,7 +41,7 @@ def link_runner(kernels: frozenset[int], flags: tuple[str, ...], start: int) -> 
         compiler=ARM_COMPILER,
         sources=[
             *sorted((root / "runner").glob("*.c")),
-            root / "agent/runner.c",
+            root / "agent/current_model.c",
             kernel_table(kernels),
             *sorted(path for path in runtime if path.suffix != ".h"),
             *user_sources(),

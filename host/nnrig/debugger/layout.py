@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from nnrig.debugger.settings import Region
 from nnrig.link import wire
+from nnrig.nnm.format import round_up
 
 GUARD_SIZE = wire.constant("GUARD_SIZE")
 _LINE = 32
@@ -28,7 +29,7 @@ class Layout:
 
 
 def rounded_up(size: int) -> int:
-    return -(-size // _LINE) * _LINE
+    return round_up(size, _LINE)
 
 
 def room_for_arena(memory_size: int) -> int:

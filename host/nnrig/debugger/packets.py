@@ -16,7 +16,7 @@ _STOP = re.compile(rb"[STWX][0-9a-fA-F]{2}.*", re.DOTALL)
 _OUTPUT = re.compile(rb"O(?:[0-9a-fA-F]{2})*")
 
 
-class LinkError(TargetError):
+class GdbError(TargetError):
     """The server has gone or is silent, so nothing more can be asked of it."""
 
 
@@ -68,7 +68,7 @@ class Connection:
         """Returns once the server has acknowledged it. What the server sent before that is out of date."""
         if self._owes_reply:  # Ctrl-C came in the middle of a request
             self._owes_reply = False
-            with suppress(LinkError):
+            with suppress(GdbError):
                 self._reply(False, self.timeout)
         for _ in range(_ATTEMPTS):
             self._send(framed(request))
@@ -79,7 +79,7 @@ class Connection:
                 raise self._silence(self.timeout)
             if answer:
                 return
-        raise LinkError(f"{self.name} keeps refusing packets as damaged. Check the line to it.")
+        raise GdbError(f"{self.name} keeps refusing packets as damaged. Check the line to it.")
 
     def interrupt(self) -> None:
         self._send(b"\x03")
@@ -101,8 +101,8 @@ class Connection:
         self._owes_reply = False
         raise self._silence(timeout)
 
-    def _silence(self, seconds: float) -> LinkError:
-        return LinkError(
+    def _silence(self, seconds: float) -> GdbError:
+        return GdbError(
             f"{self.name} did not answer within {seconds:g} s. Check that this is its port for GDB and that no other "
             "debugger is attached, or restart it."
         )
@@ -121,7 +121,7 @@ class Connection:
                 if (body := self._accept(packet)) is not None:
                     return body
             elif len(self._unread) > _LONGEST_PACKET:
-                raise LinkError(f"{self.name} does not speak GDB's protocol. Check that this is its port for GDB.")
+                raise GdbError(f"{self.name} does not speak GDB's protocol. Check that this is its port for GDB.")
             elif not self._receive(deadline):
                 return None
 
@@ -164,8 +164,8 @@ class Connection:
         except OSError as error:
             raise self._loss() from error
 
-    def _loss(self) -> LinkError:
-        return LinkError(
+    def _loss(self) -> GdbError:
+        return GdbError(
             f"{self.name} closed the connection. Its log says why: the board may be off or unplugged, its debug port "
             "locked, or a simulated core locked up. Correct that, and start the server again."
         )
@@ -177,7 +177,7 @@ def connect(host: str, port: int, timeout: float = TIMEOUT_SECONDS) -> Connectio
         stream = socket.create_connection((host, port), timeout)
     except (OSError, UnicodeError) as error:
         reason = getattr(error, "strerror", None) or error
-        raise LinkError(
+        raise GdbError(
             f"No GDB server answers at {place} ({reason}). Start one, such as OpenOCD, and check its port. Or let "
             "nnrig start pyOCD, with --target probe:CHIP."
         ) from error

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 
 from nnrig.boards.flasher import LOCKED, NO_PERMISSION, NO_PROBE, Flasher, program_path
-from nnrig.debugger.packets import Connection, LinkError, connect
+from nnrig.debugger.packets import Connection, GdbError, connect
 from nnrig.debugger.server import GdbServer
 from nnrig.debugger.settings import REGISTERS, WATCHDOGS, Settings
 from nnrig.errors import InputError, NnrigError, TargetError
@@ -75,7 +75,7 @@ def with_chip_defaults(settings: Settings, chip: str, server: GdbServer) -> Sett
 def _connect_once_ready(process: "subprocess.Popen[bytes]", port: int) -> Connection | None:
     deadline = time.monotonic() + _START_SECONDS
     while process.poll() is None and time.monotonic() < deadline:
-        with suppress(LinkError):
+        with suppress(GdbError):
             connection = connect(_LOOPBACK, port)
             connection.name = "pyOCD"
             return connection

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from nnrig.debugger.packets import Connection, LinkError, escaped, unescaped
+from nnrig.debugger.packets import Connection, GdbError, escaped, unescaped
 from nnrig.debugger.settings import Region
 from nnrig.errors import TargetError
 from nnrig.wording import printable
@@ -129,7 +129,7 @@ class GdbServer:
             return False
         self.is_running = False
         if not report.startswith((b"S", b"T")):
-            raise LinkError(
+            raise GdbError(
                 f"{self.name} lost the core while it ran{self._its_words()}. The core has locked up, or the board "
                 "has lost its power. Reset it, and start the server again."
             )

@@ -15,6 +15,7 @@ from nnrig.link import wire
 from nnrig.link.advice import Advice
 from nnrig.link.greeting import Greeting
 from nnrig.link.session import RefusedError
+from nnrig.nnm.format import round_up
 
 _RECORD_SIZE = wire.constant("RECORD_SIZE")
 """Also a multiple of every flash's unit, and of a model's alignment."""
@@ -208,7 +209,7 @@ class Store:
             if each.slot:
                 stop = each.offset - each.offset % size
             else:
-                start = -(-(each.offset + each.size) // size) * size
+                start = round_up(each.offset + each.size, size)
         return range(start, stop)
 
     def _explain_lack(self, name: str, size: int, stored: list[StoredModel]) -> str:

@@ -20,7 +20,6 @@ from nnrig.ops.processing.nms import NmsOptions
 from nnrig.ops.processing.normalize import NormalizeOptions
 from nnrig.ops.processing.resize import PictureResizeOptions
 from nnrig.ops.processing.spectrogram import SpectrogramOptions
-from nnrig.ops.processing.stft import StftOptions
 from nnrig.ops.recurrent.gru import GruOptions
 from nnrig.ops.recurrent.lstm_definition import LstmOptions
 from nnrig.ops.recurrent.quantized import QuantizedRecurrenceOptions
@@ -28,6 +27,7 @@ from nnrig.ops.recurrent.svdf import SvdfOptions
 from nnrig.ops.reduction import ArgOptions, ReduceOptions
 from nnrig.ops.resize import ResizeOptions
 from nnrig.ops.softmax import SoftmaxOptions
+from nnrig.ops.stft import StftOptions
 from nnrig.ops.strided_matmul import StridedOptions
 from nnrig.ops.sums import CumsumOptions
 

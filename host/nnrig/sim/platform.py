@@ -73,7 +73,7 @@ class Platform:
 
 
 @dataclass(frozen=True)
-class Shipped:
+class StockPlatform:
     name: str
     """As `renode:` takes it."""
     cpu: str
@@ -91,7 +91,7 @@ def read_platform(name: str, noun: str = "platform") -> Platform:
     return Platform(Path(name).name or name, files, originals, boards[0] if boards else None)
 
 
-def shipped_platforms() -> list[Shipped]:
+def stock_platforms() -> list[StockPlatform]:
     """Those with RAM for a model, and with a core that nnrig compiles for. Empty if Renode is not installed."""
     found, paths = [], sorted((renode_folder() / "platforms").rglob("*.repl"))
     for path in paths if renode_folder().is_absolute() else ():
@@ -100,7 +100,7 @@ def shipped_platforms() -> list[Shipped]:
             cpus = list(filter(None, map(cpu_of_model, platform.cores)))
             if cpus and _largest_ram(platform) >= _LEAST_RAM:
                 is_first = next(each for each in paths if each.stem == path.stem) == path
-                found.append(Shipped(path.stem if is_first else f"{path.parent.name}/{path.stem}", cpus[0].name))
+                found.append(StockPlatform(path.stem if is_first else f"{path.parent.name}/{path.stem}", cpus[0].name))
     return sorted(found, key=lambda each: each.name)
 
 
@@ -142,11 +142,11 @@ def _platform_file(name: str, noun: str) -> Path:
         if path.suffix.lower() != ".repl":
             raise InputError(f"{name} is no platform. Give a .repl file, or one of the boards {listed(boards)}.")
         return path
-    shipped = sorted((renode_folder() / "platforms").rglob("*.repl"))
+    stock = sorted((renode_folder() / "platforms").rglob("*.repl"))
     tail = "/" + name.removeprefix("@").removesuffix(".repl") + ".repl"
-    if found := [file for file in shipped if file.as_posix().endswith(tail)]:
+    if found := [file for file in stock if file.as_posix().endswith(tail)]:
         return found[0]
-    near = difflib.get_close_matches(path.stem, [*boards, *(file.stem for file in shipped)], n=1)
+    near = difflib.get_close_matches(path.stem, [*boards, *(file.stem for file in stock)], n=1)
     raise InputError(
         f"There is no {noun} '{name}'. {f'Did you mean {near[0]}? ' if near else ''}Name one of {', '.join(boards)}, "
         "a board's folder, a .repl file, or one of Renode's, such as cpus/nrf52840. `nnrig boards` lists them."

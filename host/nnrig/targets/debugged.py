@@ -8,7 +8,7 @@ from pathlib import Path
 
 from nnrig.debugger.chip import Chip
 from nnrig.debugger.device import DebuggedDevice
-from nnrig.debugger.packets import LinkError, connect
+from nnrig.debugger.packets import GdbError, connect
 from nnrig.debugger.pyocd import start_pyocd, with_chip_defaults
 from nnrig.debugger.renode import open_platform
 from nnrig.debugger.server import GdbServer
@@ -56,7 +56,7 @@ def _borrowed(server: GdbServer, settings: Settings, elf: Path | None, name: str
     try:
         chip.read_symbols(elf)
         yield DebuggedDevice(chip, name)
-    except LinkError:
+    except GdbError:
         is_reachable = False
         raise
     finally:

@@ -1,11 +1,14 @@
 """Every Hypothesis family of models, each with the number of cases that a quick run gives it."""
 
 import numpy as np
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nnrig.checks.verify import verify
 from nnrig.compiler import CompileOptions
 from nnrig.graph import Graph, Node, Tensor
 from nnrig.ops.recurrent.gru import GruOptions
+from nnrig.samples.arrays import as_samples
 from nnrig.targets import Model
 from support.generated import (
     attention,
@@ -156,3 +159,18 @@ FAMILIES = {name: (family, 10 if name in _NARROW else 30) for name, family in la
 compile_options = st.fixed_dictionaries(
     {"optimize": layers.goals, "ram_budget": st.sampled_from([None, None, None, 1 << 21])}
 )
+
+
+def assert_family_verifies(family, targets):
+    strategy, count = FAMILIES[family]
+
+    @settings(max_examples=count * settings.default.max_examples // 60)
+    @given(strategy, compile_options)
+    def check(builder, options):
+        model = builder.model(**options)
+        samples = as_samples(builder.sample(), model.inputs)
+        for target in targets:
+            result = verify(model, target, samples)
+            assert not result.first_difference, result.summary()
+
+    check()

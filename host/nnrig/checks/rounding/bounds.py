@@ -11,8 +11,8 @@ from nnrig.graph import Array, Graph, Node, Tensor
 from nnrig.ops.elementwise.functions import RARE
 from nnrig.ops.movement.scatter import scatter_addressing
 from nnrig.ops.normalization import batch_norm_line
-from nnrig.ops.processing.stft import windowed_frames
 from nnrig.ops.reference import run_node
+from nnrig.ops.stft import windowed_frames
 from nnrig.ops.sums import sum_axis
 from nnrig.ops.weights import BYTE_TYPES, real_values
 

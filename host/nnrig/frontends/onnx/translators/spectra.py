@@ -11,7 +11,7 @@ from nnrig.frontends.onnx.translators.operands import Translators, axis_of, inte
 from nnrig.graph import Tensor
 from nnrig.ops.movement.gather import GatherOptions
 from nnrig.ops.operator import require
-from nnrig.ops.processing.stft import StftOptions
+from nnrig.ops.stft import StftOptions
 
 
 def _number(tensor: Tensor, what: str) -> int:
