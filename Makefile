@@ -11,7 +11,7 @@ unexport PYTHONDONTWRITEBYTECODE
 export OPENBLAS_NUM_THREADS = 1
 C_FILES = $(shell find firmware boards sim tests examples -name '*.[ch]')
 
-.PHONY: help setup test-tools demo test quick lint format pytest robot flash campaign clean
+.PHONY: help setup test-tools demo test quick lint format pytest long-tests robot flash campaign clean
 
 help: ## List these commands
 	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 20
@@ -54,7 +54,10 @@ format: $(INSTALLED) ## Format Python and C
 	@$(BIN)/clang-format -i $(C_FILES)
 
 pytest: test-tools
-	$(BIN)/pytest -q -n auto --dist worksteal --durations 10
+	$(BIN)/pytest -q -n auto --dist worksteal --durations 10 -m 'not long'
+
+long-tests: test-tools ## Run the tests that `make test` has no time for; do so before a release
+	$(BIN)/pytest -q -n auto --dist worksteal -m long
 
 robot: setup
 	$(BIN)/pabot --processes 2 --no-pabotlib --command $(BIN)/robot --end-command \

@@ -27,7 +27,7 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     unwanted = {marker for marker in ("corpus", "fresh") if not os.environ.get(f"NNRIG_{marker.upper()}")}
     if is_quick := config.getoption("quick"):
-        unwanted = {"corpus", "fresh", "renode", "slow"}
+        unwanted = {"corpus", "fresh", "long", "renode", "slow"}
     kept = [item for item in items if not unwanted & {marker.name for marker in item.iter_markers()}]
     if is_quick:  # Each start of the command takes a second.
         firsts = {item.nodeid.partition("[")[0]: item for item in reversed(kept) if "nnrig" not in item.fixturenames}

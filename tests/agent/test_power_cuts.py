@@ -63,6 +63,7 @@ def test_a_board_boots_with_the_old_model_or_the_new_one(board, history):
     cut_everywhere(GEOMETRIES[board], 4500 if CAMPAIGN else 520, history, one_at_random)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("history", [2, 3])
 @pytest.mark.parametrize("board", ["nucleo-f429zi", "nucleo-h743zi"])
 def test_so_it_does_when_the_model_spans_blocks(board, history):

@@ -42,6 +42,7 @@ def examples(tmp_path, monkeypatch):
     return tmp_path / "examples"
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_the_pages_commands_and_examples_run_as_they_stand(nnrig, examples):
     commands, python = (re.search(rf"```{kind}\n(.*?)```", PAGE, re.DOTALL)[1] for kind in ("sh", "python"))

@@ -67,6 +67,7 @@ def test_a_silent_board_is_the_targets_failure(nnrig):
     assert result.returncode == 3 and "nothing answered" in result.stderr
 
 
+@pytest.mark.long
 @pytest.mark.renode
 def test_a_simulated_board_stays_up_and_keeps_its_flash(nnrig, tmp_path, own_simulated_boards):
     flash = ("flash", "--board", "nucleo-h743zi", "--sim", "--json")

@@ -61,6 +61,7 @@ def test_a_model_that_fits_one_board_of_two_says_by_how_much(nnrig, tmp_path):
     assert f"{large['ram']['spare']:,} to spare" in text.stdout
 
 
+@pytest.mark.long
 @pytest.mark.renode
 @pytest.mark.parametrize("board", builtin_boards(), ids=lambda board: board.name)
 def test_the_board_itself_agrees_on_the_largest_model_that_fits(targets, board):

@@ -183,6 +183,7 @@ def test_an_export_keeps_the_fast_part_of_its_arena_in_the_section_of_its_cache(
     assert sizes[".dtcm"] == 2048 + 512 and sizes[".sram"] < file.arena_size - 1024
 
 
+@pytest.mark.long
 @pytest.mark.slow
 @pytest.mark.parametrize("portable", ["ON", "OFF"])
 def test_clang_builds_an_export_for_a_cortex_m_with_and_without_assembly(tmp_path, portable):

@@ -27,6 +27,7 @@ def test_the_example_application_runs_the_harness(nnrig, tmp_path):
     assert running == read_firmware(elf).build_id != build_firmware(find_board("nucleo-f429zi")).build_id
 
 
+@pytest.mark.long
 @pytest.mark.renode
 @pytest.mark.parametrize("board", builtin_boards(), ids=lambda board: board.name)
 def test_a_boards_script_opens_in_a_stock_renode(tmp_path, board):

@@ -31,7 +31,9 @@ DEVICES = {
 }
 
 
-@pytest.fixture(scope="module", params=DEVICES)
+@pytest.fixture(
+    scope="module", params=[pytest.param(x, marks=[pytest.mark.long] * (x != "this PC's")) for x in DEVICES]
+)
 def target(request):
     with closing(DEVICES[request.param]()) as device:
         yield DeviceTarget(request.param, device)

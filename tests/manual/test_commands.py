@@ -46,6 +46,7 @@ SHORTER = {
     "verifying.md": ("renode:nucleo-f429zi", "native"),
 }
 """The README or other tests do the same on a board, so only `make manual` runs these as they stand."""
+LONG = ("README.md", "ci.md", "own-firmware.md", "porting.md", "profiling.md")
 RUNNABLE = {
     page: lines
     for page in PAGES
@@ -89,7 +90,7 @@ def save_with_names(proto, inputs, outputs, path):
 
 
 @pytest.mark.renode
-@pytest.mark.parametrize("page", RUNNABLE)
+@pytest.mark.parametrize("page", [pytest.param(page, marks=[pytest.mark.long] * (page in LONG)) for page in RUNNABLE])
 def test_the_commands_of_a_page_succeed_in_their_order(page, tmp_path, request):
     if any("--sim" in line or "--stop" in line for line in RUNNABLE[page]):
         request.getfixturevalue("own_simulated_boards")

@@ -90,7 +90,8 @@ def exchange(ask, benchmark, model, samples, runs=3):
 
 @pytest.mark.renode
 @pytest.mark.parametrize(
-    ("name", "benchmark", "in_store"), [("nucleo-h743zi", "ic01", False), ("nrf52840-dk", "ad01", True)]
+    ("name", "benchmark", "in_store"),
+    [("nucleo-h743zi", "ic01", False), pytest.param("nrf52840-dk", "ad01", True, marks=pytest.mark.long)],
 )
 def test_an_image_passes_both_exchanges_with_a_clock_that_follows_renodes(nnrig, tmp_path, name, benchmark, in_store):
     board = changed(name, tmp_path, {"256K\n    STORE": "32K\n    STORE"}) if in_store else name

@@ -61,6 +61,7 @@ def test_every_claimed_onnx_operator_is_read():
     assert {name.partition("-")[0] for operator in OPERATORS.values() for name in operator.onnx} <= read
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_the_walk_through_adds_an_operator_a_faster_kernel_and_a_cpu(tmp_path):
     for folder in ("host", "firmware", "boards", "tests", "examples"):

@@ -35,6 +35,7 @@ def test_the_reference_and_the_portable_kernels_equal_the_interpreter(targets, f
     assert_equals_the_interpreter(data.draw(FAMILIES[family]), optimize, *on)
 
 
+@pytest.mark.long
 @pytest.mark.renode
 @families
 @settings(max_examples=settings.default.max_examples // (12 if CAMPAIGN else 20))

@@ -276,6 +276,7 @@ def test_the_pages_app_is_exported_and_classifies_raw_pixels_from_c(nnrig, tmp_p
     )
 
 
+@pytest.mark.long
 @pytest.mark.corpus
 @pytest.mark.parametrize("target", ["native", pytest.param("renode:nucleo-f429zi", marks=pytest.mark.renode)])
 def test_the_sample_recordings_give_their_answers_also_from_raw_pcm_and_a_picture_from_raw_pixels(

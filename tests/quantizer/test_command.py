@@ -33,6 +33,7 @@ def folder(tmp_path):
         yield tmp_path
 
 
+@pytest.mark.long
 @pytest.mark.renode
 def test_the_digits_of_the_docs_lose_under_a_point_on_a_board(nnrig, tmp_path):
     training, quantizing, evaluating = map(shlex.split, re.search(r"```sh\n(.*?)\n```", PAGE, re.S)[1].split("\n"))

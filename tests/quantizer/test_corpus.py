@@ -30,6 +30,7 @@ def test_the_defaults_err_no_more_than_onnxruntimes_quantiser(corpus, tmp_path):
     np.testing.assert_array_less(errors["nnrig on native"], errors["onnxruntime"])
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_silero_vad_decides_as_in_float_with_a_tenth_of_onnxruntimes_error(corpus, tmp_path):
     found = voice_contest(corpus, tmp_path)

@@ -11,6 +11,7 @@ MOST_ROUNDS = 8
 """Rounds end once all is reached. Hypothesis draws other cases whenever a family changes, so leave room."""
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_the_random_families_reach_every_kernel_every_pass_and_all_assembly():
     with closing(EmulatedDevice("cortex-m4")) as device:

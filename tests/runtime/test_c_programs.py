@@ -43,6 +43,7 @@ def labelled_shapes():
     )
 
 
+@pytest.mark.long
 def test_the_examples_build_and_run_against_a_library_that_clang_built_and_cmake_installed(tmp_path):
     prefix, settings = (
         tmp_path / "prefix",

@@ -43,6 +43,7 @@ def run_every_family():
             run(make_case(*claim, [0, index]))
 
 
+@pytest.mark.long
 @pytest.mark.slow
 @pytest.mark.timeout(1800)
 def test_every_function_is_called_and_nine_lines_in_ten_run_under_sanitizers(tmp_path):

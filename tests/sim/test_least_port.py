@@ -49,6 +49,7 @@ def rig(tmp_path_factory):
     del SOURCES["Brittle"], TWINS["Brittle"], OPERATORS["CUSTOM:Brittle"]
 
 
+@pytest.mark.long
 def test_it_qualifies_without_the_checks_of_what_it_lacks(rig):
     results = list(qualify(rig.target.device))
 

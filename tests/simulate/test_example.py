@@ -26,6 +26,7 @@ def without_times(text):
     return re.sub(r"\d+\.\d+", "", " ".join(text.split()))
 
 
+@pytest.mark.long
 def test_the_commands_of_its_page_succeed_and_give_reports(tmp_path):
     shutil.copytree(EXAMPLES, tmp_path / "examples")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
