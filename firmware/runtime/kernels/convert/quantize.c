@@ -40,8 +40,6 @@ NN_OUT_OF_LINE void divide_to_bytes(const float *from, const float *end, uint8_t
         while (from != end) *to++ = (uint8_t)nn_saturate_s8(nn_sum(nearest_narrow(*from++ / by.scale, false), by.zero));
 }
 
-NN_INLINE void hold(float x[BLOCK]) { NN_UNROLL for (int i = 0; i < BLOCK; i++) NN_HOLD_FLOAT(x[i]); }
-
 /* Multiplies by the reciprocal instead, and counts in 65,536ths of a step. Wherever the result does not saturate, that
  * is within 6 of the quotient: three roundings of a number up to 2^24, one of the sum, and the truncation. The offset
  * puts each rounding edge DOUBT above a whole number, and this stops before a block with a value that close to one.
@@ -56,9 +54,9 @@ NN_OUT_OF_LINE uint32_t multiply_to_bytes(const float *start, uint32_t count, ui
         NN_UNROLL for (int i = 0; i < BLOCK; i++) x[i] = from[i];
         NN_IN_ORDER();
         NN_UNROLL for (int i = 0; i < BLOCK; i++) x[i] *= factor;
-        hold(x);
+        nn_hold_floats(x, BLOCK);
         NN_UNROLL for (int i = 0; i < BLOCK; i++) x[i] += offset;
-        hold(x);
+        nn_hold_floats(x, BLOCK);
         NN_UNROLL for (int i = 0; i < BLOCK; i++) fixed[i] = nn_truncate(x[i]);
         NN_UNROLL for (int i = 0; i < BLOCK; i++) if (!((uint32_t)fixed[i] & clear)) return (uint32_t)(from - start);
         NN_UNROLL for (int i = 0; i < BLOCK; i++) fixed[i] = NN_WHOLE_S8(fixed[i], FRACTION_BITS);

@@ -23,8 +23,6 @@ static bool check(const void *params, const uint32_t sizes[]) {
     return p->count <= sizes[INPUT] / sizeof(float) && p->count <= sizes[OUTPUT] / sizeof(int16_t);
 }
 
-NN_INLINE void hold(float x[BLOCK]) { NN_UNROLL for (int i = 0; i < BLOCK; i++) NN_HOLD_FLOAT(x[i]); }
-
 NN_INLINE void store(int16_t *to, uint32_t index, int32_t steps) {
     nn_store_narrow(NNTensorType_I16, to, index, nn_saturate_s16(steps));
 }
@@ -40,9 +38,9 @@ static void run(const void *params, void *const buffers[]) {
         NN_UNROLL for (int i = 0; i < BLOCK; i++) x[i] = from[i];
         NN_IN_ORDER();
         NN_UNROLL for (int i = 0; i < BLOCK; i++) x[i] *= factor;
-        hold(x);
+        nn_hold_floats(x, BLOCK);
         NN_UNROLL for (int i = 0; i < BLOCK; i++) x[i] += offset;
-        hold(x);
+        nn_hold_floats(x, BLOCK);
         NN_UNROLL for (uint32_t i = 0; i < BLOCK; i++) {
             int32_t fixed = nn_truncate(x[i]);
             bool is_sure = fixed & ((1 << FRACTION_BITS) - 2 * DOUBT);

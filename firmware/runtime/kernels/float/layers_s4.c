@@ -14,14 +14,12 @@ NN_INLINE void split(uint32_t nibbles, int32_t values[GROUP]) {
     NN_UNROLL for (int c = 0; c < GROUP; c++) values[c] = (int32_t)(nibbles >> 4 * c & 15);
 }
 
-NN_INLINE void hold(float x[GROUP]) { NN_UNROLL for (int c = 0; c < GROUP; c++) NN_HOLD_FLOAT(x[c]); }
-
 /* A row's weights, before their scales. */
 NN_INLINE void centre(uint32_t nibbles, const int32_t zeros[GROUP], float steps[GROUP]) {
     int32_t values[GROUP];
     split(nibbles, values);
     NN_UNROLL for (int c = 0; c < GROUP; c++) steps[c] = (float)(values[c] - zeros[c]);
-    hold(steps);
+    nn_hold_floats(steps, GROUP);
 }
 
 static bool check_conv(const void *params, const uint32_t sizes[]) {
@@ -44,7 +42,7 @@ static void widen(const void *params, const void *weights, uint32_t first, uint3
             float x[GROUP];
             centre(*at.nibbles++, zeros, x);
             NN_UNROLL for (int c = 0; c < GROUP; c++) x[c] *= scales[c];
-            hold(x);
+            nn_hold_floats(x, GROUP);
             NN_UNROLL for (int c = 0; c < GROUP; c++) to[c] = x[c];
         }
     }
@@ -72,7 +70,7 @@ NN_OUT_OF_LINE void sum_group(const NNMatrixS4 *m, NNMatrixS4Group *at, const fl
             float x[GROUP];
             centre(*nibbles++, zeros, x);
             NN_UNROLL for (int c = 0; c < GROUP; c++) x[c] *= *input;
-            hold(x);
+            nn_hold_floats(x, GROUP);
             NN_UNROLL for (int c = 0; c < GROUP; c++) sums[c] += x[c];
         }
         NN_UNROLL for (int c = 0; c < GROUP; c++) totals[c] += sums[c] * at->scales[c];

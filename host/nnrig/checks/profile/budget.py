@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from nnrig.checks.profile.costs import LayerCost, Profile
 from nnrig.device import TimeUnit
 from nnrig.errors import InputError
+from nnrig.graph.layer_names import LayerName
 from nnrig.inputs.validation import read_stored
-from nnrig.wording import layer_label
 
 _NOISE: dict[TimeUnit, float] = {"instructions": 1, "cycles": 2, "nanoseconds": 50}
 """By how many percent time may grow unless the user says. RAM and flash may not grow at all."""
@@ -93,7 +93,7 @@ def held_to(profile: Profile, budget: Budget) -> Profile:
 
 
 def _named(layer: LayerCost) -> str:
-    return f"layer {layer.index} '{layer_label(layer.name)}' ({layer.operator})"
+    return str(LayerName(layer.index, layer.name, layer.operator))
 
 
 def _largest(profile: Profile, measure: str) -> str:

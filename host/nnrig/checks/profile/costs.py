@@ -164,19 +164,19 @@ def profile(
     The estimate is for `board`, or else for the target's own.
     """
     model = model.for_shapes(samples.shapes) if samples else model
-    inputs = (samples or made_up_samples(model.graph if isinstance(model.source, Graph) else model.inputs, 1))[0]
+    graph = model.graph if isinstance(model.source, Graph) else None
+    inputs = (samples or made_up_samples(graph or model.inputs, 1))[0]
     session = target.load(model, progress)
     on_target = session.compiled if isinstance(session, DeviceSession) else None
     compiled = on_target if on_target and on_target.file.cpu != HOST.name else model.compile(cpu)
     runs = [_layer_times(session, inputs) for _ in range(_REPEATS[target.time_unit])]
     times = {name: min(run[name] for run in runs) for name in runs[0]}
     file, plan = compiled.file, plan_of(compiled)
-    graph = model.graph if isinstance(model.source, Graph) else None
     estimate, time_ratio = _estimate(model, target, board, inputs, progress) or (None, None)
     layers = _costs(graph, compiled, plan, times, estimate)
     sizes = file.memory_size, len(file.blob)
     head = model.name, target.name, file.cpu, target.time_unit
-    changes = best_changes(model, file.cpu if file.cpu != HOST.name else cpu, time_ratio)
+    changes = best_changes(model, file.cpu, time_ratio)
     timed = Profile(*head, layers, *sizes, plan, estimate=estimate, shape_profile=model.profile_label, changes=changes)
     return replace(timed, conditions=conditions_of(target))
 

@@ -136,4 +136,6 @@ NN_INLINE int32_t nn_truncate(float x) {
 #endif
 }
 
+NN_INLINE void nn_hold_floats(float *x, int count) { NN_UNROLL for (int i = 0; i < count; i++) NN_HOLD_FLOAT(x[i]); }
+
 #endif
